@@ -1,0 +1,45 @@
+"""Gaussian mixture classifiers with probabilities that people can act on."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gmmclf import calibration
+    from gmmclf.decisions import decide
+    from gmmclf.diagnosis import diagnose
+    from gmmclf.estimators.classifier import GMMClassifier
+    from gmmclf.estimators.mixture import GaussianMixture
+    from gmmclf.estimators.saving import load
+    from gmmclf.report import write_report
+
+__all__ = [
+    "GMMClassifier",
+    "GaussianMixture",
+    "calibration",
+    "decide",
+    "diagnose",
+    "load",
+    "write_report",
+]
+
+# Names load on first use, so that `gmmclf --help` does not wait for scikit-learn.
+_HOMES = {
+    "GMMClassifier": "estimators.classifier",
+    "GaussianMixture": "estimators.mixture",
+    "decide": "decisions",
+    "diagnose": "diagnosis",
+    "load": "estimators.saving",
+    "write_report": "report",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "calibration":
+        return import_module("gmmclf.calibration")
+    if name in _HOMES:
+        return getattr(import_module(f"gmmclf.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'gmmclf' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
