@@ -1,0 +1,1 @@
+"""Files in and out: tables, CSV results, the model file and atomic writes."""
