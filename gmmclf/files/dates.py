@@ -1,0 +1,96 @@
+"""Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 5:30 PM and 31 Jan 2024.
+
+General date parsers guess cell by cell, and so read 01/02/2024 and 13/02/2024 in different
+orders. Here the caller gives the order, and a cell that contradicts it is unreadable.
+"""
+
+import math
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import numpy as np
+
+from gmmclf.files.cells import MISSING_MARKS, Cell, UnreadableCell, map_cells, tidy
+
+DATE_ORDERS = ("day-first", "month-first")
+
+# Written out because the names in `calendar` follow the locale.
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_MONTHS = {"sept": 9} | {
+    spelling: number for number, name in enumerate(_MONTH_NAMES, 1) for spelling in (name, name[:3])
+}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_TIME = (
+    r"(?:(?:t|,? )(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>am|pm)?"
+    r" ?(?:z|utc|gmt|(?P<offset>[+-]\d\d(?::?\d\d)?))?)?"
+)
+_LAYOUTS = [
+    re.compile(_WEEKDAY + date + _TIME)
+    for date in (
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        # The look-ahead leaves version numbers such as 1.2.10 alone.
+        rf"(?!\d\.\d\d?\.\d\d\b|\d\d\.\d\.\d\d\b)(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]{_YEAR}",
+        rf"{_DAY}[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
+        rf"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+    )
+]
+_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
+_SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+
+
+def read_dates(cells: np.ndarray, order: str) -> np.ndarray:
+    """Return cells as seconds since 1970 in UTC, with NaN where one is missing."""
+    return map_cells(partial(_read_date, order=order), cells, float)
+
+
+def to_datetimes(seconds: np.ndarray) -> np.ndarray:
+    """Return the result of `read_dates` as NumPy dates."""
+    return np.round(seconds * 1e6).astype("datetime64[us]")
+
+
+def is_date(cell: Cell) -> bool:
+    """Tell whether a cell is a date in either order."""
+    for order in DATE_ORDERS:
+        with suppress(UnreadableCell):
+            return not math.isnan(_read_date(cell, order))
+    return False
+
+
+def _read_date(cell: Cell, order: str) -> float:
+    text = tidy(cell)
+    if text in MISSING_MARKS:
+        return math.nan
+    if _SERIAL.fullmatch(text):
+        days = float(text.replace(",", "."))
+        return (_SERIAL_ZERO + timedelta(seconds=round(days * 86_400))).timestamp()
+    for layout in _LAYOUTS:
+        if match := layout.fullmatch(text.lower()):
+            with suppress(ValueError):
+                return _moment(match.groupdict(), order).timestamp()
+    raise UnreadableCell("is not a date; write it like 2024-01-31, or empty it")
+
+
+def _moment(parts: dict[str, str], order: str) -> datetime:
+    if "first" in parts:
+        day, month = (parts["first"], parts["second"])[:: 1 if order == "day-first" else -1]
+    else:
+        day, month = parts["day"], parts["month"]
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 50 else 1900
+    hour = int(parts["hour"] or 0)
+    if parts["half"]:
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    return datetime.fromisoformat(
+        f"{year:04}-{_MONTHS.get(month) or int(month):02}-{int(day):02}"
+        f"T{hour:02}{parts['rest'] or ':00'}{parts['offset'] or 'Z'}"
+    )

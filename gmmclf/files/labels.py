@@ -1,0 +1,97 @@
+"""Text columns as class labels or as levels."""
+
+import re
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.files.cells import (
+    MISSING_MARKS,
+    SPREADSHEET_ERRORS,
+    count,
+    fold,
+    map_cells,
+    quote,
+    quote_some,
+)
+from gmmclf.files.numbers import is_number
+from gmmclf.files.table import Chunk, Table, TableError
+
+UNLABELLED = ""
+
+_WHOLE_NUMBER = re.compile(r"-?\d+([.,]0+)?")
+
+
+def read_labels(table: Table, rows: Chunk, column: int) -> np.ndarray:
+    """Return a target's labels as typed. Only an empty cell or a spreadsheet error is no label."""
+    name = quote(table.names[column])
+    texts = rows.cells[column]
+    counts = Counter(texts.tolist())
+    for blank in SPREADSHEET_ERRORS | {UNLABELLED}:
+        del counts[blank]
+    if not counts:
+        raise TableError(f"the target column {name} is empty")
+    _require_classes(counts, name)
+    if all(map(_WHOLE_NUMBER.fullmatch, counts)):
+        spellings = {text: fold(text) for text in counts}
+    else:
+        spellings = _usual_spellings(table, counts)
+        changed = [text for text in counts if spellings[text] != text]
+        if changed and table.format.lookalikes is None:
+            raise table.cell_error(
+                rows.places[(texts == changed[0]).argmax()],
+                column,
+                f"the labels {quote(changed[0])} and {quote(spellings[changed[0]])} differ only "
+                "in letter case or form; give --lookalikes merge or --lookalikes distinct",
+            )
+    for mark in sorted(MISSING_MARKS.intersection(counts)):
+        table.note(
+            f"{quote(mark)} in {name} is read as a class ({count(counts[mark], 'row')}); "
+            "only an empty cell means no label"
+        )
+    return map_cells(lambda text: spellings.get(text, UNLABELLED), texts, object)
+
+
+def read_levels(table: Table, rows: Chunk, column: int) -> pd.Categorical:
+    """Return a text column as levels, with one spelling for each and NaN for a missing one."""
+    counts = Counter(rows.cells[column].tolist())
+    # Among codes such as EU and US, NA is North America or Namibia.
+    codes = any(re.fullmatch("[A-Z]{2}", text) for text in counts if text != "NA")
+    for mark in MISSING_MARKS - ({"NA"} if codes else set()):
+        del counts[mark]
+    spellings = _usual_spellings(table, counts)
+    if changed := [text for text in counts if spellings[text] != text]:
+        table.note(
+            f"in {quote(table.names[column])}, read {quote_some(changed, 3)} as "
+            f"{quote_some((spellings[text] for text in changed), 3)}; "
+            "--lookalikes distinct keeps them apart"
+        )
+    return pd.Categorical(map_cells(spellings.get, rows.cells[column], object))
+
+
+def _usual_spellings(table: Table, counts: Counter[str]) -> dict[str, str]:
+    """Map each text to the commonest of those that look like it."""
+    if table.format.lookalikes == "distinct":
+        return {text: text for text in counts}
+    families = defaultdict(list)
+    for text in sorted(counts, key=lambda text: (-counts[text], len(text), text)):
+        families[fold(text)].append(text)
+    return {text: family[0] for family in families.values() for text in family}
+
+
+def _require_classes(counts: Counter[str], name: str) -> None:
+    if len(counts) <= 20:
+        return
+    mostly_distinct = len(counts) > counts.total() / 2
+    whole = all(map(_WHOLE_NUMBER.fullmatch, counts))
+    if all(map(is_number, counts.keys() - MISSING_MARKS)) and (mostly_distinct or not whole):
+        raise TableError(
+            f"the target {name} looks continuous: it holds {len(counts):,} different numbers; "
+            "choose a column of classes, or cut this one into ranges"
+        )
+    if len(counts) > 0.9 * counts.total():
+        raise TableError(
+            f"the target {name} has {len(counts):,} different values in "
+            f"{count(counts.total(), 'row')}; choose a column of classes"
+        )

@@ -1,0 +1,61 @@
+"""Open a path or standard input as a table, by its content and whatever its extension."""
+
+import gzip
+import os
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import IO, cast
+
+from gmmclf.files.delimited import DelimitedTable
+from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.workbook import WorkbookTable
+
+
+@contextmanager
+def open_table(
+    path: str | os.PathLike[str], wanted: Sequence[str], format: Format
+) -> Iterator[Table]:
+    """Yield the table at `path`, or on standard input for "-".
+
+    `wanted` are column names that the caller expects. They tell the header from a title.
+    """
+    with ExitStack() as stack:
+        stream: IO[bytes] = (
+            sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        )
+        if path == "-" or not stream.seekable():
+            # A table is read more than once, and a copy on disk keeps memory flat.
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, copy)
+            stream = copy
+        try:
+            if _signature(stream).startswith(b"\x1f\x8b"):
+                stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
+            yield _table(stream, wanted, format)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise TableError(f"the compressed file is damaged or cut short ({error})") from None
+
+
+def _table(stream: IO[bytes], wanted: Sequence[str], format: Format) -> Table:
+    signature = _signature(stream)
+    if signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return WorkbookTable(stream, wanted, format)
+    if signature == b"PAR1\x15":
+        if find_spec("pyarrow") is None:
+            raise TableError("reading Parquet needs pyarrow; run: pip install pyarrow")
+        from gmmclf.files.parquet import ParquetTable
+
+        return ParquetTable(stream, format)
+    return DelimitedTable(stream, wanted, format)
+
+
+def _signature(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    signature = stream.read(5)
+    stream.seek(0)
+    return signature

@@ -1,0 +1,71 @@
+"""The columns that say what became of each row: its class, its weight and its subject."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.files.cells import fold, map_cells, quote
+from gmmclf.files.labels import UNLABELLED, read_labels
+from gmmclf.files.reader import Kind
+from gmmclf.files.table import Chunk, Table, TableError
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names of the target, weight and group columns."""
+
+    target: str
+    weight: str | None = None
+    group: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.target, self.weight, self.group) if name is not None]
+
+    def kinds(self, table: Table) -> dict[int, Kind]:
+        """Return the positions of these columns, each with the way to read it."""
+        columns = table.find_each(self.names)
+        if len(set(columns)) < len(columns):
+            raise TableError("the target, the weight and the group must be different columns")
+        kinds: dict[int, Kind] = dict.fromkeys(columns, "text")
+        if self.weight is not None:
+            kinds[table.find(self.weight)] = "number"
+        return kinds
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each row's label (`UNLABELLED` if it has none), and its weight and group if given."""
+
+    y: np.ndarray
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.y != UNLABELLED
+
+    def __getitem__(self, rows: np.ndarray) -> "Outcomes":
+        weights = None if self.weights is None else self.weights[rows]
+        return Outcomes(self.y[rows], weights, None if self.groups is None else self.groups[rows])
+
+
+def read_outcomes(table: Table, rows: Chunk, roles: Roles) -> Outcomes:
+    """Return the checked outcomes of a table's rows."""
+    y = read_labels(table, rows, table.find(roles.target))
+    weights = groups = None
+    if roles.weight is not None:
+        column = table.find(roles.weight)
+        weights = rows.cells[column]
+        table.require_all(weights >= 0, rows.places, column, "a weight must be 0 or more")
+        if not weights[y != UNLABELLED].any():
+            raise TableError(f"every labelled row has a weight of 0 in {quote(roles.weight)}")
+    if roles.group is not None:
+        column = table.find(roles.group)
+        subjects = rows.cells[column]
+        table.require_all(subjects != "", rows.places, column, "every row needs a group")
+        if table.format.lookalikes != "distinct":
+            subjects = map_cells(fold, subjects, object)
+        groups = pd.factorize(subjects, sort=True)[0]
+    return Outcomes(y, weights, groups)

@@ -1,0 +1,140 @@
+"""An open table of any format: its column names, and its cells a chunk of rows at a time."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gmmclf.files.cells import Cell, fold, quote, quote_some, tidy
+
+MAX_COLUMNS = 20_000
+CHUNK_CELLS = 200_000
+
+
+class TableError(ValueError):
+    """A table that cannot be read, or that could be read in more than one way."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """What the user says about a file. None leaves the question to the file's content."""
+
+    decimal: str | None = None
+    dates: str | None = None
+    percent: float | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    lookalikes: Literal["merge", "distinct"] | None = None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows of a table: where each stands in the file, and their cells by column position."""
+
+    places: np.ndarray
+    cells: dict[int, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Chunk":
+        return Chunk(self.places[rows], {at: cells[rows] for at, cells in self.cells.items()})
+
+
+class Table:
+    """The columns of a file, found by name. Each format supplies the rows."""
+
+    place_name = "row"
+    separator: str | None = None
+
+    def __init__(self, header: Sequence[Cell], format: Format) -> None:
+        if len(header) > MAX_COLUMNS:
+            raise TableError(f"the table has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
+        self.format = format
+        self.names = [tidy(cell) or f"column_{at + 1}" for at, cell in enumerate(header)]
+        self.unnamed = {at for at, cell in enumerate(header) if not tidy(cell)}
+        self.notes: list[str] = []
+        self.chunk_rows = max(1, CHUNK_CELLS // max(1, len(header)))
+        self._positions: dict[str, list[int]] = defaultdict(list)
+        for at, name in enumerate(self.names):
+            self._positions[name_key(name)].append(at)
+
+    def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
+        """Yield the rows from the start, with the cells of at least `columns`."""
+        raise NotImplementedError
+
+    def require_fits_in_memory(self, columns: Sequence[int]) -> None:
+        """Refuse a file that is too large to be held whole."""
+
+    def note(self, message: str) -> None:
+        """Record something that the user should know, once however often the file is read."""
+        if message not in self.notes:
+            self.notes.append(message)
+
+    def similar(self, name: str) -> list[int]:
+        """Return the positions of the columns called `name`, give or take case and spaces."""
+        return self._positions.get(name_key(name), [])
+
+    def matching(self, name: str) -> list[int]:
+        """Return the columns called exactly `name`, or else the similar ones."""
+        similar = self.similar(name)
+        return [at for at in similar if self.names[at] == tidy(name)] or similar
+
+    def find(self, name: str) -> int:
+        """Return the position of the one column called `name`."""
+        return self.find_each([name])[0]
+
+    def find_each(self, names: Sequence[str]) -> list[int]:
+        """Return a position for each name. The error lists all the names that are missing."""
+        if missing := [name for name in names if not self.matching(name)]:
+            raise self._no_such_columns(missing)
+        for name in names:
+            self.require_unique(self.matching(name))
+        return [self.matching(name)[0] for name in names]
+
+    def find_listed(self, lists: Iterable[str]) -> list[int]:
+        """Return the columns that options name, one each or separated by commas."""
+        names = [
+            name for text in lists for name in ([text] if self.matching(text) else text.split(","))
+        ]
+        if missing := [name for name in names if not self.matching(name)]:
+            raise self._no_such_columns(missing)
+        return list(dict.fromkeys(at for name in names for at in self.matching(name)))
+
+    def require_unique(self, columns: Sequence[int]) -> None:
+        """Refuse if more than one column answers to a name."""
+        if len(columns) > 1:
+            first, second = columns[:2]
+            raise TableError(
+                f"duplicate header: columns {first + 1} and {second + 1} are both called "
+                f"{quote(self.names[first])}; rename or remove one"
+            )
+
+    def cell_error(self, place: int, column: int, problem: str) -> TableError:
+        """Return an error that says where a cell is and what is wrong with it."""
+        where = f"{self.place_name} {place}, column {quote(self.names[column])}"
+        return TableError(f"{where}: {problem}")
+
+    def require_all(
+        self, good: np.ndarray, places: np.ndarray, column: int, problem: str | Callable[[int], str]
+    ) -> None:
+        """Refuse the first cell of a column that is not `good`."""
+        if not good.all():
+            row = int(good.argmin())
+            text = problem if isinstance(problem, str) else problem(row)
+            raise self.cell_error(places[row], column, text)
+
+    def _no_such_columns(self, names: list[str]) -> TableError:
+        message = f"the table has no column {quote_some(names)}"
+        close = difflib.get_close_matches(name_key(names[0]), self._positions, 1, cutoff=0.75)
+        if close and len(names) == 1:
+            message += f" (did you mean {quote(self.names[self._positions[close[0]][0]])}?)"
+        return TableError(f"{message}; its columns are {quote_some(self.names)}")
+
+
+def name_key(name: str) -> str:
+    """Return a key shared by column names that differ only in case, spaces or underscores."""
+    return fold(name).replace(" ", "").replace("_", "")

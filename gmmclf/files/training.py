@@ -1,0 +1,70 @@
+"""Read a table to learn from."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gmmclf.files.cells import quote, quote_some
+from gmmclf.files.kinds import infer_kinds, numbers_the_rows
+from gmmclf.files.labels import read_levels
+from gmmclf.files.opening import open_table
+from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
+from gmmclf.files.reader import Reader
+from gmmclf.files.table import Format, TableError
+
+_ADVICE = ", or name the column in --categorical or --drop"
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """Features as floats, dates and categories; outcomes; and notes on how the file was read."""
+
+    X: pd.DataFrame
+    outcomes: Outcomes
+    notes: Sequence[str] = ()
+
+
+def read_training_table(
+    path: str | os.PathLike[str],
+    roles: Roles,
+    format: Format,
+    *,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    include: Sequence[str] = (),
+) -> TrainingTable:
+    """Read every column that has no role and is not dropped as a feature.
+
+    `categorical` columns are levels whatever they hold. `include` columns are kept even if they
+    seem to number the rows.
+    """
+    with open_table(path, roles.names, format) as table:
+        kinds = roles.kinds(table)
+        dropped, as_levels, included = map(table.find_listed, (drop, categorical, include))
+        if (target := table.find(roles.target)) in dropped:
+            raise TableError(f"{quote(table.names[target])} is the target, so it cannot be dropped")
+        # A second copy of the target would be the best feature of all.
+        table.require_unique([at for at in table.similar(roles.target) if at not in dropped])
+        features = [at for at in range(len(table.names)) if at not in kinds and at not in dropped]
+        table.find_each([table.names[at] for at in features])
+        table.require_fits_in_memory([*kinds, *features])
+
+        inferred = infer_kinds(table, features)
+        kinds |= {at: "text" if at in as_levels else kind for at, kind in inferred.items()}
+        rows = Reader(table, kinds, advice=dict.fromkeys(features, _ADVICE)).read_all()
+
+    outcomes = read_outcomes(table, rows, roles)
+    if empty := [at for at in features if at not in inferred and at not in table.unnamed]:
+        table.note(f"left out {quote_some(table.names[at] for at in empty)}: no values")
+    columns = {}
+    for at in inferred:
+        name, values = table.names[at], rows.cells[at]
+        if kinds[at] == "number" and at not in included and numbers_the_rows(table, at, values):
+            table.note(f"left out {quote(name)}: it only numbers the rows (--include keeps it)")
+        else:
+            columns[name] = read_levels(table, rows, at) if kinds[at] == "text" else values
+    if not columns:
+        raise TableError("; ".join(["the table has no column to learn from", *table.notes]))
+    return TrainingTable(pd.DataFrame(columns, copy=False), outcomes, table.notes)
