@@ -1,0 +1,42 @@
+"""Measure whether any model's probabilities can be taken at face value.
+
+Arrays go in and values come out: nothing here knows of mixtures, and only the display draws.
+
+Functions of ``(y, proba)`` share these arguments:
+
+``proba``
+    Shape (n, classes), or (n,) for the second of two classes.
+``classes``
+    The label of each column. By default the sorted labels of ``y``, as in scikit-learn, or
+    the column names of a DataFrame that has one for each label.
+``sample_weight``
+    Estimates treat a weight as that many copies of the row. Intervals, bands and tests
+    treat each row as one observation, so the scale of the weights changes nothing.
+``groups``
+    A subject for each row. Intervals, bands and tests then allow for a subject's rows
+    being alike.
+"""
+
+from gmmclf.calibration.clusters import Purity, fuzzy_rand_index, purity
+from gmmclf.calibration.curves import (
+    ReliabilityCurve,
+    expected_calibration_error,
+    reliability_curve,
+)
+from gmmclf.calibration.decomposition import Decomposition, decompose
+from gmmclf.calibration.display import ReliabilityDisplay
+from gmmclf.calibration.significance import CalibrationTest, calibration_test
+
+__all__ = [
+    "CalibrationTest",
+    "Decomposition",
+    "Purity",
+    "ReliabilityCurve",
+    "ReliabilityDisplay",
+    "calibration_test",
+    "decompose",
+    "expected_calibration_error",
+    "fuzzy_rand_index",
+    "purity",
+    "reliability_curve",
+]

@@ -1,0 +1,180 @@
+"""Checked labels and probabilities, and the yes-or-no events that calibration is judged on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
+
+from gmmclf.calibration import inputs
+
+# scikit-learn's clip, so that log losses agree and a zero for the true class stays finite.
+SMALLEST_PROBABILITY = float(np.finfo(float).eps)
+
+
+class Bins(NamedTuple):
+    """Rows pooled by their probability, in rising order. No bin is empty."""
+
+    start: np.ndarray
+    stop: np.ndarray
+    predicted: np.ndarray
+    observed: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
+    weight: np.ndarray
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happens or not on each row, and the probability that it was given."""
+
+    label: Any  # The class, or None for "the likeliest class is the true one".
+    p: np.ndarray
+    happened: np.ndarray
+    weight: np.ndarray
+    groups: np.ndarray | None
+
+    @cached_property
+    def isotonic(self) -> Bins:
+        """The steps of the rising curve that fits the outcomes best."""
+        p = np.ascontiguousarray(self.p)
+        order = np.argsort(p)
+        p, weight = p[order], self.weight[order]
+        hits = weight * self.happened[order]
+        # Equal probabilities must share one fitted value, whatever the order of their rows.
+        ties = np.flatnonzero(np.diff(p, prepend=-1))
+        tie_weight = np.add.reduceat(weight, ties)
+        fit = isotonic_regression(np.add.reduceat(hits, ties) / tie_weight, weights=tie_weight)
+        first = ties[fit.blocks[:-1]]
+        after = np.append(first[1:], len(p))
+        total = np.add.reduceat(weight, first)
+        return Bins(
+            start=p[first],
+            stop=p[after - 1],
+            predicted=np.add.reduceat(weight * p, first) / total,
+            observed=np.add.reduceat(hits, first) / total,
+            count=after - first,
+            weight=total,
+        )
+
+    def binned(self, edges: np.ndarray) -> tuple[Bins, np.ndarray]:
+        """Pool the rows between ``edges``, each bin closed above; also give each row's bin."""
+        index = np.searchsorted(edges[1:-1], self.p)
+        count = np.bincount(index)
+        used = np.flatnonzero(count)
+        index = (np.cumsum(count > 0) - 1)[index]
+        total = np.bincount(index, self.weight)
+        bins = Bins(
+            start=edges[used],
+            stop=edges[used + 1],
+            predicted=np.bincount(index, self.weight * self.p) / total,
+            observed=np.bincount(index, self.weight * self.happened) / total,
+            count=count[used],
+            weight=total,
+        )
+        return bins, index
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How many times the likeness of a group's rows multiplies the variance; at least 1."""
+        if self.groups is None:
+            return 1.0
+        residual = self.weight * (self.happened - self.p)
+        independent = residual @ residual
+        by_group = np.bincount(self.groups, residual)
+        return max(1.0, float(by_group @ by_group / independent)) if independent else 1.0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Probabilities beside the truth. Rows of zero weight are gone."""
+
+    classes: list
+    truth: np.ndarray  # The column of each row's true class.
+    proba: np.ndarray
+    weight: np.ndarray
+    groups: np.ndarray | None
+
+    @classmethod
+    def check(
+        cls,
+        y: ArrayLike,
+        proba: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "Forecast":
+        values = inputs.check_proba(proba)
+        n_rows, n_columns = values.shape
+        codes, seen = inputs.factorize(y, n_rows, "y")
+        if classes is None:
+            classes = inputs.named_columns(proba, seen) or _implied_classes(seen, n_columns)
+        labels = inputs.check_classes(classes, n_columns)
+        values = inputs.in_class_order(values, proba, labels)
+        truth = np.array([inputs.position(label, labels, "y") for label in seen])[codes]
+        weight = inputs.check_weights(sample_weight, n_rows)
+        kept = slice(None) if weight.all() else weight > 0
+        subjects = None if groups is None else inputs.factorize(groups, n_rows, "groups")[0][kept]
+        return cls(labels, truth[kept], values[kept], weight[kept], subjects)
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+    @cached_property
+    def base_rates(self) -> np.ndarray:
+        totals = np.bincount(self.truth, self.weight, len(self.classes))
+        return totals / totals.sum()
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.proba.argmax(axis=1)
+
+    @cached_property
+    def class_events(self) -> list[Event]:
+        return [
+            Event(label, self.proba[:, column], self.truth == column, self.weight, self.groups)
+            for column, label in enumerate(self.classes)
+        ]
+
+    @cached_property
+    def top_event(self) -> Event:
+        confidence = self.proba[np.arange(len(self.truth)), self.predicted]
+        return Event(None, confidence, self.predicted == self.truth, self.weight, self.groups)
+
+    @property
+    def events(self) -> list[Event]:
+        """Every distinct event, the main one first. Of two classes, one mirrors the other."""
+        return self.class_events[1:] if self.is_binary else [self.top_event, *self.class_events]
+
+    def event(self, pos_label: Any = None, top_label: bool = False) -> Event:
+        if pos_label is None:
+            return self.class_events[1] if self.is_binary and not top_label else self.top_event
+        if top_label:
+            raise ValueError("give pos_label or top_label, not both")
+        return self.class_events[inputs.position(pos_label, self.classes, "pos_label")]
+
+    def log_losses(self) -> np.ndarray:
+        return -np.log(self._true_class_proba().clip(SMALLEST_PROBABILITY))
+
+    def brier_losses(self) -> np.ndarray:
+        """Squared error summed over classes; for two classes, that of one column."""
+        squares = np.einsum("ij,ij->i", self.proba, self.proba)
+        summed = (squares - 2 * self._true_class_proba() + 1).clip(0)
+        return summed / 2 if self.is_binary else summed
+
+    def _true_class_proba(self) -> np.ndarray:
+        return self.proba[np.arange(len(self.truth)), self.truth]
+
+
+def _implied_classes(seen: list, n_columns: int) -> list:
+    if len(seen) == n_columns:
+        return seen
+    # Labels 1 and 2 under three columns could as well be 1, 2, 3 as 0, 1, 2.
+    if set(seen) <= set(range(n_columns)) and (0 in seen or n_columns == 2):
+        return list(range(n_columns))
+    raise ValueError(
+        f"proba covers {n_columns} classes but y has {len(seen)} distinct labels; "
+        "pass classes= with the label of each column"
+    )

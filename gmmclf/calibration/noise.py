@@ -1,0 +1,126 @@
+"""What a perfectly calibrated model would have shown on the same rows.
+
+Outcomes are redrawn from the probabilities themselves. Rows of nearly equal probability and
+weight are drawn together as one binomial, so a redraw costs the same for a million rows as for
+a thousand. The real outcomes are pooled in the same cells, which keeps the comparison fair.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import expit
+
+from gmmclf.calibration.forecast import Event
+
+# Cells are 0.01 wide, and finer near 0 and 1, where overconfidence shows.
+_TAIL = expit(np.arange(-16, -3, 0.25))
+_EDGES = np.unique(np.concatenate([np.linspace(0, 1, 101), _TAIL, 1 - _TAIL]))
+_TINY = 1e-12
+_BATCH = 500
+# Once this many redraws look as bad as the data, more would not change the conclusion.
+_ENOUGH_AS_BAD = 25
+
+
+class Band(NamedTuple):
+    """Where a calibrated model's isotonic curve would lie, at each of ``predicted``."""
+
+    predicted: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+class SamplingNoise:
+    """Redraws of one event's outcomes under the hypothesis that it is calibrated."""
+
+    def __init__(self, event: Event, rng: np.random.Generator) -> None:
+        self.event, self._rng = event, rng
+        self.cells, cell = event.binned(_EDGES)
+        self._p = self.cells.predicted.clip(_TINY, 1 - _TINY)
+
+        # Class weights belong to the outcome, so a redrawn outcome must take its weight along.
+        self._hit_factor = _hit_weight_factor(event, cell)
+        own_weight = np.where(event.happened, event.weight / self._hit_factor, event.weight)
+        size = np.rint(2 * np.log2(own_weight / own_weight.max())).clip(-40).astype(int) + 40
+        stratum = cell * 41 + size
+        rows = np.bincount(stratum)
+        used = np.flatnonzero(rows)
+        self._rows = rows[used]
+        self._row_weight = np.bincount(stratum, own_weight)[used] / self._rows
+        self._cell_starts = np.flatnonzero(np.diff(used // 41, prepend=-1))
+        p = self._p[used // 41]
+        self._chance = p / (p + (1 - p) * self._hit_factor)
+
+        hits = self.cells.observed * self.cells.weight
+        self.statistic = float(self._miscalibration(hits[None], self.cells.weight[None])[0])
+        self._first_draws = self._draw(_BATCH)
+        self.null_statistics = self._null_statistics(*self._first_draws)
+
+    def pvalue(self, most_draws: int) -> float:
+        """The share of redraws at least as miscalibrated as the real outcomes."""
+        null = self.null_statistics[:most_draws]
+        # Few rows give few possible values; rounding must not break their ties.
+        bar = self.statistic - 1e-10
+        while len(null) < most_draws and (null >= bar).sum() < _ENOUGH_AS_BAD:
+            draws = self._draw(min(_BATCH, most_draws - len(null)))
+            null = np.append(null, self._null_statistics(*draws))
+        return float(((null >= bar).sum() + 1) / (len(null) + 1))
+
+    def band(self, level: float) -> Band:
+        curves = _isotonic_rows(*self._first_draws)
+        limits = np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        widened = self._p + (limits - self._p) * np.sqrt(self.event.design_effect)
+        return Band(self.cells.predicted, *widened.clip(0, 1))
+
+    def expected_gap(self, edges: np.ndarray) -> float:
+        """The binned calibration error that chance alone gives, on average."""
+        hits, weight = self._first_draws
+        starts = np.flatnonzero(np.diff(np.searchsorted(edges[1:-1], self._p), prepend=-1))
+        gaps = np.abs(np.add.reduceat(hits - weight * self._p, starts, axis=1)).sum(axis=1)
+        return float(np.mean(gaps / weight.sum(axis=1)) * np.sqrt(self.event.design_effect))
+
+    def _draw(self, n_draws: int) -> tuple[np.ndarray, np.ndarray]:
+        """The weight of the hits and of all rows, each of shape (draws, cells)."""
+        count = self._rng.binomial(self._rows, self._chance, (n_draws, len(self._rows)))
+        hits = count * self._row_weight * self._hit_factor
+        weight = hits + (self._rows - count) * self._row_weight
+        return (
+            np.add.reduceat(hits, self._cell_starts, axis=1),
+            np.add.reduceat(weight, self._cell_starts, axis=1),
+        )
+
+    def _null_statistics(self, hits: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        # Rao and Scott's first-order correction for rows that come in groups.
+        return self._miscalibration(hits, weight) * self.event.design_effect
+
+    def _miscalibration(self, hits: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The log loss that isotonic recalibration would save, for each draw."""
+        fitted = _isotonic_rows(hits, weight).clip(_TINY, 1 - _TINY)
+        saved = hits * np.log(fitted / self._p)
+        saved += (weight - hits) * np.log((1 - fitted) / (1 - self._p))
+        return saved.sum(axis=1) / weight.sum(axis=1)
+
+
+def _isotonic_rows(hits: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    # Lifting each row above the one before lets a single call fit all of them apart.
+    lift = 2.0 * np.arange(len(hits))[:, None]
+    fit = isotonic_regression((hits / weight + lift).ravel(), weights=weight.ravel())
+    return fit.x.reshape(hits.shape) - lift
+
+
+def _hit_weight_factor(event: Event, cell: np.ndarray) -> float:
+    """How many times a hit outweighs a miss of the same probability; 1 unless that is clear."""
+    if np.ptp(event.weight) == 0:
+        return 1.0
+    rows = np.bincount(cell)
+    outcome, log_weight = (
+        values - (np.bincount(cell, values) / rows)[cell]
+        for values in (event.happened, np.log(event.weight))
+    )
+    variation, covariation = outcome @ outcome, outcome @ log_weight
+    if variation == 0:
+        return 1.0
+    slope = covariation / variation
+    noise = (log_weight @ log_weight - slope * covariation) / max(len(cell) - len(rows) - 1, 1)
+    is_three_errors_from_zero = slope**2 * variation > 9 * noise
+    return float(np.exp(slope)) if is_three_errors_from_zero else 1.0

@@ -1,0 +1,134 @@
+"""The figures of a diagnosis. ``samples`` maps each class to its rows of the drawn columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from gmmclf import drawing
+from gmmclf.diagnosis.measures import standardize
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_WIDTH = 4.6
+_QUANTILES = 40
+_MOST_POINTS = 600
+
+
+def qq(samples: dict[Any, pd.DataFrame]) -> Figure:
+    figure = drawing.new_figure(_WIDTH, _height(samples))
+    for ax, columns in _panels(figure, samples):
+        ax.axline((0, 0), slope=1, color="0.45", linestyle=":", linewidth=1)
+        for index, values in enumerate(columns):
+            if len(values) < 3 or np.ptp(values) == 0:
+                continue
+            normal = ndtri((np.arange(len(values)) + 0.5) / len(values))
+            # Even steps along the axis keep the tails, where departures show.
+            steps = np.linspace(normal[0], normal[-1], _QUANTILES)
+            kept = np.unique(np.searchsorted(normal, steps))
+            z = np.sort(standardize(values))
+            ax.plot(normal[kept], z[kept], markersize=3, **drawing.point_style(index))
+    figure.supxlabel("Normal quantile", fontsize="medium")
+    figure.supylabel("Standard deviations from the class mean", fontsize="medium")
+    _class_legend(figure, samples, drawing.point_style)
+    return figure
+
+
+def histograms(samples: dict[Any, pd.DataFrame]) -> Figure:
+    figure = drawing.new_figure(_WIDTH, _height(samples))
+    for ax, columns in _panels(figure, samples):
+        _draw_histograms(ax, columns)
+        ax.set_yticks([])
+    figure.supylabel("Share of the class's rows", fontsize="medium")
+    _class_legend(figure, samples, drawing.line_style)
+    return figure
+
+
+def scatter_matrix(samples: dict[Any, pd.DataFrame]) -> Figure:
+    names = _names(samples)
+    side = max(_WIDTH, 1.1 * len(names))
+    figure = drawing.new_figure(side, side + 0.3)
+    grid = figure.add_gridspec(len(names), len(names))
+    for row, column in zip(*np.tril_indices(len(names)), strict=True):
+        ax = figure.add_subplot(grid[row, column])
+        ax.locator_params(nbins=2)
+        if row == column:
+            _draw_histograms(ax, [s[names[row]].dropna().to_numpy() for s in samples.values()])
+            ax.set_yticks([])
+        else:
+            for index, sample in enumerate(samples.values()):
+                points = sample.iloc[: _MOST_POINTS // len(samples), [column, row]].to_numpy()
+                ax.plot(*points.T, markersize=2.5, alpha=0.7, **drawing.point_style(index))
+            ax.sharex(figure.axes[column * (column + 3) // 2])
+        ax.tick_params(labelleft=column == 0, labelbottom=row == len(names) - 1, labelsize="small")
+        if column == 0:
+            ax.set_ylabel(drawing.label(names[row], 17), parse_math=False, fontsize="small")
+        if row == len(names) - 1:
+            ax.set_xlabel(drawing.label(names[column], 17), parse_math=False, fontsize="small")
+    _class_legend(figure, samples, drawing.point_style)
+    return figure
+
+
+def correlation(matrix: pd.DataFrame) -> Figure:
+    figure = drawing.new_figure(_WIDTH, _WIDTH - 0.5)
+    ax = figure.subplots()
+    image = ax.imshow(matrix.to_numpy(), cmap="PuOr_r", vmin=-1, vmax=1, interpolation="none")
+    names = [drawing.label(name, 18) for name in matrix]
+    ax.set_xticks(range(len(names)), names, rotation=90, parse_math=False, fontsize="small")
+    ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
+    if len(names) <= 8:
+        for (row, column), r in np.ndenumerate(matrix.to_numpy()):
+            ink = "white" if abs(r) > 0.65 else "black"
+            text = "" if np.isnan(r) else f"{r:.2f}"
+            ax.text(column, row, text, color=ink, ha="center", va="center", fontsize="small")
+    figure.colorbar(image, ax=ax, shrink=0.6, ticks=[-1, 0, 1], label="Correlation")
+    return figure
+
+
+def _names(samples: dict[Any, pd.DataFrame]) -> list:
+    return list(next(iter(samples.values())))
+
+
+def _shape(samples: dict[Any, pd.DataFrame]) -> tuple[int, int]:
+    n_panels = len(_names(samples))
+    across = min(n_panels, 2 if n_panels <= 4 else 3)
+    return -(-n_panels // across), across
+
+
+def _height(samples: dict[Any, pd.DataFrame]) -> float:
+    return 1.0 + 1.5 * max(_shape(samples)[0], 1.5)
+
+
+def _panels(figure: Figure, samples: dict) -> Iterator[tuple[Axes, list[np.ndarray]]]:
+    """Titled axes for each column, with each class's values of it."""
+    down, across = _shape(samples)
+    for index, name in enumerate(_names(samples)):
+        ax = figure.add_subplot(down, across, index + 1)
+        ax.set_title(drawing.label(name, 54 // across), parse_math=False, fontsize="medium")
+        ax.locator_params(nbins=3)
+        yield ax, [sample[name].dropna().to_numpy() for sample in samples.values()]
+
+
+def _draw_histograms(ax: Axes, columns: list[np.ndarray]) -> None:
+    pooled = np.concatenate(columns)
+    bins: Any = int(np.clip(np.sqrt(len(pooled)), 8, 30))
+    if len(pooled) and np.ptp(pooled) <= 40 and (pooled == np.rint(pooled)).all():
+        # Bins that hold unequal numbers of whole values would show peaks that are not there.
+        bins = np.arange(pooled.min() - 0.5, pooled.max() + 1)
+    edges = np.histogram_bin_edges(pooled, bins)
+    for index, values in enumerate(columns):
+        shares = np.histogram(values, edges)[0] / max(len(values), 1)
+        ax.stairs(shares, edges, linewidth=1.2, **drawing.line_style(index))
+
+
+def _class_legend(figure: Figure, samples: dict, style: Any) -> None:
+    # A class may have nothing in the first panel, so the legend gets lines of its own.
+    ax = figure.axes[0]
+    handles = [ax.plot([], [], markersize=3, **style(i))[0] for i in range(len(samples))]
+    drawing.add_legend(figure, handles, list(samples), 4 if len(samples) > 3 else 3)

@@ -1,0 +1,69 @@
+"""What all figures share: colours that colour-blind readers can tell apart, and literal text."""
+
+from __future__ import annotations
+
+import unicodedata
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, without its yellow, which is faint on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
+# Shape and dash repeat what colour says, for grey print.
+_MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">")
+_DASHES = ("-", "--", "-.", ":")
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def point_style(index: int) -> dict[str, Any]:
+    marker = _MARKERS[index % len(_MARKERS)]
+    return {"color": colour(index), "marker": marker, "linestyle": "", "markeredgewidth": 0}
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {"color": colour(index), "linestyle": _DASHES[index % len(_DASHES)]}
+
+
+def label(value: Any, width: int = 22) -> str:
+    """A user's label, cut in the middle to fit; draw it with ``parse_math=False``."""
+    # A control character would make an SVG file invalid.
+    text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in str(value))
+    if any(unicodedata.east_asian_width(c) == "W" for c in text):
+        width //= 2
+    if len(text) <= width:
+        return text
+    return text[: width // 2] + "…" + text[-((width - 1) // 2) :]
+
+
+def short_count(count: float) -> str:
+    if count < 1000:
+        return str(count)
+    return f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:.0f}M"
+
+
+def new_figure(width: float, height: float, layout: Any = "constrained") -> Figure:
+    """A figure that pyplot does not know of, so there is nothing to close and no backend."""
+    # Imported here so that computing never pays for matplotlib.
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout=layout)
+
+
+def add_legend(figure: Figure, handles: list, labels: list, n_columns: int = 3) -> None:
+    """A legend above the axes whose labels show as typed, even those that start with "_"."""
+    legend = figure.legend(
+        handles,
+        ["label"] * len(handles),
+        loc="outside upper center",
+        ncols=n_columns,
+        frameon=False,
+        markerscale=1.6,
+        columnspacing=1.2,
+        handletextpad=0.4,
+    )
+    for text, value in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label(value, 54 // min(n_columns, len(labels))), parse_math=False)

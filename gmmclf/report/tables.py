@@ -1,0 +1,86 @@
+"""Choose and shade the rows of the page's tables, so that a large model still fits a page."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.report.assessment import Assessment
+from gmmclf.report.evidence import Reliability
+from gmmclf.report.mixture import MixtureView
+
+MOST_CLASSES = 30
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """``shares`` are of the true class's rows. A share of no rows is NaN."""
+
+    classes: list
+    counts: np.ndarray
+    shares: np.ndarray
+    precision: np.ndarray
+
+
+def confusion(assessment: Assessment) -> Confusion:
+    """The confusion matrix of the classes that take part in most mistakes."""
+    counts = assessment.subject.confusion
+    mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+    kept = _largest(mistakes)
+    with np.errstate(invalid="ignore"):
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        precision = counts.diagonal() / counts.sum(axis=0)
+    block = np.ix_(kept, kept)
+    labels = [assessment.classes[c] for c in kept]
+    return Confusion(labels, counts[block], shares[block], precision[kept])
+
+
+def class_curves(assessment: Assessment) -> list[tuple[Reliability, int]]:
+    """The curves of the least calibrated classes, each with its class's number of rows."""
+    curves = assessment.subject.reliability[1:]
+    kept = _largest(np.array([curve.excess_loss for curve in curves]))
+    return [(curves[c], assessment.class_counts[c]) for c in kept]
+
+
+def review_steps(assessment: Assessment) -> list[dict[str, float]]:
+    """The points of the review curve nearest to a few round shares."""
+    curve = assessment.subject.review
+    points = {np.abs(curve.reviewed - share).argmin() for share in (0, 0.05, 0.1, 0.2, 0.3, 0.5)}
+    return [{name: values[i] for name, values in vars(curve).items()} for i in sorted(points)]
+
+
+def class_table(view: MixtureView) -> tuple[list, np.ndarray]:
+    """The classes that the listed components speak for most, and those columns of the table."""
+    kept = _largest(view.class_table.sum(axis=0))
+    return [view.classes[c] for c in kept], view.class_table[:, kept]
+
+
+def kept_candidates(view: MixtureView) -> pd.DataFrame:
+    return view.search[view.search["weight"] > 0].sort_values("weight", ascending=False)
+
+
+def least_normal(view: MixtureView) -> pd.DataFrame:
+    """Each column in the class where it is least normal, the worst first."""
+    ranked = view.diagnosis.normality.dropna().sort_values("shapiro_w")
+    return ranked.drop_duplicates("column").head(8)
+
+
+def heat(share: float) -> str:
+    """The style of a cell that holds ``share``; the square root keeps small ones visible."""
+    if not share > 0:
+        return ""
+    depth = np.sqrt(share)
+    # No text colour is readable on a middling blue, so the scale steps over it.
+    if depth > 0.7:
+        return f"background:rgba(0,90,150,{0.55 + 0.45 * depth:.2f});color:#fff"
+    return f"background:rgba(0,114,178,{0.75 * depth:.2f})"
+
+
+def tint(shift: float) -> str:
+    """The style of a cell ``shift`` standard deviations from the mean: orange above, blue below."""
+    colour = "230,140,0" if shift > 0 else "60,150,220"
+    return f"background:rgba({colour},{min(abs(shift), 2) * 0.3:.2f})"
+
+
+def _largest(values: np.ndarray) -> np.ndarray:
+    return np.sort(np.argsort(-values, kind="stable")[:MOST_CLASSES])
