@@ -45,16 +45,18 @@ _LAYOUTS = [
 ]
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 def read_dates(cells: np.ndarray, order: str) -> np.ndarray:
-    """Return cells as seconds since 1970 in UTC, with NaN where one is missing."""
+    """Return cells as microseconds since 1970 in UTC, with NaN where one is missing."""
     return map_cells(partial(_read_date, order=order), cells, float)
 
 
-def to_datetimes(seconds: np.ndarray) -> np.ndarray:
+def to_datetimes(microseconds: np.ndarray) -> np.ndarray:
     """Return the result of `read_dates` as NumPy dates."""
-    return np.round(seconds * 1e6).astype("datetime64[us]")
+    return microseconds.astype("datetime64[us]")
 
 
 def is_date(cell: Cell) -> bool:
@@ -71,11 +73,11 @@ def _read_date(cell: Cell, order: str) -> float:
         return math.nan
     if _SERIAL.fullmatch(text):
         days = float(text.replace(",", "."))
-        return (_SERIAL_ZERO + timedelta(seconds=round(days * 86_400))).timestamp()
+        return (_SERIAL_ZERO + timedelta(seconds=round(days * 86_400)) - _EPOCH) / _MICROSECOND
     for layout in _LAYOUTS:
         if match := layout.fullmatch(text.lower()):
             with suppress(ValueError):
-                return _moment(match.groupdict(), order).timestamp()
+                return (_moment(match.groupdict(), order) - _EPOCH) / _MICROSECOND
     raise UnreadableCell("is not a date; write it like 2024-01-31, or empty it")
 
 

@@ -17,8 +17,10 @@ MAX_BYTES_HELD = 2 * 2**30
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 2**20
-# Given every code page to choose from, the library takes Western accents for Central European.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_NOT_TEXT = (
+    "the file is not a workbook, Parquet, or text in UTF-8, Windows-1252 or UTF-16 with a "
+    "byte-order mark; save it as UTF-8 CSV, or give --encoding"
+)
 
 
 class DelimitedTable(Grid):
@@ -30,9 +32,13 @@ class DelimitedTable(Grid):
     def __init__(self, stream: IO[bytes], wanted: Sequence[str], format: Format) -> None:
         self._text = io.TextIOWrapper(stream, format.encoding or _encoding(stream), newline="")
         head = list(islice(self._lines(), HEADER_SEARCH_ROWS))
+        if head and "\0" in head[0]:
+            raise TableError(_NOT_TEXT)
         headers = {mark: find_header(_loose_records(head, mark), wanted) for mark in _SEPARATORS}
         self.separator = max(headers, key=lambda mark: headers[mark].score)
         super().__init__(headers[self.separator], format)
+        if format.encoding is None and self._text.encoding == "cp1252":
+            self.note("read the text as Windows-1252; give --encoding if letters come out wrong")
 
     def records(self) -> Iterator[Record]:
         # Unless it is strict, the reader lets an unclosed quote swallow the rows that follow.
@@ -84,12 +90,17 @@ def _loose_records(lines: list[str], separator: str) -> Iterator[Record]:
 
 
 def _encoding(stream: IO[bytes]) -> str:
-    match = charset_normalizer.from_bytes(_sample(stream), cp_isolation=_ENCODINGS).best()
+    # The library ranks encodings by how much the result looks like prose, and so misjudges tables.
+    # Given one character to judge, it takes the first of these under which all the bytes are valid.
+    match = charset_normalizer.from_bytes(
+        _sample(stream),
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+    ).best()
     if match is None:
-        raise TableError(
-            "the file is not a workbook, Parquet, or text in UTF-8, UTF-16 or Windows-1252; "
-            "save it as UTF-8 CSV, or give --encoding"
-        )
+        raise TableError(_NOT_TEXT)
     return match.encoding
 
 

@@ -1,13 +1,12 @@
 """Read any model's probabilities, with the classes that came true."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gmmclf.files.cells import Vocabulary, count, fold, map_cells, quote, quote_some
-from gmmclf.files.opening import open_table
+from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
 from gmmclf.files.reader import Reader
 from gmmclf.files.table import Chunk, Format, Table, TableError
@@ -28,7 +27,7 @@ class Forecasts:
 
 
 def read_forecasts(
-    path: str | os.PathLike[str],
+    source: Source,
     roles: Roles,
     format: Format,
     *,
@@ -39,7 +38,7 @@ def read_forecasts(
     """Read the `p_<class>` columns, or the one `probability` column of the `positive` class."""
     wanted = roles.names + ([probability] if probability else [])
     # As a probability, 45% can only mean 0.45.
-    with open_table(path, wanted, replace(format, percent=0.01)) as table:
+    with open_table(source, wanted, replace(format, percent=0.01)) as table:
         kinds = roles.kinds(table)
         if probability is not None:
             columns = [table.find(probability)]

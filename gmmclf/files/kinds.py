@@ -17,6 +17,9 @@ _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number|names?))?|no\.?|nr\.?|#)"
     r"|.*[a-z]I[Dd]|Unnamed: \d+|__index_level_\d+__"
 )
+# A date cell that has lost its format is saved as a count of days, such as 45306.
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|day|dob|timestamp)(?![a-z])|_at$)|Date")
+_RECENT_SERIAL = re.compile(r"[1-5]\d{4}([.,]\d+)?")
 
 
 def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:
@@ -34,7 +37,7 @@ def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:
         unfilled = [at for at in unfilled if samples[at].total() < _SAMPLE_CELLS]
         if not unfilled:
             break
-    return {at: _kind(sample) for at, sample in samples.items() if sample}
+    return {at: _kind(table.names[at], sample) for at, sample in samples.items() if sample}
 
 
 def numbers_the_rows(table: Table, column: int, values: np.ndarray) -> bool:
@@ -53,13 +56,15 @@ def numbers_the_rows(table: Table, column: int, values: np.ndarray) -> bool:
     return len(filled) >= 20 and span <= 1.5 * len(filled)
 
 
-def _kind(sample: Counter[str]) -> Kind:
+def _kind(name: str, sample: Counter[str]) -> Kind:
     """A column that is mostly numbers is a number column, so that a stray word is an error."""
 
     def mostly(test: Callable[[str], object]) -> bool:
         passing = [repeats for text, repeats in sample.items() if test(text)]
         return len(passing) > len(sample) / 2 or sum(passing) > sample.total() / 2
 
+    if _DATE_NAME.search(name) and all(map(_RECENT_SERIAL.fullmatch, sample)):
+        return "date"
     if mostly(is_number):
         return "number"
     if mostly(is_date):

@@ -15,20 +15,24 @@ from gmmclf.files.delimited import DelimitedTable
 from gmmclf.files.table import Format, Table, TableError
 from gmmclf.files.workbook import WorkbookTable
 
+Source = str | os.PathLike[str] | IO[bytes]
+
 
 @contextmanager
-def open_table(
-    path: str | os.PathLike[str], wanted: Sequence[str], format: Format
-) -> Iterator[Table]:
-    """Yield the table at `path`, or on standard input for "-".
+def open_table(source: Source, wanted: Sequence[str], format: Format) -> Iterator[Table]:
+    """Yield the table at a path, in a binary file, or on standard input for "-".
 
     `wanted` are column names that the caller expects. They tell the header from a title.
     """
     with ExitStack() as stack:
-        stream: IO[bytes] = (
-            sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        )
-        if path == "-" or not stream.seekable():
+        stream: IO[bytes]
+        if source == "-":
+            stream = sys.stdin.buffer
+        elif isinstance(source, str | os.PathLike):
+            stream = stack.enter_context(open(source, "rb"))
+        else:
+            stream = source
+        if source == "-" or not stream.seekable():
             # A table is read more than once, and a copy on disk keeps memory flat.
             copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, copy)

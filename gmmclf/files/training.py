@@ -1,6 +1,5 @@
 """Read a table to learn from."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import pandas as pd
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.kinds import infer_kinds, numbers_the_rows
 from gmmclf.files.labels import read_levels
-from gmmclf.files.opening import open_table
+from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
 from gmmclf.files.reader import Reader
 from gmmclf.files.table import Format, TableError
@@ -27,7 +26,7 @@ class TrainingTable:
 
 
 def read_training_table(
-    path: str | os.PathLike[str],
+    source: Source,
     roles: Roles,
     format: Format,
     *,
@@ -40,7 +39,7 @@ def read_training_table(
     `categorical` columns are levels whatever they hold. `include` columns are kept even if they
     seem to number the rows.
     """
-    with open_table(path, roles.names, format) as table:
+    with open_table(source, roles.names, format) as table:
         kinds = roles.kinds(table)
         dropped, as_levels, included = map(table.find_listed, (drop, categorical, include))
         if (target := table.find(roles.target)) in dropped:

@@ -53,7 +53,7 @@ def _choose_sheet(
         if (name := Vocabulary(names).find(chosen)) is None:
             raise TableError(f"there is no sheet {quote(chosen)}; there are {quote_some(names)}")
         names = [name]
-    sheets = {name: book.get_sheet_by_name(name) for name in names}
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     headers = {name: find_header(_records(sheet), wanted) for name, sheet in sheets.items()}
     best = max(headers, key=lambda name: headers[name].score)
     found, words = headers[best].score

@@ -1,0 +1,108 @@
+"""How the command speaks and ends: results on standard output, messages on standard error."""
+
+import io
+import json
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from gmmclf.report import Assessment
+
+# What a shell reports for a program that SIGINT or SIGPIPE has ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+class PlainGroup(click.Group):
+    """A group of commands whose mistakes and warnings take one line each."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _plain_endings():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with _plain_endings(), _plain_warnings():
+            return super().invoke(ctx)
+
+
+def say(message: object) -> None:
+    """Write a message to standard error, on one line."""
+    click.echo(" ".join(str(message).split()), err=True)
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    """Tell the user what was done to their table."""
+    for note in notes:
+        say(f"note: {note}")
+
+
+def as_sentence(note: str) -> str:
+    """Return a note as the report shows it."""
+    return f"{note[0].upper()}{note[1:]}."
+
+
+def report_title(table: str, target: str | None) -> str:
+    """Return a title that names the file, without the folders that a reader has no use for."""
+    name = "standard input" if table == "-" else click.format_filename(table, shorten=True)
+    return name if target is None else f"{target} in {name}"
+
+
+def show_assessment(assessment: "Assessment", path: str, as_json: bool, **extra: Any) -> None:
+    """Print a report's results, and say where the report is."""
+    if as_json:
+        click.echo(json.dumps(assessment.to_dict() | extra, indent=2, allow_nan=False))
+    else:
+        click.echo(assessment.summary())
+    say(f"wrote {path}")
+
+
+@contextmanager
+def _plain_endings() -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "gmmclf"
+        _stop(f"error: {error.format_message()} (see '{command} --help')", error.exit_code)
+    except KeyboardInterrupt:
+        _stop("interrupted", _INTERRUPTED)
+    except BrokenPipeError:
+        # Python flushes standard output at exit, and would complain of the same pipe again.
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_PIPE_CLOSED)
+    except OSError as error:
+        cause = error.strerror or error
+        _stop(f"error: {error.filename}: {cause}" if error.filename else f"error: {cause}", 1)
+    except MemoryError:
+        _stop("error: out of memory; use fewer rows or columns", 1)
+    except ValueError as error:
+        _stop(f"error: {error}", 1)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    say(message)
+    sys.exit(status)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    said: set[str] = set()
+
+    def show(message: Warning | str, *source: Any, **stream: Any) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            say(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        yield

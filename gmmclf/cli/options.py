@@ -1,0 +1,146 @@
+"""Options that several commands share."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+
+def _bundle(parameter: str, options: dict[str, Callable]) -> Callable[[Command], Command]:
+    """Return a decorator that passes those of `options` that were given as one dict."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> None:
+            taken = {name: values.pop(name) for name in options}
+            given = {name: value for name, value in taken.items() if value not in (None, ())}
+            command(**values, **{parameter: given})
+
+        return functools.reduce(lambda f, option: option(f), reversed(options.values()), bundled)
+
+    return decorate
+
+
+def _choice(name: str, choices: str, help: str, **settings: Any) -> Callable:
+    kind = click.Choice(choices.split(), case_sensitive=False)
+    return click.option(*name.split(), type=kind, help=help, **settings)
+
+
+def columns_option(name: str, help: str) -> Callable:
+    """Return an option that names columns, and may be repeated."""
+    return click.option(name, multiple=True, metavar="COLUMNS", help=help)
+
+
+def _component_counts(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None or text == "auto":
+        return None
+    parts = [part.strip() for part in text.split(",")]
+    if not all(part.isdecimal() and int(part) for part in parts):
+        raise click.BadParameter(f"{text!r} is not a count such as 3, or a list such as 1,2,4.")
+    counts = list(map(int, parts))
+    return counts if len(counts) > 1 else counts[0]
+
+
+def _known_encoding(context: click.Context, option: click.Parameter, name: str | None) -> Any:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a text encoding.") from None
+    return name
+
+
+weight_option = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+report_option = click.option(
+    "-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The report."
+)
+progress_option = click.option(
+    "--progress/--no-progress",
+    default=None,
+    callback=lambda context, option, given: sys.stderr.isatty() if given is None else given,
+    help="Show progress.  [default: at a terminal]",
+)
+
+feature_options = _bundle(
+    "features",
+    {
+        "drop": columns_option("--drop", "Leave these out. Repeat it, or use commas."),
+        "categorical": columns_option("--categorical", "Read these as levels, not as numbers."),
+        "include": columns_option("--include", "Use these even if they seem to number the rows."),
+    },
+)
+
+model_options = _bundle(
+    "parameters",
+    {
+        "n_components": click.option(
+            "--components",
+            "n_components",
+            metavar="K[,K...]",
+            callback=_component_counts,
+            help="Components for each class, or several counts to try.  [default: auto]",
+        ),
+        "covariance_type": _choice(
+            "--covariance covariance_type",
+            "auto full tied diag spherical",
+            "The components' shape.  [default: auto]",
+        ),
+        "mixture": _choice(
+            "--mixture",
+            "per_class shared",
+            "A mixture for each class, or one for all.  [default: per_class]",
+        ),
+        "selection": _choice(
+            "--selection", "cv bic aic", "How candidates are compared.  [default: cv]"
+        ),
+        "max_members": click.option(
+            "--max-members",
+            type=click.IntRange(min=1),
+            metavar="N",
+            help="The most mixtures to average.",
+        ),
+        "calibrate": click.option(
+            "--calibrate/--no-calibrate",
+            default=None,
+            help="Calibrate on held-out rows.  [default: calibrate]",
+        ),
+        "random_state": click.option(
+            "--seed",
+            "random_state",
+            type=click.IntRange(0, 2**32 - 1),
+            metavar="N",
+            help="The random seed.  [default: 0]",
+        ),
+        "n_jobs": click.option(
+            "--jobs", "n_jobs", type=int, metavar="N", help="Threads to use; -1 is one a core."
+        ),
+    },
+)
+
+_FORMAT_OPTIONS = {
+    "sheet": click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    "decimal": _choice("--decimal", ". ,", "The decimal mark, if the table leaves it open."),
+    "dates": _choice("--dates", "day-first month-first", "How to read 01/02/2024."),
+    "percent": _choice(
+        "--percent",
+        "45 0.45",
+        "How to read 45%.",
+        callback=lambda context, option, given: {"45": 1.0, "0.45": 0.01}.get(given),
+    ),
+    "lookalikes": _choice("--lookalikes", "merge distinct", "How to read labels like Yes and YES."),
+    "encoding": click.option(
+        "--encoding",
+        metavar="NAME",
+        callback=_known_encoding,
+        help="For text that is not UTF-8, UTF-16 or Windows-1252.",
+    ),
+}
+
+
+def format_options(*unused: str) -> Callable[[Command], Command]:
+    """Return the options that say how a file is written, but for those a command cannot use."""
+    return _bundle("format", {k: v for k, v in _FORMAT_OPTIONS.items() if k not in unused})

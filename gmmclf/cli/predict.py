@@ -1,0 +1,105 @@
+"""`gmmclf predict`: apply a saved model to a table, and write CSV."""
+
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from gmmclf.cli import options
+from gmmclf.cli.console import say, say_notes
+from gmmclf.cli.paths import check_output
+
+
+@click.command(short_help="Apply a saved model to a table and write CSV.")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("table")
+@click.option(
+    "-o", "--output", metavar="FILE", default="-", help="The CSV file.  [default: standard output]"
+)
+@options.columns_option("--keep", "Copy these to the output. Repeat it, or use commas.")
+@click.option(
+    "--costs",
+    multiple=True,
+    metavar="CLASS=COST,...",
+    help="The cost of missing a class, or as TRUE:PREDICTED=COST that of one mistake. Other "
+    "mistakes cost 1. The prediction becomes the choice with the least expected cost.",
+)
+@click.option(
+    "--review-cost",
+    type=float,
+    metavar="COST",
+    help='Predict "review" where every class is expected to cost more than this.',
+)
+@click.option(
+    "--priors",
+    multiple=True,
+    metavar="CLASS=SHARE,...",
+    help="The classes' shares in TABLE, if they differ from those in training. Classes left out "
+    'divide the rest in their trained proportions. "estimate" finds them from TABLE.',
+)
+@options.format_options("lookalikes")
+@options.progress_option
+def predict(
+    model_file: str,
+    table: str,
+    output: str,
+    keep: tuple[str, ...],
+    costs: tuple[str, ...],
+    review_cost: float | None,
+    priors: tuple[str, ...],
+    format: dict[str, Any],
+    progress: bool,
+) -> None:
+    """Write a row for each row of TABLE: prediction, p_<class> for each class, and typicality.
+
+    Columns are matched by name. A typicality near 0 marks a row unlike any known class.
+
+    \b
+    Examples:
+      gmmclf predict loans.gmm applicants.csv --keep id -o scores.csv
+      gmmclf predict loans.gmm applicants.csv --costs bad=5 --review-cost 0.4
+      gmmclf predict loans.gmm applicants.parquet --priors bad=0.1
+    """
+    check_output(output, [model_file, table], "CSV")
+    from tqdm import tqdm
+
+    from gmmclf.cli import scoring
+    from gmmclf.cli.class_values import parse_costs, parse_priors
+    from gmmclf.files.atomic import atomic_write
+    from gmmclf.files.cells import count
+    from gmmclf.files.features import FeatureReader, needed_columns
+    from gmmclf.files.opening import open_table
+    from gmmclf.files.output import write_rows
+    from gmmclf.files.table import Format
+
+    model = scoring.load_classifier(model_file)
+    labels = scoring.class_labels(model)
+    decision = {"costs": parse_costs(costs, labels), "review_cost": review_cost}
+    if priors and priors != ("estimate",):
+        model = model.with_priors(parse_priors(priors, labels, model.priors_))
+
+    with open_table(table, needed_columns(model.column_kinds_), Format(**format)) as source:
+        kept = source.find_listed(keep)
+        header = scoring.header(model, [source.names[at] for at in kept])
+        reader = FeatureReader(source, model.column_kinds_, model.levels_, kept)
+        if priors == ("estimate",) and reader.rows:
+            model = scoring.with_estimated_priors(model, reader)
+        with (
+            nullcontext(sys.stdout.buffer) if output == "-" else atomic_write(output) as stream,
+            # A bar would be torn by rows that scroll past on the same terminal.
+            tqdm(
+                total=reader.rows, unit="row", disable=not progress or stream.isatty(), leave=False
+            ) as bar,
+        ):
+            pending = [header]  # held back, so that a refusal of the first rows writes nothing
+            for X, chunk in reader:
+                pending += scoring.rows(model, X, [chunk.cells[at] for at in kept], **decision)
+                write_rows(stream, pending)
+                pending = []
+                bar.update(len(X))
+            write_rows(stream, pending)
+            stream.flush()
+    say_notes(source.notes)
+    if output != "-":
+        say(f"wrote {count(reader.rows, 'row')} to {output}")

@@ -1,0 +1,69 @@
+"""`gmmclf report`: the reliability report for any model's probabilities."""
+
+from typing import Any
+
+import click
+
+from gmmclf.cli import options
+from gmmclf.cli.console import as_sentence, report_title, say_notes, show_assessment
+from gmmclf.cli.paths import check_output
+
+
+@click.command(short_help="Write the reliability report for any model's probabilities.")
+@click.argument("table")
+@click.option("--target", metavar="COLUMN", required=True, help="The column of true classes.")
+@click.option(
+    "--probability", metavar="COLUMN", help="One column of probabilities, for two classes."
+)
+@click.option("--positive", metavar="CLASS", help="The class whose probability that column holds.")
+@options.report_option
+@options.json_option
+@options.columns_option("--drop", "Ignore these, although their names begin with p_.")
+@options.weight_option
+@click.option("--group", metavar="COLUMN", help="Make the intervals allow for rows of one subject.")
+@options.format_options("dates", "percent")
+def report(
+    table: str,
+    target: str,
+    probability: str | None,
+    positive: str | None,
+    output: str,
+    as_json: bool,
+    drop: tuple[str, ...],
+    weight: str | None,
+    group: str | None,
+    format: dict[str, Any],
+) -> None:
+    """Check the probabilities in TABLE against the true classes, and write an HTML report.
+
+    TABLE has a column p_<class> for each class, as `gmmclf predict` writes them, or the one
+    column that --probability names. Use rows that the model was not fitted to.
+
+    \b
+    Examples:
+      gmmclf predict loans.gmm repaid.csv --keep status | gmmclf report - --target status
+      gmmclf report forecasts.csv --target weather --probability chance --positive rain
+    """
+    check_output(output, [table], "an HTML report")
+    from gmmclf.files.forecasts import read_forecasts
+    from gmmclf.files.outcomes import Roles
+    from gmmclf.files.table import Format
+
+    roles = Roles(target, weight, group)
+    data = read_forecasts(
+        table, roles, Format(**format), probability=probability, positive=positive, drop=drop
+    )
+    say_notes(data.notes)
+    from gmmclf.report import write_report
+
+    assessment = write_report(
+        output,
+        data.outcomes.y,
+        data.proba,
+        classes=data.classes,
+        sample_weight=data.outcomes.weights,
+        groups=data.outcomes.groups,
+        title=report_title(table, target),
+        notes=list(map(as_sentence, data.notes)),
+    )
+    show_assessment(assessment, output, as_json, notes=data.notes)

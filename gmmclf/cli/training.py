@@ -1,0 +1,76 @@
+"""What `evaluate` and `fit` share: the table to learn from, and the classifier."""
+
+import io
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+import pandas as pd
+
+import gmmclf
+from gmmclf.cli.console import say_notes
+from gmmclf.files.cells import count, quote
+from gmmclf.files.labels import UNLABELLED
+from gmmclf.files.outcomes import Outcomes, Roles
+from gmmclf.files.table import Format
+from gmmclf.files.training import TrainingTable, read_training_table
+
+if TYPE_CHECKING:
+    from gmmclf import GMMClassifier
+
+_EXAMPLES = {
+    "iris": "load_iris",
+    "wine": "load_wine",
+    "wdbc": "load_breast_cancer",
+    "digits": "load_digits",
+}
+
+
+def load_table(
+    path: str,
+    target: str | None,
+    weight: str | None,
+    group: str | None,
+    features: dict[str, Any],
+    format: dict[str, Any],
+) -> TrainingTable:
+    """Read a file or a built-in table, and tell the user how it was read."""
+    is_example = path in _EXAMPLES and not os.path.isfile(path)
+    if target is None and not is_example:
+        raise click.UsageError(
+            f"Missing option '--target'. Only {', '.join(_EXAMPLES)} need none.",
+            click.get_current_context(),
+        )
+    roles = Roles("target" if target is None else target, weight, group)
+    source = _example_csv(path) if is_example else path
+    data = read_training_table(source, roles, Format(**format), **features)
+
+    labelled = data.outcomes.labelled
+    if len(classes := np.unique(data.outcomes.y[labelled])) < 2:
+        raise ValueError(
+            f"the target {quote(roles.target)} has only the class {quote(classes[0])}; "
+            "a classifier needs two or more"
+        )
+    if not labelled.all():
+        rows = count(int((~labelled).sum()), "row")
+        data = replace(data, notes=[*data.notes, f"used {rows} with an empty target as unlabelled"])
+    say_notes(data.notes)
+    return data
+
+
+def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) -> "GMMClassifier":
+    """Fit a new classifier, which also learns from any unlabelled rows."""
+    unlabeled = None if outcomes.labelled.all() else UNLABELLED
+    model = gmmclf.GMMClassifier(unlabeled=unlabeled, **parameters)
+    return model.fit(X, outcomes.y, sample_weight=outcomes.weights, groups=outcomes.groups)
+
+
+def _example_csv(name: str) -> io.BytesIO:
+    """Return a built-in table as a file, so that every option works on it as on any other."""
+    from sklearn import datasets
+
+    data = getattr(datasets, _EXAMPLES[name])(as_frame=True)
+    frame = data.frame.assign(target=data.target_names[data.target])
+    return io.BytesIO(frame.to_csv(index=False).encode())

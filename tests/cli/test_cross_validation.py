@@ -1,0 +1,128 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from gmmclf.evaluation import assign_folds, cross_validate, find_units, fit_logistic_regression
+from gmmclf.files.outcomes import Outcomes
+
+
+def noise(rows, seed=0):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(rows, 2)), columns=["u", "v"])
+    return X, random.choice(["a", "b"], rows).astype(object)
+
+
+def baseline(X, outcomes, **options):
+    return cross_validate({"model": fit_logistic_regression}, X, outcomes, **options)
+
+
+def accuracy_of_memorising(X, outcomes):
+    fitters = {"model": lambda X, outcomes: KNeighborsClassifier(1).fit(X, outcomes.y)}
+    result = cross_validate(fitters, X, outcomes)
+    return np.mean(result.classes[result.proba["model"].argmax(axis=1)] == outcomes.y)
+
+
+def test_it_agrees_with_scikit_learn_on_the_same_folds():
+    X, y = noise(60)
+    folds = PredefinedSplit(assign_folds(find_units(X, None)[0], Outcomes(y), 5, seed=0))
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    expected = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
+    np.testing.assert_allclose(baseline(X, Outcomes(y)).proba["model"], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("columns", [["u", "v"], ["u"]])
+def test_copies_of_a_row_do_not_leak(columns):
+    X, y = noise(100)
+    copies = np.tile(np.arange(100), 5)
+    assert accuracy_of_memorising(X[columns].iloc[copies], Outcomes(y[copies])) < 0.65
+
+
+def test_a_subjects_rows_do_not_leak():
+    X, y = noise(100)
+    subjects = np.tile(np.arange(100), 5)
+    visits = X.iloc[subjects] + 1e-6 * noise(500, seed=1)[0].to_numpy()
+    assert accuracy_of_memorising(visits, Outcomes(y[subjects])) > 0.95
+    assert accuracy_of_memorising(visits, Outcomes(y[subjects], groups=subjects)) < 0.65
+
+
+def test_a_copy_joins_two_subjects():
+    X = noise(60)[0]
+    X.iloc[2] = X.iloc[0]
+    units, notes = find_units(X, np.arange(60) // 2)
+    assert len(set(units[:4])) == 1
+    assert len(set(units)) == 29
+    assert "1 repeated row" in notes[0]
+
+
+def test_rows_that_are_equal_by_chance_are_spread_over_the_folds():
+    X = pd.DataFrame({"u": np.tile([0.0, 0, 1, 1], 25), "v": np.tile([0.0, 1, 0, 1], 25)})
+    y = np.where(X["u"] == X["v"], "same", "different")
+    assert accuracy_of_memorising(X, Outcomes(y)) == 1
+
+
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from("abc"), min_size=5, max_size=40), st.integers(2, 5))
+def test_folds_are_stratified_whatever_the_row_order(labels, folds):
+    X, y = noise(len(labels))[0].assign(w=lambda X: X["u"] * 2), np.array(labels)
+    fold_of = assign_folds(find_units(X, None)[0], Outcomes(y), folds, seed=0)
+    for rows in [y == label for label in labels] + [y == y]:
+        assert np.ptp(np.bincount(fold_of[rows], minlength=folds)) <= 1
+    backwards = assign_folds(find_units(X[::-1], None)[0], Outcomes(y[::-1]), folds, seed=0)
+    assert backwards[::-1].tolist() == fold_of.tolist()
+
+
+def test_classes_rarer_than_the_folds_get_probabilities():
+    X, y = noise(40)
+    y[0], y[1:3] = "alone", "pair"
+    result = baseline(X, Outcomes(y))
+    assert result.classes.tolist() == ["a", "alone", "b", "pair"]
+    assert result.proba["model"][0, 1] == pytest.approx(1 / (32 + 4))
+    np.testing.assert_allclose(result.proba["model"].sum(axis=1), 1)
+    assert len(result.notes) == 1
+    assert "rows of 'alone' fall in one fold" in result.notes[0]
+
+
+def test_few_groups_make_few_folds():
+    X, y = noise(30)
+    result = baseline(X, Outcomes(y, groups=np.arange(30) % 3))
+    assert result.folds == 3
+    assert "used 3 folds" in result.notes[0]
+
+
+def test_a_fold_with_one_class_is_refused():
+    with pytest.raises(ValueError, match="'b' would leave a fold with one class"):
+        baseline(noise(10)[0], Outcomes(np.array(["a"] * 9 + ["b"])))
+
+
+def test_unlabelled_rows_are_taught_but_never_scored():
+    X, y = noise(30)
+    y[:10] = ""
+    offered = []
+
+    def fit(X, outcomes):
+        offered.append(np.count_nonzero(outcomes.y == ""))
+        return fit_logistic_regression(X, outcomes)
+
+    assert cross_validate({"model": fit}, X, Outcomes(y)).proba["model"].shape == (20, 2)
+    assert offered == [10] * 5
+
+
+@pytest.mark.parametrize("column", ["date", "level", "gap"])
+def test_the_baseline_learns_from_every_kind_of_column(column):
+    late = np.arange(40) >= 20
+    X = pd.DataFrame(
+        {
+            "date": np.where(late, "9999-12-31", "1650-01-01").astype("M8[us]"),
+            "level": pd.Categorical(np.where(late, "x", None)),
+            "gap": np.where(late, np.nan, 1.0),
+        }
+    )[[column]]
+    y = np.where(late, "late", "early")
+    assert fit_logistic_regression(X, Outcomes(y)).predict(X).tolist() == y.tolist()

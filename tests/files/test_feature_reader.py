@@ -1,0 +1,67 @@
+import io
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gmmclf.files.features import FeatureReader, needed_columns
+from gmmclf.files.opening import open_table
+from gmmclf.files.table import Format, TableError
+
+KINDS = {"grade": "level", "x": "number", "name": "unused", "since": "date"}
+LEVELS = {"grade": ("average", "01")}
+
+
+def read(text, kinds=KINDS):
+    with open_table(io.BytesIO(text.encode()), needed_columns(kinds), Format()) as table:
+        return pd.concat(X for X, _ in FeatureReader(table, kinds, LEVELS)), table.notes
+
+
+def test_columns_and_levels_come_in_the_models_spelling():
+    X, notes = read(
+        "Since,other,other,X,GRADE\n45293,,,2,Average\n2 Jan 2024,,,,1\n,,,3,new\n,,,4,NA\n"
+    )
+    assert list(X) == list(KINDS)
+    assert X["grade"].fillna("").tolist() == ["average", "01", "", ""]
+    np.testing.assert_equal(X["x"].to_numpy(), [2, np.nan, 3, 4])
+    assert X["since"].dropna().tolist() == [pd.Timestamp("2024-01-02")] * 2
+    assert X["name"].isna().all()
+    assert notes == [
+        "'grade' has a value that the model has not seen, such as 'new', in 1 row; "
+        "it counts as missing"
+    ]
+
+
+def test_every_missing_column_is_named():
+    with pytest.raises(TableError, match="no column 'grade', 'since'"):
+        read("x,y\n1,2\n")
+
+
+def test_one_column_never_stands_for_two():
+    with pytest.raises(TableError, match="needs both 't' and 'T'"):
+        read("t\n1\n", {"t": "number", "T": "number"})
+
+
+def test_a_known_level_is_no_footer():
+    rows = "grade,x,since\n01,1,\n01,2,\n01,4,\n"
+    assert len(read(rows + "average,2.3,\n")[0]) == 4
+    assert len(read(rows + "Total,7,\n")[0]) == 3
+
+
+@pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
+def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, save):
+    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 500)
+    monkeypatch.setattr("gmmclf.files.delimited._SAMPLE_BYTES", 1000)
+
+    def peak(rows):
+        save(pd.DataFrame({"x": np.arange(rows) / 7}), tmp_path / "table")
+        with open_table(tmp_path / "table", ["x"], Format()) as table:
+            tracemalloc.start()
+            seen = sum(len(X) for X, _ in FeatureReader(table, {"x": "number"}, {}))
+            most = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        assert seen == rows
+        return most
+
+    assert peak(24_000) - peak(6_000) < 8 * 18_000 / 2  # half of what the added floats take
