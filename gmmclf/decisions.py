@@ -63,7 +63,7 @@ def decide(
         raise ValueError("review_cost must be a number, got nan")
     if REVIEW in labels:
         raise ValueError(f"a class is named {REVIEW!r}, like the action; rename the class")
-    return np.where(risk > review_cost, REVIEW, actions.astype(object))
+    return np.where(risk > _rounded(review_cost), REVIEW, actions.astype(object))
 
 
 def review_curve(
@@ -92,11 +92,15 @@ def forecast_review_curve(forecast: Forecast, costs: Costs = None) -> ReviewCurv
 
 def _cheapest(proba: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's best action and its expected cost. The first class wins a tie."""
-    # Rounding in the product must not decide between actions that cost the same.
-    unit = 2.0 ** (np.frexp(np.abs(matrix).max())[1] - 46)
-    expected = proba @ (matrix / unit)
-    np.rint(expected, out=expected)
-    return expected.argmin(axis=1), expected.min(axis=1) * unit
+    expected = proba @ matrix
+    least = expected.min(axis=1, keepdims=True)
+    return (expected <= least + 1e-13 * np.abs(least)).argmax(axis=1), _rounded(least[:, 0])
+
+
+def _rounded(cost: Any) -> np.ndarray:
+    """To 13 digits, so that arithmetic cannot part costs that are equal, as 1 - 0.8 and 0.2."""
+    mantissa, exponent = np.frexp(np.float64(cost))
+    return np.ldexp(np.rint(mantissa * 2.0**43), exponent - 43)
 
 
 def _cost_matrix(costs: Costs, classes: list) -> np.ndarray:
@@ -110,7 +114,8 @@ def _cost_matrix(costs: Costs, classes: list) -> np.ndarray:
                 true, action = (inputs.position(label, classes, "costs") for label in key)
                 matrix[true, action] = cost
             else:
-                matrix[inputs.position(key, classes, "costs")] *= cost
+                true = inputs.position(key, classes, "costs")
+                matrix[true, np.arange(len(classes)) != true] = cost
     elif costs is not None:
         given = np.asarray(costs, dtype=float)
         if given.shape != matrix.shape:

@@ -42,6 +42,8 @@ def label(value: Any, width: int = 22) -> str:
 def short_count(count: float) -> str:
     if count < 1000:
         return str(count)
+    if count < 9950:
+        return f"{count / 1e3:.1f}k"
     return f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:.0f}M"
 
 

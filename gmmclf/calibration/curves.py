@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from gmmclf.calibration.forecast import Bins, Event, Forecast
+from gmmclf.calibration.forecast import TENTHS, Bins, Event, Forecast
 from gmmclf.calibration.noise import Band, SamplingNoise
-
-TENTHS = np.linspace(0, 1, 11)
 
 
 @dataclass(frozen=True)

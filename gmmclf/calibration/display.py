@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gmmclf.calibration.curves import TENTHS, ReliabilityCurve, reliability_curve
+from gmmclf.calibration.curves import ReliabilityCurve, reliability_curve
 from gmmclf.drawing import short_count
 
 if TYPE_CHECKING:
@@ -91,19 +91,21 @@ class ReliabilityDisplay:
         counts = self.curve.histogram
         # On a linear scale the bin at zero would flatten all the others.
         heights = np.log1p(counts) / np.log1p(counts.max()) * _STRIP * 0.5
-        ax.stairs(heights - _STRIP, TENTHS, baseline=-_STRIP, fill=True, color="0.8")
-        for tenth in np.flatnonzero(counts):
+        edges = np.linspace(0, 1, len(counts) + 1)
+        ax.stairs(heights - _STRIP, edges, baseline=-_STRIP, fill=True, color="0.8")
+        for bar in np.flatnonzero(counts):
             ax.text(
-                (tenth + 0.5) / 10,
-                heights[tenth] - _STRIP + 0.008,
-                short_count(counts[tenth]),
+                (bar + 0.5) / len(counts),
+                heights[bar] - _STRIP + 0.008,
+                short_count(counts[bar]),
                 color="0.35",
-                fontsize="x-small",
+                fontsize="small",
                 ha="center",
                 va="bottom",
             )
         ax.set(xlim=(-0.02, 1.02), ylim=(-_STRIP, 1.03), ylabel="Observed frequency")
-        ax.set_yticks([-0.75 * _STRIP, 0, 0.5, 1], ["rows", "0", "0.5", "1"])
-        ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+        ticks = ["0", "0.25", "0.5", "0.75", "1"]
+        ax.set_yticks([-0.75 * _STRIP, *map(float, ticks)], ["rows", *ticks])
+        ax.set_xticks([*map(float, ticks)], ticks)
         subject = "the likeliest class" if self.curve.label is None else self.curve.label
         ax.set_xlabel(f"Probability given to {subject}", parse_math=False)

@@ -12,6 +12,8 @@ from gmmclf.calibration import inputs
 
 # scikit-learn's clip, so that log losses agree and a zero for the true class stays finite.
 SMALLEST_PROBABILITY = float(np.finfo(float).eps)
+HUNDREDTHS = np.linspace(0, 1, 101)
+TENTHS = np.linspace(0, 1, 11)
 
 
 class Bins(NamedTuple):
@@ -23,6 +25,13 @@ class Bins(NamedTuple):
     observed: np.ndarray
     count: np.ndarray  # type: ignore[assignment]
     weight: np.ndarray
+
+    def pooled(self, edges: np.ndarray) -> "Bins":
+        """Wider bins, between ``edges`` that split none of these; no row is read again."""
+        used, first = np.unique(np.searchsorted(edges[1:-1], self.stop), return_index=True)
+        sums = (self.weight * self.predicted, self.weight * self.observed, self.count, self.weight)
+        promised, hits, count, total = (np.add.reduceat(values, first) for values in sums)
+        return Bins(edges[used], edges[used + 1], promised / total, hits / total, count, total)
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
-from gmmclf.calibration.forecast import Event
+from gmmclf.calibration.forecast import HUNDREDTHS, TENTHS, Event
 
 # Cells are 0.01 wide, and finer near 0 and 1, where overconfidence shows.
 _TAIL = expit(np.arange(-16, -3, 0.25))
-_EDGES = np.unique(np.concatenate([np.linspace(0, 1, 101), _TAIL, 1 - _TAIL]))
+_EDGES = np.unique(np.concatenate([HUNDREDTHS, TENTHS, _TAIL, 1 - _TAIL]))
 _TINY = 1e-12
 _BATCH = 500
 # Once this many redraws look as bad as the data, more would not change the conclusion.
@@ -72,10 +72,10 @@ class SamplingNoise:
         widened = self._p + (limits - self._p) * np.sqrt(self.event.design_effect)
         return Band(self.cells.predicted, *widened.clip(0, 1))
 
-    def expected_gap(self, edges: np.ndarray) -> float:
-        """The binned calibration error that chance alone gives, on average."""
+    def expected_ece(self) -> float:
+        """The calibration error over ten bins that chance alone gives, on average."""
         hits, weight = self._first_draws
-        starts = np.flatnonzero(np.diff(np.searchsorted(edges[1:-1], self._p), prepend=-1))
+        starts = np.unique(np.searchsorted(TENTHS, self.cells.stop), return_index=True)[1]
         gaps = np.abs(np.add.reduceat(hits - weight * self._p, starts, axis=1)).sum(axis=1)
         return float(np.mean(gaps / weight.sum(axis=1)) * np.sqrt(self.event.design_effect))
 

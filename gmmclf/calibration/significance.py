@@ -37,7 +37,7 @@ def calibration_test(
     """Test whether the labels could have been drawn from the probabilities.
 
     Each reliability curve is compared with those of labels redrawn from ``proba``, at most
-    ``n_resamples`` times: by default 2,000, or 80 a class if that is more.
+    ``n_resamples`` times: by default enough to reach 0.005 however many classes there are.
     """
     if n_resamples is not None and n_resamples < 1:
         raise ValueError(f"n_resamples must be at least 1, got {n_resamples}")
@@ -51,8 +51,10 @@ def combine(noises: list[SamplingNoise], n_resamples: int | None = None) -> Cali
     n_classes = len(noises) - 1
     # Bonferroni, with half of the level for the top label, where most faults show.
     factors = [2, *[2 * n_classes] * n_classes] if n_classes else [1]
-    pvalues = {
-        noise.event.label: min(1.0, factor * noise.pvalue(n_resamples or max(2000, 40 * factor)))
-        for noise, factor in zip(noises, factors, strict=True)
-    }
+    pvalues: dict[Any, float] = {}
+    for noise, factor in zip(noises, factors, strict=True):
+        # Once one curve is under 0.01, the others need only show whether they are under 0.05.
+        is_settled = any(value < 0.01 for value in pvalues.values())
+        most_draws = n_resamples or max(2000, factor * (40 if is_settled else 200))
+        pvalues[noise.event.label] = min(1.0, factor * noise.pvalue(most_draws))
     return CalibrationTest(noises[0].statistic, min(pvalues.values()), pvalues)

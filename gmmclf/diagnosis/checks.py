@@ -41,13 +41,13 @@ def infinite(counts: pd.Series) -> Iterator[Finding]:
         )
 
 
-def missing(shares: pd.Series) -> Iterator[Finding]:
-    shares = shares[shares > 0].sort_values(ascending=False, kind="stable")
-    if len(shares):
-        named = [f"{name} ({100 * share:.3g}%)" for name, share in shares.items()]
+def missing(counts: pd.Series) -> Iterator[Finding]:
+    counts = counts[counts > 0].sort_values(ascending=False, kind="stable")
+    if len(counts):
+        named = [f"{name} ({count:,})" for name, count in counts.items()]
         yield Finding(
             "missing",
-            tuple(shares.index),
+            tuple(counts.index),
             f"Missing cells in {_some(named)}.",
             "Leave them empty: GMMClassifier integrates them out, which filling would prevent.",
         )

@@ -55,7 +55,7 @@ def scatter_matrix(samples: dict[Any, pd.DataFrame]) -> Figure:
     side = max(_WIDTH, 1.1 * len(names))
     figure = drawing.new_figure(side, side + 0.3)
     grid = figure.add_gridspec(len(names), len(names))
-    for row, column in zip(*np.tril_indices(len(names)), strict=True):
+    for row, column in np.argwhere(np.tri(len(names))).tolist():
         ax = figure.add_subplot(grid[row, column])
         ax.locator_params(nbins=2)
         if row == column:
@@ -64,7 +64,8 @@ def scatter_matrix(samples: dict[Any, pd.DataFrame]) -> Figure:
         else:
             for index, sample in enumerate(samples.values()):
                 points = sample.iloc[: _MOST_POINTS // len(samples), [column, row]].to_numpy()
-                ax.plot(*points.T, markersize=2.5, alpha=0.7, **drawing.point_style(index))
+                style = drawing.point_style(index)
+                ax.plot(*points.T, markersize=2.5, alpha=0.7, rasterized=True, **style)
             ax.sharex(figure.axes[column * (column + 3) // 2])
         ax.tick_params(labelleft=column == 0, labelbottom=row == len(names) - 1, labelsize="small")
         if column == 0:
@@ -117,10 +118,11 @@ def _panels(figure: Figure, samples: dict) -> Iterator[tuple[Axes, list[np.ndarr
 
 def _draw_histograms(ax: Axes, columns: list[np.ndarray]) -> None:
     pooled = np.concatenate(columns)
-    bins: Any = int(np.clip(np.sqrt(len(pooled)), 8, 30))
-    if len(pooled) and np.ptp(pooled) <= 40 and (pooled == np.rint(pooled)).all():
+    bins: Any = int(np.clip(np.sqrt(len(pooled)), 8, 24))
+    if len(pooled) and np.abs(pooled).max() < 1e9 and (pooled == np.rint(pooled)).all():
         # Bins that hold unequal numbers of whole values would show peaks that are not there.
-        bins = np.arange(pooled.min() - 0.5, pooled.max() + 1)
+        width = np.ceil((np.ptp(pooled) + 1) / bins)
+        bins = np.arange(pooled.min(), pooled.max() + width + 1, width) - 0.5
     edges = np.histogram_bin_edges(pooled, bins)
     for index, values in enumerate(columns):
         shares = np.histogram(values, edges)[0] / max(len(values), 1)

@@ -11,20 +11,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gmmclf import drawing
 from gmmclf.calibration.inputs import factorize
 from gmmclf.diagnosis import checks, figures, measures
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MOST_DRAWN_CLASSES = 4
 _MOST_DRAWN_COLUMNS = 6
 _MOST_DRAWN_ROWS = 2000
 
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
-    """Print it for the findings. The figures show the columns that part the classes best.
+    """Print it for the findings.
+
+    Unless told which, the figures show the columns that part the classes best, in the four
+    largest classes.
 
     Attributes
     ----------
@@ -99,7 +102,7 @@ class Diagnosis:
     ) -> dict[Any, pd.DataFrame]:
         names = self._columns(columns, most)
         if classes is None:
-            largest = self.class_counts.nlargest(len(drawing.COLOURS)).index
+            largest = self.class_counts.nlargest(MOST_DRAWN_CLASSES).index
             classes = [label for label in self.samples if label in largest]
         labels = _among(classes, list(self.samples), "class")
         return {label: self.samples[label][names] for label in labels}
@@ -145,7 +148,7 @@ def diagnose(X: Any, y: ArrayLike | None = None) -> Diagnosis:
         *checks.constant_in_class(list(flat.unique())),
         *checks.few_values([name for name in names if n_values[name] <= min(5, len(frame) / 5)]),
         *checks.not_normal(normality),
-        *checks.missing(frame.drop(columns=constant).isna().mean()),
+        *checks.missing(frame.drop(columns=constant).isna().sum()),
     ]
     return Diagnosis(
         findings=findings,

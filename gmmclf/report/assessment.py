@@ -61,7 +61,7 @@ class Assessment:
     def to_dict(self) -> dict[str, Any]:
         """The results as plain values that are valid in strict JSON."""
         subject, *others = self.models
-        training = self.training and {key: asdict(e) for key, e in self.training.items()}
+        training = {key: asdict(e) for key, e in (self.training or {}).items()}
         return {
             "verdict": asdict(self.verdict),
             "n_rows": self.n_rows,
@@ -71,7 +71,7 @@ class Assessment:
             "model": subject,
             **_evidence_dict(self.subject),
             "base_rate": {key: self.base_rate[key] for key in self.subject.scores},
-            "training": training,
+            "training": training or None,
             "others": {
                 name: {
                     **_evidence_dict(self.models[name]),

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from scipy.special import rel_entr
 
-from gmmclf.calibration.curves import TENTHS, ReliabilityCurve, isotonic_curve, mean_gap
+from gmmclf.calibration.curves import ReliabilityCurve, isotonic_curve, mean_gap
 from gmmclf.calibration.decomposition import Decomposition, decompose_forecast
-from gmmclf.calibration.forecast import SMALLEST_PROBABILITY, Forecast
+from gmmclf.calibration.forecast import HUNDREDTHS, SMALLEST_PROBABILITY, TENTHS, Forecast
 from gmmclf.calibration.noise import SamplingNoise
 from gmmclf.calibration.significance import combine
 from gmmclf.decisions import ReviewCurve, forecast_review_curve
 from gmmclf.report.scores import LEVEL, Estimate, extra_log_loss, scores, skills
 
 # Ranges that a reader can name, narrow at the ends because 99% and 90% are different promises.
-_RANGES = np.array([0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
+_RANGES = HUNDREDTHS[[0, 1, 10, 30, 50, 70, 90, 99, 100]]
 _REVIEW_POINTS = 200
 
 
@@ -77,7 +77,7 @@ def gather(forecast: Forecast, subject: Forecast) -> Evidence:
 
 
 def _reliability(noise: SamplingNoise, pvalue: float) -> Reliability:
-    bins, _ = noise.event.binned(_RANGES)
+    bins = noise.cells.pooled(_RANGES)
     predicted = bins.predicted.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
     surprise = rel_entr(bins.observed, predicted) + rel_entr(1 - bins.observed, 1 - predicted)
     worst = np.argmax(bins.weight * surprise)
@@ -86,8 +86,8 @@ def _reliability(noise: SamplingNoise, pvalue: float) -> Reliability:
         label=noise.event.label,
         curve=isotonic_curve(noise, LEVEL),
         pvalue=pvalue,
-        ece=mean_gap(noise.event.binned(TENTHS)[0]),
-        ece_by_chance=noise.expected_gap(TENTHS),
+        ece=mean_gap(noise.cells.pooled(TENTHS)),
+        ece_by_chance=noise.expected_ece(),
         excess_loss=max(0.0, noise.statistic - float(noise.null_statistics.mean())),
         worst_gap=Gap(*(field[worst].item() for field in fields)),
     )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,13 +23,15 @@ _WIDTH = 4.6
 MOST_COLOURED = len(drawing.COLOURS)
 _MOST_POINTS = 1500
 _MOST_PANELS = 30
-_MOST_HEAT_ROWS = 600
+_MOST_HEAT_ROWS, _MOST_HEAT_COLUMNS = 400, 80
 
 
 def reliability(curve: ReliabilityCurve, model_index: int = 0, small: bool = False) -> Figure:
     # Automatic layout would double the time of a page of 26 such figures.
     figure = drawing.new_figure(*((2.3, 2.3) if small else (_WIDTH, 4.2)), layout=None)
-    ax = figure.add_axes((0.15, 0.1, 0.82, 0.88) if small else (0.13, 0.11, 0.85, 0.87))
+    ax = figure.add_axes((0.17, 0.1, 0.8, 0.88) if small else (0.14, 0.11, 0.84, 0.87))
+    if small:
+        curve = replace(curve, histogram=curve.histogram.reshape(5, 2).sum(axis=1))
     ReliabilityDisplay(curve).plot(ax, color=drawing.colour(model_index), linewidth=1.5)
     if small:
         ax.set(xlabel="", ylabel="")
@@ -36,8 +39,6 @@ def reliability(curve: ReliabilityCurve, model_index: int = 0, small: bool = Fal
     else:
         subject = "the likeliest class" if curve.label is None else drawing.label(curve.label, 30)
         ax.set_xlabel(f"Probability given to {subject}", parse_math=False)
-        for count in ax.texts:
-            count.set_fontsize("small")
     return figure
 
 
@@ -65,20 +66,27 @@ def review(models: dict[str, Evidence]) -> Figure:
 def responsibilities(view: MixtureView) -> Figure:
     figure, ax = _single_axes(_WIDTH - 0.4)
     shares, truth = view.responsibilities, view.truth
+    positions = view.components["position"].to_numpy()
+    is_pooled = len(positions) > _MOST_HEAT_COLUMNS
+    if is_pooled:
+        positions, starts = np.unique(positions, return_index=True)
+        shares = np.add.reduceat(shares, starts, axis=1)
     order = np.lexsort((shares.argmax(axis=1), truth))[:: -(-len(truth) // _MOST_HEAT_ROWS)]
     image = ax.imshow(shares[order], cmap="Blues", vmin=0, vmax=1, aspect="auto")
     image.set_interpolation("none")
-    down = _class_blocks(truth[order], view.classes)
-    across = _class_blocks(view.components["position"].to_numpy(), view.classes)
-    style = {"parse_math": False, "fontsize": "small"}
-    ax.set_yticks(*down[1:], **style)
-    slant = {"rotation": 45, "rotation_mode": "anchor", "ha": "right"}
-    ax.set_xticks(*across[1:], **style, **(slant if len("".join(across[2])) > 36 else {}))
-    ax.hlines(down[0], -0.5, shares.shape[1] - 0.5, color="0.75", linewidth=0.4)
-    ax.vlines(across[0], -0.5, len(order) - 0.5, color="0.75", linewidth=0.4)
+    row_borders, row_middles, row_labels = _class_blocks(truth[order], view.classes)
+    borders, middles, labels = _class_blocks(positions, view.classes)
+    style: dict[str, Any] = {"parse_math": False, "fontsize": "small"}
+    ax.set_yticks(row_middles, row_labels, **style)
+    if len("".join(labels)) > 36:
+        style |= {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
+    ax.set_xticks(middles, labels, **style)
+    ax.hlines(row_borders, -0.5, shares.shape[1] - 0.5, color="0.75", linewidth=0.4)
+    ax.vlines(borders, -0.5, len(order) - 0.5, color="0.75", linewidth=0.4)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(True)
-    ax.set(xlabel="Components, by their class", ylabel="Rows, by true class")
+    ax.set_xlabel("Components, summed by class" if is_pooled else "Components, by their class")
+    ax.set_ylabel("Rows, by true class")
     figure.colorbar(image, ax=ax, shrink=0.6, ticks=[0, 0.5, 1], label="Responsibility")
     return figure
 
@@ -96,12 +104,12 @@ def plane(view: MixtureView, found: Plane) -> Figure:
     ax.set_rasterization_zorder(2.5)
     positions = view.components["position"].to_numpy()
     # Every outline of a large mixture at once would hide the rows.
-    for k in np.flatnonzero(view.components.index.isin(view.listed.index)):
+    for k in np.flatnonzero(view.components.index.isin(view.listed.index)).tolist():
         ax.plot(*_outline(found, k).T, linewidth=1.2, zorder=3, **drawing.line_style(positions[k]))
         if np.isfinite(found.means[k]).all():
             box = {"boxstyle": "round,pad=0.15", "fc": "white", "alpha": 0.85, "lw": 0}
-            name = str(view.components.index[k])
-            ax.text(*found.means[k], name, ha="center", va="center", bbox=box, fontsize="small")
+            (x, y), name = found.means[k], str(view.components.index[k])
+            ax.text(x, y, name, ha="center", va="center", bbox=box, fontsize="small")
     for axis, names in zip((ax.xaxis, ax.yaxis), found.axes, strict=True):
         text = ", ".join(drawing.label(name, 40 if found.is_exact else 20) for name in names[:2])
         axis.set_label_text(text if found.is_exact else f"Mostly {text}", parse_math=False)
@@ -199,11 +207,11 @@ def _plane_by_class(view: MixtureView, found: Plane) -> Figure:
     backdrop = found.points[:: -(-len(found.points) // 700)]
     for panel, position in enumerate(shown):
         corner = np.array([panel % across, -(panel // across)])
-        ax.plot(*placed(backdrop, corner), "o", color="0.88", markersize=2.5, markeredgewidth=0)
+        ax.plot(*placed(backdrop, corner), "o", color="0.91", markersize=2.5, markeredgewidth=0)
         own = placed(found.points[view.truth == position], corner)
-        ax.plot(*own, markersize=1.6, **drawing.point_style(0))
-        for k in np.flatnonzero(view.components["position"] == position)[:4]:
-            ax.plot(*placed(_outline(found, k), corner), color=drawing.colour(1), linewidth=0.7)
+        ax.plot(*own, "o", color="#56B4E9", markersize=2, markeredgewidth=0)
+        for k in np.flatnonzero(view.components["position"] == position)[:4].tolist():
+            ax.plot(*placed(_outline(found, k), corner), color="#12263a", linewidth=0.5)
         name = drawing.label(view.classes[position], 60 // across)
         x, y = corner + np.array([0.5, 0.84])
         ax.text(x, y, name, ha="center", fontsize="small", parse_math=False)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from gmmclf import drawing
 from gmmclf.calibration import inputs
 from gmmclf.calibration.forecast import Forecast
+from gmmclf.diagnosis.result import MOST_DRAWN_CLASSES
 from gmmclf.files.atomic import atomic_write
 from gmmclf.report import figures, svg, tables, verdict, wording
 from gmmclf.report.assessment import Assessment, Probabilities, assess
@@ -103,16 +104,20 @@ def _render(assessment: Assessment, view: MixtureView | None, **context: Any) ->
         counted=wording.counted,
         data_uri=svg.data_uri,
         interval=wording.interval,
-        measurement=wording.measurement,
         number=wording.number,
         percent=wording.percent,
         pvalue=wording.pvalue,
         score=wording.score,
+        setting=wording.setting,
         short_count=drawing.short_count,
         tails=wording.tails,
     )
     environment.globals.update(
-        figures=figures, tables=tables, score_names=SCORE_NAMES, suspect=verdict.SUSPECT
+        figures=figures,
+        tables=tables,
+        score_names=SCORE_NAMES,
+        suspect=verdict.SUSPECT,
+        drawn_classes=MOST_DRAWN_CLASSES,
     )
     with svg.report_style():
         return environment.get_template("page.html").render(a=assessment, view=view, **context)

@@ -8,6 +8,7 @@ import pandas as pd
 from gmmclf.report.assessment import Assessment
 from gmmclf.report.evidence import Reliability
 from gmmclf.report.mixture import MixtureView
+from gmmclf.report.wording import amount
 
 MOST_CLASSES = 30
 
@@ -65,6 +66,26 @@ def least_normal(view: MixtureView) -> pd.DataFrame:
     return ranked.drop_duplicates("column").head(8)
 
 
+def _profile_cells(profile: pd.DataFrame, kind: str) -> list[tuple[str, str, str]]:
+    """The centre, the spread and the style of each component's cell for one column."""
+    rows = list(profile.itertuples(index=False))
+    if kind == "level":
+        return [(str(level), f"{1 - doubt:.0%}", "") for level, doubt, _ in rows]
+    if kind == "date":
+        day = pd.Timedelta(days=1)
+        return [(f"{c:%Y-%m-%d}", f"± {amount(s / day)} days", _tint(z)) for c, s, z in rows]
+    # One precision down the column, enough for two digits of a typical spread.
+    decimals = int(np.clip(1 - np.floor(np.log10(profile["spread"].median() or 1)), 0, 7))
+    style = f"z,.{decimals}f" if decimals < 7 and profile["spread"].max() < 1e12 else ".3g"
+    return [(f"{c:{style}}", f"± {s:{style}}", _tint(z)) for c, s, z in rows]
+
+
+def profiles(view: MixtureView) -> list[tuple]:
+    """For each listed component, a cell for each profiled column."""
+    columns = [_profile_cells(rows, view.column_kinds[n]) for n, rows in view.profiles.items()]
+    return list(zip(*columns, strict=True))
+
+
 def heat(share: float) -> str:
     """The style of a cell that holds ``share``; the square root keeps small ones visible."""
     if not share > 0:
@@ -76,7 +97,7 @@ def heat(share: float) -> str:
     return f"background:rgba(0,114,178,{0.75 * depth:.2f})"
 
 
-def tint(shift: float) -> str:
+def _tint(shift: float) -> str:
     """The style of a cell ``shift`` standard deviations from the mean: orange above, blue below."""
     colour = "230,140,0" if shift > 0 else "60,150,220"
     return f"background:rgba({colour},{min(abs(shift), 2) * 0.3:.2f})"

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from gmmclf.report.evidence import Evidence, Reliability
+from gmmclf.report.scores import Estimate
 from gmmclf.report.wording import counted, interval, number, percent, pvalue, quoted
 
 Status = Literal["good", "caution", "bad"]
@@ -100,7 +101,9 @@ def _suspects(model: Evidence) -> list[Reliability]:
 
 def _weak_spots(model: Evidence, classes: list) -> Answer:
     suspects = _suspects(model)
-    sentences = [_gap_sentence(curve) for curve in suspects[:_MOST_NAMED]]
+    sentences = [_gap_sentence(curve) for curve in suspects[:2]]
+    if len(suspects) > 2:
+        sentences.append(f"The test also flags {counted(len(suspects) - 2, 'other curve')}.")
     confusion = model.confusion
     actual = confusion.sum(axis=1)
     ignored = [quoted(classes[c]) for c in np.flatnonzero(actual * (confusion.sum(axis=0) == 0))]
@@ -143,15 +146,20 @@ def _gap_sentence(curve: Reliability) -> str:
     )
 
 
+def _difference_sentence(name: str, extra: Estimate) -> str:
+    side = "lower" if extra.value >= 0 else "higher"
+    size = extra if extra.value >= 0 else Estimate(-extra.value, -extra.upper, -extra.lower)
+    return (
+        f"Its log loss is {side} than that of {name} by {number(size.value)} "
+        f"({interval(size, 'log_loss')})."
+    )
+
+
 def _comparison(models: dict[str, Evidence]) -> Answer:
     _, *others = models.items()
     # The strongest rival comes first.
     others.sort(key=lambda item: item[1].extra_log_loss.value)
-    sentences = [
-        f"The log loss of {name} minus this model's is {number(other.extra_log_loss.value)} "
-        f"({interval(other.extra_log_loss, 'log_loss')}) on the same rows."
-        for name, other in others
-    ]
+    sentences = [_difference_sentence(name, other.extra_log_loss) for name, other in others]
     detail = " ".join(sentences)
     for name, other in others:
         if other.extra_log_loss.upper < 0:

@@ -1,6 +1,5 @@
 """Numbers as the verdict, the summary and the page all spell them."""
 
-from numbers import Real
 from typing import Any
 
 import pandas as pd
@@ -9,22 +8,23 @@ from gmmclf.report.scores import Estimate
 
 
 def number(value: float) -> str:
-    """Three decimals, or two significant digits where those would show nothing."""
+    """Three decimals, and more where those would show little."""
     if abs(value) < 5e-7:
         return "0"
-    decimals = 3 + sum(abs(value) < limit for limit in (1e-2, 1e-3, 1e-4))
+    decimals = 3 + sum(abs(value) < limit for limit in (1e-2, 2e-4, 2e-5))
     return f"{value:.{decimals}f}"
 
 
 def percent(share: float) -> str:
-    """One decimal, and never 0% or 100% for a share that is only nearly so."""
+    """One decimal unless exactly whole, and never 0% or 100% for a share only nearly so."""
     if pd.isna(share):
         return "n/a"
-    if 1e-12 < share < 0.0005:
-        return "<0.1%"
-    if 0.9995 <= share < 1 - 1e-12:
-        return ">99.9%"
-    return f"{share:z,.1%}".replace(".0%", "%")
+    if abs(share - round(share, 2)) < 1e-12:
+        return f"{share:z,.0%}"
+    for decimals in (1, 2, 3):
+        if round(share, decimals + 2) not in (0, 1):
+            return f"{share:,.{decimals}%}"
+    return "nearly 100%" if share > 0.5 else "nearly 0%"
 
 
 def amount(value: float) -> str:
@@ -34,13 +34,8 @@ def amount(value: float) -> str:
     return f"{value:.3g}"
 
 
-def measurement(value: Any) -> str:
-    """A centre or spread of a number or date column."""
-    if isinstance(value, pd.Timestamp):
-        return f"{value:%Y-%m-%d}"
-    if isinstance(value, pd.Timedelta):
-        return f"{amount(value / pd.Timedelta(days=1))} days"
-    return amount(value) if isinstance(value, Real) else str(value)
+def setting(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 def tails(degrees: float | None) -> str:

@@ -1,0 +1,161 @@
+import json
+from dataclasses import astuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit, logit
+from sklearn import metrics
+
+from gmmclf.calibration import expected_calibration_error
+from gmmclf.report import assess, wording
+
+
+def calibrated(n, seed=0):
+    rng = np.random.default_rng(seed)
+    p = rng.random(n)
+    return np.where(rng.random(n) < p, "yes", "no"), p
+
+
+def answer(assessment, topic):
+    return next(found for found in assessment.verdict.answers if found.topic == topic)
+
+
+def test_weighted_scores_match_scikit_learn():
+    y, p = calibrated(300)
+    p, weight = p.round(1).clip(0.05, 0.95), np.random.default_rng(1).integers(0, 4, 300)
+    result, truth = assess(y, p, sample_weight=weight), y == "yes"
+    base = np.full(300, np.average(truth, weights=weight))
+    for name, metric in {
+        "log_loss": metrics.log_loss,
+        "brier": metrics.brier_score_loss,
+        "auc": metrics.roc_auc_score,
+        "accuracy": lambda t, q, **kw: metrics.accuracy_score(t, q > 0.5, **kw),
+    }.items():
+        own, flat = (metric(truth, q, sample_weight=weight) for q in (p, base))
+        assert result.subject.scores[name].value == pytest.approx(own)
+        assert result.base_rate[name] == pytest.approx(flat)
+        if name in result.subject.skill:
+            assert result.subject.skill[name].value == pytest.approx(1 - own / flat)
+    ece = expected_calibration_error(y, p, sample_weight=weight)
+    assert result.subject.reliability[0].ece == pytest.approx(ece)
+    expected = metrics.confusion_matrix(truth, p > 0.5, sample_weight=weight)
+    np.testing.assert_array_equal(result.subject.confusion, expected)
+
+
+def test_intervals_match_the_bootstrap():
+    y, p = calibrated(1000)
+    result, truth = assess(y, p).subject, y == "yes"
+    losses = -np.log(np.where(truth, p, 1 - p))
+    rows = np.random.default_rng(0).integers(1000, size=(1000, 1000))
+    positives = truth[rows].sum(axis=1)
+    rank_sums = (stats.rankdata(p[rows], axis=1) * truth[rows]).sum(axis=1)
+    base = stats.entropy([positives, 1000 - positives])
+    for estimate, resampled in [
+        (result.scores["log_loss"], losses[rows].mean(axis=1)),
+        (result.scores["accuracy"], (truth == (p > 0.5))[rows].mean(axis=1)),
+        (result.scores["auc"], (rank_sums / positives - (positives + 1) / 2) / (1000 - positives)),
+        (result.skill["log_loss"], 1 - losses[rows].mean(axis=1) / base),
+    ]:
+        expected = np.quantile(resampled, [0.025, 0.975])
+        assert astuple(estimate)[1:] == pytest.approx(expected, abs=0.1 * np.ptp(expected))
+
+
+def test_copies_of_a_subject_add_no_certainty():
+    y, p = calibrated(80)
+    rows = np.arange(80).repeat(20)
+    once, grouped = assess(y, p), assess(y[rows], p[rows], groups=[f"s{i}" for i in rows])
+    for name, estimate in once.subject.scores.items():
+        assert astuple(grouped.subject.scores[name]) == pytest.approx(astuple(estimate))
+    assert grouped.verdict.calibrated
+    assert not assess(y[rows], p[rows]).verdict.calibrated
+
+
+def test_the_noise_floor_of_100_rows_is_not_called_miscalibration():
+    results = [assess(*calibrated(100, seed)) for seed in range(20)]
+    assert all(result.verdict.calibrated for result in results)
+    assert not any("miscalibrated" in result.summary().lower() for result in results)
+    floors = [result.subject.reliability[0].ece_by_chance for result in results]
+    assert np.mean(floors) == pytest.approx(0.1, abs=0.01)
+
+
+def test_the_base_rate_is_calibrated_but_has_no_skill():
+    result = assess(["bad"] * 30 + ["good"] * 70, np.full(100, 0.7))
+    assert (result.verdict.has_skill, result.verdict.calibrated) == (False, True)
+    assert result.summary().startswith("The model has no skill, but")
+    assert 'never "bad"' in answer(result, "Weak spots").detail
+
+
+def test_four_lucky_rows_prove_no_skill():
+    assert (
+        answer(assess([0, 1, 0, 1], [0.1, 0.9, 0.1, 0.9]), "Skill").short == "Has no proven skill"
+    )
+
+
+def test_wild_overconfidence_is_told_apart_from_ignorance():
+    y, p = calibrated(2000)
+    result = assess(y, expit(6 * logit(p)))
+    assert answer(result, "Skill").short == "Has no skill as it stands"
+    assert answer(result, "Calibration").short == "Miscalibrated"
+
+
+def test_the_verdict_says_where_the_probabilities_fail():
+    p = np.repeat([0.2, 0.8], 500)
+    y = np.r_[np.arange(500) < 100, np.arange(500) < 300]
+    weak = answer(assess(np.where(y, "yes", "no"), p), "Weak spots")
+    assert weak.short == "Too high from 70% to 90%"
+    assert '"yes" 70% to 90% (500 rows), it promises 80% on average and 60% comes' in weak.detail
+
+
+def test_a_tiny_flaw_that_many_rows_reveal_is_called_small():
+    y, p = calibrated(200_000)
+    assert answer(assess(y, expit(1.06 * logit(p))), "Calibration").short == "Nearly calibrated"
+
+
+def test_models_are_compared_by_a_paired_interval():
+    y, p = calibrated(500)
+    vague = 0.5 + (p - 0.5) / 4
+    result = assess(y, {"sharp": p, "vague": vague})
+    losses = [-np.log(np.where(y == "yes", q, 1 - q)) for q in (vague, p)]
+    expected = stats.ttest_rel(*losses).confidence_interval()
+    assert astuple(result.models["vague"].extra_log_loss)[1:] == pytest.approx(expected)
+    assert answer(result, "Comparison").short == "Better than vague"
+    assert answer(assess(y, {"a": vague, "b": p}), "Comparison").short == "Worse than b"
+    assert answer(assess(y, {"a": p, "b": p}), "Comparison").short == "No clear difference from b"
+
+
+@pytest.mark.parametrize(
+    ("y", "proba", "classes"),
+    [
+        (np.array([0, 1]), [0.0, 1.0], None),
+        (np.array([True, False]), [0.0, 1.0], None),
+        (pd.to_datetime(["2020", "2021"]).date, [0.5, 0.5], None),
+        (["a", "c"], [[1, 0, 0], [1, 0, 0]], ["a", "b", "c"]),
+    ],
+)
+def test_extreme_results_are_strict_json(y, proba, classes):
+    values = assess(y, {"a": proba, "b": proba}, classes=classes, train_proba=proba).to_dict()
+    assert json.loads(json.dumps(values, allow_nan=False)) == values
+    assert values["n_rows"] == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": [1, 1, 1]}, "at least two classes"),
+        ({"groups": ["a"] * 3}, "at least two groups"),
+        ({"proba": {}}, "empty dict"),
+        ({"proba": {"a": [0.1, 0.2, 0.3], "b": [0.5]}}, "b: y must hold one value"),
+        ({"train_proba": [2, 0, 0]}, "train_proba: proba must lie"),
+    ],
+)
+def test_what_cannot_be_assessed_is_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        assess(**{"y": [0, 1, 1], "proba": [0.2, 0.7, 0.9], **change})
+
+
+def test_rounding_never_claims_certainty():
+    shares = [0, 1e-9, 0.0002, 0.1234, 0.9998, 1 - 1e-9, 1]
+    spelled = ["0%", "nearly 0%", "0.02%", "12.3%", "99.98%", "nearly 100%", "100%"]
+    assert [wording.percent(share) for share in shares] == spelled
