@@ -53,13 +53,15 @@ def evaluate(
 
     data = load_table(table, target, weight, group, features, format)
     from gmmclf.evaluation import cross_validate, fit_logistic_regression
+    from gmmclf.files.features import needed_columns
     from gmmclf.report import write_report
 
     fit_mixture = partial(fit_classifier, **parameters)
     model = fit_mixture(data.X, data.outcomes, verbose=progress)
     result = cross_validate(
         {"gmmclf": fit_mixture, "logistic regression": fit_logistic_regression},
-        data.X,
+        # A column of names that the model leaves out would disguise the copies of a row.
+        data.X[needed_columns(model.column_kinds_) or list(data.X)],
         data.outcomes,
         folds=folds,
         seed=parameters.get("random_state", 0),

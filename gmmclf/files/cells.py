@@ -21,7 +21,7 @@ MISSING_MARKS = SPREADSHEET_ERRORS | {
 }
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](?!000$)0+")  # 5.0 is five, but 5,000 is not
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -99,7 +99,7 @@ class Vocabulary:
         # A spreadsheet saves 01 as 1, and programs disagree on how to write true and false.
         key = fold(text)
         try:
-            value = float(key.replace(",", "."))
+            value = float(re.sub(r",(?!\d{3}$)", ".", key))
         except ValueError:
             value = _TRUTH.get(key, np.nan)
         exact_in_a_float = abs(value) < 2**53

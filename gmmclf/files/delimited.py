@@ -107,7 +107,7 @@ def _encoding(stream: IO[bytes]) -> str:
 def _sample(stream: IO[bytes]) -> bytes:
     """Return a block of whole characters, with the file's first accent if it has one."""
     first = block = stream.read(_SAMPLE_BYTES)
-    while block and block.isascii():
+    while block and block.isascii() and stream.tell() < MAX_BYTES_HELD:
         block = stream.read(_SAMPLE_BYTES)
     while block and not block[-2:].isascii() and len(block) < 2 * _SAMPLE_BYTES:
         if not (pair := stream.read(2)):

@@ -39,6 +39,8 @@ def find_header(records: Iterable[Record], wanted: Sequence[str]) -> Header:
             words = sum(not is_number(text) for text in texts if text) + (not texts[0])
             if (found, words) > best.score or not best.cells:
                 best = Header((found, words), place, cells)
+            if found == len(keys) and words > 50:
+                break  # no title is this wide, and rows this wide are slow to search
     return best
 
 
@@ -102,4 +104,7 @@ class Grid(Table):
 
 
 def _is_empty(cells: Sequence[Cell]) -> bool:
-    return not any(cell.strip() if isinstance(cell, str) else True for cell in cells)
+    for cell in cells:  # noqa: SIM110 (this runs for every row, and a generator is slower)
+        if not isinstance(cell, str) or cell.strip():
+            return False
+    return True

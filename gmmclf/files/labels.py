@@ -20,8 +20,6 @@ from gmmclf.files.table import Chunk, Table, TableError
 
 UNLABELLED = ""
 
-_WHOLE_NUMBER = re.compile(r"-?\d+([.,]0+)?")
-
 
 def read_labels(table: Table, rows: Chunk, column: int) -> np.ndarray:
     """Return a target's labels as typed. Only an empty cell or a spreadsheet error is no label."""
@@ -33,7 +31,7 @@ def read_labels(table: Table, rows: Chunk, column: int) -> np.ndarray:
     if not counts:
         raise TableError(f"the target column {name} is empty")
     _require_classes(counts, name)
-    if all(map(_WHOLE_NUMBER.fullmatch, counts)):
+    if all(map(_is_whole_number, counts)):
         spellings = {text: fold(text) for text in counts}
     else:
         spellings = _usual_spellings(table, counts)
@@ -80,11 +78,15 @@ def _usual_spellings(table: Table, counts: Counter[str]) -> dict[str, str]:
     return {text: family[0] for family in families.values() for text in family}
 
 
+def _is_whole_number(text: str) -> bool:
+    return fold(text).removeprefix("-").isdecimal()
+
+
 def _require_classes(counts: Counter[str], name: str) -> None:
     if len(counts) <= 20:
         return
     mostly_distinct = len(counts) > counts.total() / 2
-    whole = all(map(_WHOLE_NUMBER.fullmatch, counts))
+    whole = all(map(_is_whole_number, counts))
     if all(map(is_number, counts.keys() - MISSING_MARKS)) and (mostly_distinct or not whole):
         raise TableError(
             f"the target {name} looks continuous: it holds {len(counts):,} different numbers; "

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from gmmclf.files.cells import MISSING_MARKS, Cell, UnreadableCell, map_cells, tidy
 
@@ -45,6 +44,8 @@ def read_numbers(cells: np.ndarray, decimal: str, percent: float | None = None) 
 
 def is_number(cell: Cell) -> bool:
     """Tell whether a cell is a number with either decimal mark."""
+    if isinstance(cell, str) and _NUMBER["."].fullmatch(cell):
+        return True
     for decimal in DECIMAL_MARKS:
         with suppress(UnreadableCell):
             return not math.isnan(_read_number(cell, decimal, percent=1))
@@ -59,16 +60,23 @@ def unit_of(text: str) -> str | None:
 
 def _read_plain(cells: np.ndarray, decimal: str) -> np.ndarray | None:
     """Convert in bulk, or return None if some cell needs more than that."""
-    filled = ~pd.Series(cells, dtype=object).isin(MISSING_MARKS).to_numpy()
-    texts = cells[filled].tolist()
-    values = np.full(len(cells), np.nan)
     with suppress(TypeError, ValueError):
-        if _PLAIN[decimal].fullmatch("".join(texts)):
-            if decimal == ",":
-                texts = [text.replace(",", ".") for text in texts]
-            values[filled] = list(map(float, texts))
-            return values
+        return _parse_plain(cells.tolist(), decimal)
+    with suppress(TypeError, ValueError):
+        filled = np.array([cell not in MISSING_MARKS for cell in cells.tolist()])
+        values = np.full(len(cells), np.nan)
+        values[filled] = _parse_plain(cells[filled].tolist(), decimal)
+        return values
     return None
+
+
+def _parse_plain(texts: list[str], decimal: str) -> np.ndarray:
+    # float() alone would also accept 1_000, and the other decimal mark.
+    if not _PLAIN[decimal].fullmatch("".join(texts)):
+        raise ValueError
+    if decimal == ",":
+        texts = [text.replace(",", ".") for text in texts]
+    return np.fromiter(map(float, texts), float, len(texts))
 
 
 def _read_number(cell: Cell, decimal: str, percent: float | None) -> float:

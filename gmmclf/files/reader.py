@@ -81,7 +81,10 @@ class Reader:
                 self._accept(chunk[:-FOOTER_ROWS])
             waiting += [tail[row : row + 1] for row in range(len(tail))]
         for row in waiting:
-            if self.rows > 1 and is_summary(self.table, row, self._spelled, self._levels):
+            in_footer = bool(self._footer)
+            if self.rows > 1 and is_summary(
+                self.table, row, self._spelled, self._levels, in_footer
+            ):
                 self._footer.append(row.places[0])
                 where = f"{self.table.place_name} {row.places[0]}"
                 self.table.note(f"skipped {where}: it holds totals or another summary of the rows")

@@ -30,7 +30,7 @@ class SpelledColumn:
         given = table.format.dates if dates else table.format.decimal
         self.spellings = [given] if given else list(DATE_ORDERS if dates else DECIMAL_MARKS)
         self.sums = dict.fromkeys(self.spellings, 0.0)
-        self.summands = 0
+        self.filled = self.nonzero = 0
         self._table, self._position, self._advice = table, position, advice
         self._doubt: _Doubt | None = None
         self._currency: str | None = None
@@ -67,8 +67,9 @@ class SpelledColumn:
                 self._doubt = _Doubt(chunk.places[row], cells[row], [first[row], others[0][row]])
         with np.errstate(over="ignore", invalid="ignore"):
             for spelling, values in readings.items():
-                self.sums[spelling] += float(np.nansum(values))
-        self.summands += int(np.count_nonzero(np.nan_to_num(first)))
+                self.sums[spelling] += float(values[~np.isnan(values)].sum())
+        self.filled += int(np.count_nonzero(~np.isnan(first)))
+        self.nonzero += int(np.count_nonzero(np.abs(first) > 0))
         if cells.dtype == object:
             self._require_one_currency(chunk)
 
@@ -107,11 +108,11 @@ class SpelledColumn:
         return self._table.cell_error(place, self._position, f"{quote(cell)} {reason}")
 
     def _require_one_currency(self, chunk: Chunk) -> None:
-        texts = list(map(str, chunk.cells[self._position].tolist()))
+        texts = [cell for cell in chunk.cells[self._position].tolist() if isinstance(cell, str)]
         if not CURRENCY.search("".join(texts)):
             return
-        for place, text in zip(chunk.places, texts, strict=True):
-            for symbol in CURRENCY.findall(text):
+        for place, text in zip(chunk.places, chunk.cells[self._position], strict=True):
+            for symbol in CURRENCY.findall(str(text)):
                 self._currency = self._currency or symbol
                 if symbol != self._currency:
                     problem = f"{quote(text)} is not in {self._currency} like the amounts above it"

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from typing import IO
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from gmmclf.files.cells import Vocabulary, as_cell, quote, quote_some
 from gmmclf.files.grid import Grid, Header, Record, find_header
@@ -53,6 +53,9 @@ def _choose_sheet(
         if (name := Vocabulary(names).find(chosen)) is None:
             raise TableError(f"there is no sheet {quote(chosen)}; there are {quote_some(names)}")
         names = [name]
+    else:
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        names = shown or names
     sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     headers = {name: find_header(_records(sheet), wanted) for name, sheet in sheets.items()}
     best = max(headers, key=lambda name: headers[name].score)

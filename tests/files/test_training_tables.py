@@ -115,6 +115,7 @@ VARIANTS = {
     "totals and averages": CLEAN + "\nSum:,16215.1,,,\nAverage,4053.8,,,\n",
     "totals named in the target": CLEAN + ",16215.125,12010,,TOTAL\n",
     "totals named in a number column": CLEAN + ",Total,12010,,\n",
+    "averages": CLEAN + "Mean,4053.8,4003,,\n",
     "totals without a name": CLEAN + ",16215.125,12010,,\n",
     "day first": with_dates("%d/%m/%Y"),
     "month first": with_dates("%m/%d/%y"),
@@ -181,7 +182,8 @@ REFUSALS = {
     "'45%' is a percentage.*--percent": csv_of(x=["45%", "7%"]),
     r"line 3.*'€2' is not in \$": csv_of(x=["$1", "€2"]),
     "move any unit to the header": csv_of(x=[f"{n}.5 kg" for n in range(20)]),
-    "include subtotals": "target,x\na,1\na,2\na Total,3\nb,5\nb Total,5\nGrand Total,8\n",
+    "line 6 says 'Total', but its numbers are not the sums": CLEAN + "Total,5,5,,\n",
+    "remove subtotals": "target,x\na,1\na,2\na Total,3\nb,5\nb Total,5\nGrand Total,8\n",
     "looks continuous": csv_of(x=[1.5] * 30, target=np.arange(30) / 7),
     "30 different values in 30 rows": csv_of(x=[1.5] * 30, target=[f"n{n}" for n in range(30)]),
     "'target' is empty": csv_of(x=[1, 2], target=["", ""]),
@@ -236,7 +238,15 @@ def test_evidence_or_an_option_settles_a_date(content, format, first):
 
 
 @pytest.mark.parametrize(
-    "labels", [["None", "NA"], ["01", "1"], ["yes", "no"], ["1.0", "1.1"], ["target", "total"]]
+    "labels",
+    [
+        ["None", "NA"],
+        ["01", "1"],
+        ["yes", "no"],
+        ["1.0", "1.1"],
+        ["1,000", "5,000"],
+        ["target", "total"],
+    ],
 )
 def test_labels_stay_as_typed(labels):
     assert read(csv_of(x=[1, 7, 2, 4], target=labels * 2)).outcomes.y.tolist() == labels * 2
@@ -252,6 +262,20 @@ def test_whole_labels_lose_the_point_that_a_gap_gave_them():
 def test_the_user_decides_on_labels_that_look_alike(lookalikes, labels):
     data = read(csv_of(x=[1, 7, 2, 4], target=list("aAab")), lookalikes=lookalikes)
     assert "".join(data.outcomes.y) == labels
+
+
+def test_a_last_row_called_max_is_a_row():
+    assert (
+        len(read(csv_of(name=["Al", "Bo", "Cy", "Max"], x=[1, 5, 2, 9], target=[0, 1] * 2)).X) == 4
+    )
+
+
+def test_hidden_sheets_and_charts_are_passed_over():
+    book = openpyxl.load_workbook(io.BytesIO(xlsx_of(data=TYPED_ROWS, old=TYPED_ROWS[:2])))
+    book["old"].sheet_state = "hidden"
+    book.create_chartsheet("chart").add_chart(openpyxl.chart.BarChart())
+    book.save(stream := io.BytesIO())
+    assert read(stream.getvalue()).notes == ["read the sheet 'data'"]
 
 
 def test_na_is_a_level_only_among_codes():
