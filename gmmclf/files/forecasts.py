@@ -82,7 +82,7 @@ def read_forecasts(
 
 
 def _class_name(column: str) -> str:
-    prefixed = column.lower().startswith(PROBABILITY_PREFIX)
+    prefixed = column.lower().startswith((PROBABILITY_PREFIX, "p "))
     return column[len(PROBABILITY_PREFIX) :].strip() if prefixed else column
 
 
@@ -97,7 +97,8 @@ def _prefixed_columns(table: Table, taken: set[int]) -> list[int]:
             "the table has no p_<class> columns; name a column of probabilities with "
             f"--probability (its columns are {quote_some(table.names)})"
         )
-    return table.find_each(names)
+    # "P Bad" is p_bad typed in words, but beside p_bad, "P value" is something else.
+    return table.find_each([name for name in names if name[1] == "_"] or names)
 
 
 def _probabilities(table: Table, rows: Chunk, column: int) -> np.ndarray:

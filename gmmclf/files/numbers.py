@@ -27,6 +27,7 @@ _CURRENCY_AT_AN_END = re.compile(rf"^([(+-]?) ?{CURRENCY.pattern} ?| ?{CURRENCY.
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,][^\s]{0,11})")
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
+_INFINITE = "is infinite; correct or empty it"
 
 
 def read_numbers(cells: np.ndarray, decimal: str, percent: float | None = None) -> np.ndarray:
@@ -38,7 +39,7 @@ def read_numbers(cells: np.ndarray, decimal: str, percent: float | None = None) 
     if values is None:
         values = map_cells(partial(_read_number, decimal=decimal, percent=percent), cells, float)
     if np.isinf(values).any():
-        raise UnreadableCell("is infinite; correct or empty it", int(np.isinf(values).argmax()))
+        raise UnreadableCell(_INFINITE, int(np.isinf(values).argmax()))
     return values
 
 
@@ -86,7 +87,7 @@ def _read_number(cell: Cell, decimal: str, percent: float | None) -> float:
     if text in MISSING_MARKS:
         return math.nan
     if _INFINITY.fullmatch(text):
-        return math.inf
+        raise UnreadableCell(_INFINITE)
     # Only full-width forms are narrowed: normalising everything would turn 10² into 102.
     text = re.sub("[\uff01-\uff5e]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
     text = _CURRENCY_AT_AN_END.sub(r"\1", text)

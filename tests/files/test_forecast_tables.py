@@ -24,6 +24,11 @@ def test_classes_that_differ_in_case_stay_apart_when_each_has_a_column():
     assert read("p_a,p_A,y\n1,0,a\n0,1,A\n").outcomes.y.tolist() == ["a", "A"]
 
 
+def test_column_names_may_be_typed_as_words():
+    assert read("P Bad,P Good,y\n1,0,bad\n").classes == ["Bad", "Good"]
+    assert read("p_a,p_b,P value,y\n1,0,0.5,a\n").classes == ["a", "b"]
+
+
 def test_rounded_probabilities_are_rescaled():
     np.testing.assert_allclose(read("p_a,p_b,p_c,y\n.33,.33,.33,a\n").proba, [[1 / 3] * 3])
 

@@ -160,6 +160,7 @@ REFUSALS = {
     r"no column 'target' \(did you mean 'targets'\?\)": SEMICOLONS.replace("target", "targets"),
     "line 3, column 'amount': 'oops' is not a number": CLEAN.replace("-20.25", "oops"),
     "line 3, column 'amount': '-inf' is infinite": CLEAN.replace("-20.25", "-inf"),
+    "line 2, column 'amount': 'inf' is infinite": CLEAN.replace("1234.5", "inf"),
     "line 3, column 'day': 'soon' is not a date": CLEAN.replace("2024-02-03", "soon"),
     "row 5, column 'count': 'few' is not": xlsx_of(
         data=[[], *TYPED_ROWS[:3], ["Ulm", 1, "few", None, "bad"]]
