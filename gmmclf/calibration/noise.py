@@ -54,7 +54,7 @@ class SamplingNoise:
         hits = self.cells.observed * self.cells.weight
         self.statistic = float(self._miscalibration(hits[None], self.cells.weight[None])[0])
         self._first_draws = self._draw(_BATCH)
-        self.null_statistics = self._null_statistics(*self._first_draws)
+        self.null_statistics = self._miscalibration(*self._first_draws)
 
     def pvalue(self, most_draws: int) -> float:
         """The share of redraws at least as miscalibrated as the real outcomes."""
@@ -63,35 +63,35 @@ class SamplingNoise:
         bar = self.statistic - 1e-10
         while len(null) < most_draws and (null >= bar).sum() < _ENOUGH_AS_BAD:
             draws = self._draw(min(_BATCH, most_draws - len(null)))
-            null = np.append(null, self._null_statistics(*draws))
+            null = np.append(null, self._miscalibration(*draws))
         return float(((null >= bar).sum() + 1) / (len(null) + 1))
 
     def band(self, level: float) -> Band:
         curves = _isotonic_rows(*self._first_draws)
         limits = np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], axis=0)
-        widened = self._p + (limits - self._p) * np.sqrt(self.event.design_effect)
-        return Band(self.cells.predicted, *widened.clip(0, 1))
+        return Band(self.cells.predicted, *limits.clip(0, 1))
 
     def expected_ece(self) -> float:
         """The calibration error over ten bins that chance alone gives, on average."""
         hits, weight = self._first_draws
         starts = np.unique(np.searchsorted(TENTHS, self.cells.stop), return_index=True)[1]
         gaps = np.abs(np.add.reduceat(hits - weight * self._p, starts, axis=1)).sum(axis=1)
-        return float(np.mean(gaps / weight.sum(axis=1)) * np.sqrt(self.event.design_effect))
+        return float(np.mean(gaps / weight.sum(axis=1)))
 
     def _draw(self, n_draws: int) -> tuple[np.ndarray, np.ndarray]:
         """The weight of the hits and of all rows, each of shape (draws, cells)."""
-        count = self._rng.binomial(self._rows, self._chance, (n_draws, len(self._rows)))
+        rows = self._rows
+        if self.event.design_effect > 1:
+            # Rows in groups are worth fewer independent ones: each draw takes an even sample.
+            taken = np.cumsum(rows) / self.event.design_effect + self._rng.random((n_draws, 1))
+            rows = np.diff(taken.astype(int), prepend=0)
+        count = self._rng.binomial(rows, self._chance, (n_draws, len(self._rows)))
         hits = count * self._row_weight * self._hit_factor
-        weight = hits + (self._rows - count) * self._row_weight
-        return (
-            np.add.reduceat(hits, self._cell_starts, axis=1),
-            np.add.reduceat(weight, self._cell_starts, axis=1),
-        )
-
-    def _null_statistics(self, hits: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        # Rao and Scott's first-order correction for rows that come in groups.
-        return self._miscalibration(hits, weight) * self.event.design_effect
+        weight = hits + (rows - count) * self._row_weight
+        hits, weight = (np.add.reduceat(w, self._cell_starts, axis=1) for w in (hits, weight))
+        # The isotonic fit needs some weight in every cell, also in those that a sample skipped.
+        trace = np.where(weight == 0, _TINY * self._row_weight.max(), 0)
+        return hits + trace * self._p, weight + trace
 
     def _miscalibration(self, hits: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The log loss that isotonic recalibration would save, for each draw."""

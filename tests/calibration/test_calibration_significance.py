@@ -42,8 +42,7 @@ def test_false_alarms_stay_within_the_level(n_classes, design):
     )
     for level in (0.05, 0.25):
         assert (pvalues <= level).sum() <= binom.ppf(0.995, 100, level)
-    if design != "groups":
-        assert (pvalues <= 0.25).sum() >= 10
+    assert (pvalues <= 0.25).sum() >= 10
 
 
 def test_pvalue_of_a_constant_forecast_is_the_exact_binomial_one():
