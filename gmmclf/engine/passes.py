@@ -1,0 +1,140 @@
+"""Passes over rows. Blocks have a fixed size and add in order, so threads change no result."""
+
+from collections.abc import Iterable
+from functools import lru_cache, reduce
+from operator import add
+
+import numpy as np
+from scipy.special import gammaln
+
+from gmmclf.engine import kernels
+from gmmclf.engine.mixture import Mixture, Stats, diagonals
+from gmmclf.engine.rows import Rows
+from gmmclf.engine.threads import in_threads
+
+# Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
+_BLOCK_WORK = 40_000_000
+_FEWEST_BLOCK_ROWS = 1024
+
+
+def total(parts: Iterable[Stats]) -> Stats:
+    return reduce(add, parts)
+
+
+def summarize(
+    rows: Rows,
+    mixture: Mixture,
+    log_priors: np.ndarray,
+    *,
+    sharpness: float = 1.0,
+    threads: int = 1,
+) -> Stats:
+    """The E step. A `sharpness` above 1 pushes responsibilities toward 0 and 1, as k-means does."""
+    densities = _densities(mixture, rows)
+    count, d = mixture.means.shape
+
+    def summarize_block(order: np.ndarray) -> Stats:
+        mass = np.zeros((count, len(log_priors)))
+        first = np.zeros((count, d))
+        second = np.zeros((count, 1 if mixture.diagonal else d, d))
+        level_mass = np.zeros(mixture.level_shares.shape)
+        log_likelihood = kernels.accumulate(
+            *(rows.numbers, rows.levels, rows.weights, rows.labels, order),
+            *(_solved_holes(mixture, rows), densities, log_priors, sharpness),
+            *(mass, first, second, level_mass),
+        )
+        if mixture.diagonal:
+            second = second[:, 0]
+        else:
+            second = second + second.swapaxes(1, 2)
+            diagonals(second)[:] /= 2
+        return Stats(mass, mixture.means, first, second, level_mass, log_likelihood)
+
+    visited = np.isfinite(log_priors[rows.labels[:1]]).sum()
+    return total(in_threads(summarize_block, _blocks(rows.by_label, mixture, visited), threads))
+
+
+def label_log_priors(mixture: Mixture, blind: bool = False) -> np.ndarray:
+    """(C + 1, K) log p(component, label). The table is left out for label -1, or for all."""
+    joint = np.repeat(mixture.weights[None], mixture.table.shape[1] + 1, axis=0)
+    if not blind:
+        joint[:-1] *= mixture.table.T
+    return np.log(joint, out=np.full(joint.shape, -np.inf), where=joint > 0)
+
+
+def log_densities(
+    mixture: Mixture,
+    rows: Rows,
+    bounds: np.ndarray,
+    tail_dfs: tuple[float, ...] = (np.inf,),
+    *,
+    at_peak: bool = False,
+    threads: int = 1,
+) -> np.ndarray:
+    """(tails, groups, n) log p(row | group), where a group is the components between two bounds.
+
+    `at_peak` gives what the row would score if its observed numbers sat on every component's mean.
+    """
+    densities = _densities(mixture, rows)
+    if at_peak:
+        densities = densities._replace(whiteners=np.zeros_like(densities.whiteners))
+    group_weights = np.add.reduceat(mixture.weights, bounds[:-1])
+    log_weights = np.log(mixture.weights / np.repeat(group_weights, np.diff(bounds)))
+    log_norms = _log_norms(tail_dfs, mixture.means.shape[1])
+    out = np.empty((len(tail_dfs), len(bounds) - 1, len(rows)))
+
+    def score_block(order: np.ndarray) -> None:
+        kernels.score(
+            *(rows.numbers, rows.levels, order, _solved_holes(mixture, rows), densities),
+            *(log_weights, bounds, np.array(tail_dfs, float), log_norms, out),
+        )
+
+    list(in_threads(score_block, _blocks(rows.by_holes, mixture, len(log_weights)), threads))
+    return out
+
+
+def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """(K, n, d) means and variances of the missing cells under each component; 0 elsewhere."""
+    means, variances = np.zeros((2, len(mixture.weights), *rows.numbers.shape))
+    kernels.condition(
+        *(rows.numbers, rows.levels, rows.by_holes, _solved_holes(mixture, rows)),
+        *(_densities(mixture, rows), means, variances),
+    )
+    return means, variances
+
+
+@lru_cache(maxsize=64)
+def _log_norms(tail_dfs: tuple[float, ...], d: int) -> np.ndarray:
+    half = np.arange(d + 1) / 2
+    return np.array(
+        [
+            -half * np.log(2 * np.pi)
+            if df == np.inf
+            else gammaln(df / 2 + half) - gammaln(df / 2) - half * np.log(df * np.pi)
+            for df in tail_dfs
+        ]
+    )
+
+
+def _solved_holes(mixture: Mixture, rows: Rows) -> int:
+    return 0 if mixture.diagonal else rows.most_holes
+
+
+def _blocks(order: np.ndarray, mixture: Mixture, visited: int) -> list[np.ndarray]:
+    row_work = (visited + 1) * (mixture.covariances[0].size + 64)
+    size = max(_FEWEST_BLOCK_ROWS, _BLOCK_WORK // row_work // 64 * 64)
+    return [order[start : start + size] for start in range(0, max(len(order), 1), size)]
+
+
+def _densities(mixture: Mixture, rows: Rows) -> kernels.Densities:
+    def stacked(matrices: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(matrices[:, None] if mixture.diagonal else matrices)
+
+    return kernels.Densities(
+        np.require(mixture.means, np.float64, "CW"),
+        stacked(mixture.whiteners),
+        stacked(mixture.precisions) if rows.most_holes else np.empty((0, 0, 0)),
+        np.log(diagonals(mixture.whiteners), order="C"),
+        np.log(mixture.level_shares, order="C"),
+        mixture.diagonal,
+    )

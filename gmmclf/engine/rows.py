@@ -1,0 +1,65 @@
+"""Encoded rows, and the order in which a pass visits them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    numbers: np.ndarray  # (n, d) float64, C-ordered, NaN where missing
+    levels: np.ndarray  # (n, q) intp, numbered across all columns, -1 where missing
+    weights: np.ndarray  # (n,) float64
+    labels: np.ndarray  # (n,) intp, a class index or UNLABELLED
+
+    @staticmethod
+    def of(
+        numbers: np.ndarray,
+        levels: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        labels: np.ndarray | None = None,
+    ) -> "Rows":
+        """Rows in the one array layout that the kernels are compiled for."""
+        n = len(numbers)
+        return Rows(
+            np.require(numbers, np.float64, "CWE"),
+            np.empty((n, 0), np.intp) if levels is None else np.require(levels, np.intp, "CWE"),
+            np.ones(n) if weights is None else np.require(weights, np.float64, "CWE"),
+            np.full(n, UNLABELLED) if labels is None else np.require(labels, np.intp, "CWE"),
+        )
+
+    @staticmethod
+    def joined(parts: Iterable["Rows"]) -> "Rows":
+        arrays = ((part.numbers, part.levels, part.weights, part.labels) for part in parts)
+        return Rows(*map(np.concatenate, zip(*arrays, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Rows":
+        return Rows(
+            self.numbers[index], self.levels[index], self.weights[index], self.labels[index]
+        )
+
+    @cached_property
+    def holes(self) -> np.ndarray:
+        """(n,) the count of missing numbers in each row."""
+        return np.isnan(self.numbers).sum(axis=1, dtype=np.int16)
+
+    @cached_property
+    def most_holes(self) -> int:
+        return int(self.holes.max(initial=0))
+
+    @cached_property
+    def by_holes(self) -> np.ndarray:
+        """A strip costs as much as its row with the most holes, so like rows go together."""
+        return np.argsort(self.holes, kind="stable")
+
+    @cached_property
+    def by_label(self) -> np.ndarray:
+        """A strip has one label, so that it visits only that label's components."""
+        return np.lexsort((self.holes, self.labels.astype(np.int16)))

@@ -1,0 +1,49 @@
+"""Stepwise EM: a mixture stands for the rows so far, and each batch moves it part of the way."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.engine.maximize import Prior, maximize
+from gmmclf.engine.mixture import Mixture, Stats, each
+
+# The step is (batch / seen) to this power. Under 1, so that responsibilities given out by early,
+# poor parameters fade; over 1/2, so that the estimate settles (Cappé and Moulines, 2009).
+_STEP_POWER = 0.75
+
+
+def step(mixture: Mixture, seen: float, batch: Stats, prior: Prior, groups: np.ndarray) -> Mixture:
+    """The mixture after a batch, given the weight of the rows `seen` before it.
+
+    Each group of components, numbered in `groups`, keeps its own count. So a class that is absent
+    from a batch is not forgotten, and the groups' weights follow all rows alike.
+    """
+    mass = mixture.weights * seen
+    old = np.bincount(groups, mass)[groups]
+    new = np.bincount(groups, batch.mass)[groups]
+    stride = (new / (old + new)) ** _STEP_POWER
+    past = _implied(mixture, mass) * ((1 - stride) * (old + new) / old)
+    present = batch * (stride * (old + new) / np.maximum(new, 1e-300))
+    # The past already holds the floor, so only the batch's share of it is added.
+    total = past + _with_floor(present, prior.floor)
+    stepped = maximize(total, replace(prior, floor=np.zeros_like(prior.floor)))
+    return replace(stepped, weights=np.maximum(stepped.weights, 1e-100))
+
+
+def _implied(mixture: Mixture, mass: np.ndarray) -> Stats:
+    """The statistics of rows that follow the mixture exactly."""
+    return Stats(
+        np.column_stack([mixture.table, np.zeros(len(mass))]) * mass[:, None]
+        if mixture.table.size
+        else mass[:, None],
+        mixture.means,
+        np.zeros_like(mixture.means),
+        mixture.covariances * each(mass, mixture.covariances),
+        mixture.level_shares * mass[:, None],
+        0.0,
+    )
+
+
+def _with_floor(stats: Stats, floor: np.ndarray) -> Stats:
+    floors = floor if stats.second.ndim == 2 else np.diag(floor)
+    return replace(stats, second=stats.second + each(stats.mass, stats.second) * floors)

@@ -1,0 +1,92 @@
+"""What the two estimators share."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from gmmclf.engine.threads import single_blas_thread
+from gmmclf.estimators import inputs
+from gmmclf.model.blocks import MemoryTable, Table
+
+
+class MixtureEstimator(BaseEstimator):
+    """Everything that a fit learns is in one frozen value, `_model`. Attributes are read off it."""
+
+    n_jobs: int | None
+    _model: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _fitted(self) -> Any:
+        if not hasattr(self, "_model"):
+            check_is_fitted(self)
+        return self._model
+
+    @property
+    def search_results_(self) -> pd.DataFrame:
+        """A row for each candidate that was tried."""
+        return pd.DataFrame(self._fitted().search_results)
+
+    @property
+    def converged_(self) -> bool:
+        """Whether EM ended because it had less than `tol` left to gain."""
+        return self._fitted().converged
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as arrays and JSON, for `gmmclf.load`."""
+        from gmmclf.estimators.saving import save
+
+        self._fitted()
+        save(self, path)
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the estimator as it was."""
+        before = dict(vars(self))
+        try:
+            with single_blas_thread():
+                yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _table(
+        self, X: Any, y: Any, weights: Any, groups: Any = None, unlabeled: Any = None
+    ) -> Table:
+        if inputs.is_dask(X):
+            from gmmclf.estimators.distributed import DaskTable, header
+
+            inputs.learn_columns(self, header(X))
+            return DaskTable(X, y, weights, groups, unlabeled=unlabeled)
+        cells = inputs.as_cells(X)
+        inputs.learn_columns(self, cells)
+        block = inputs.as_block(cells, y, weights, groups, unlabeled=unlabeled)
+        return MemoryTable(block, inputs.thread_count(self.n_jobs))
+
+    def _batch(self, X: Any) -> np.ndarray | pd.DataFrame:
+        if inputs.is_dask(X):
+            raise TypeError("partial_fit takes a batch in memory; give a Dask table to fit.")
+        cells = inputs.as_cells(X)
+        if hasattr(self, "_model"):
+            return inputs.match_columns(self, cells)
+        inputs.learn_columns(self, cells)
+        return cells
+
+
+def require_weight(weights: np.ndarray) -> None:
+    if not weights.any():
+        raise ValueError("Every sample weight is zero, so there is nothing to fit.")

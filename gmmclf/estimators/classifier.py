@@ -1,0 +1,290 @@
+"""`GMMClassifier`."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from gmmclf.engine.rows import Rows
+from gmmclf.estimators import inputs
+from gmmclf.estimators.base import MixtureEstimator, require_weight
+from gmmclf.estimators.parameters import categorical_columns, class_priors, make_plan, whole_number
+from gmmclf.model import explaining, generating
+from gmmclf.model.blocks import Block, Census, Table, draw_sample, take_census
+from gmmclf.model.fitted import Model
+from gmmclf.model.fitting import fit_model
+from gmmclf.model.limits import require_classes
+from gmmclf.model.prior_shift import likeliest_priors
+from gmmclf.model.progress import progress_bar
+from gmmclf.model.streaming import Stream
+
+
+class GMMClassifier(ClassifierMixin, MixtureEstimator):
+    """A calibrated average of Gaussian mixtures, for tables as they come.
+
+    Every "auto" is searched, and a value that you give is used as it is.
+
+    Parameters
+    ----------
+    n_components : "auto", int, {class: int}, or a sequence of int to search
+        Components for each class, or in all if `mixture="shared"`. Capped by the distinct rows.
+    covariance_type : "auto", "full", "tied", "diag" or "spherical"
+    mixture : "per_class" or "shared"
+        One mixture for each class, or one for all rows, fitted with the labels hidden.
+    selection : "cv", "bic" or "aic"
+        Held-out log loss, which averages members, or a criterion, which keeps one.
+    shrinkage : "auto" or float
+        Imagined rows, for each column, that pull a covariance toward the pooled one.
+        0 is maximum likelihood.
+    warp : "auto" or bool
+        Bend skewed and heavy-tailed columns toward a normal shape.
+    tail_df : "auto", float or None
+        Degrees of freedom of Student-t predictive tails. None is Gaussian.
+    max_members : int
+        The most mixtures that are averaged.
+    calibrate : bool
+        Fit temperatures on held-out rows, and try discriminatively tuned candidates.
+    assignment : "soft" or "hard"
+        With "hard", each component votes only for its majority class.
+    priors : array, {class: share} or None
+        The classes' shares where the model will be used. None takes them from `y`.
+    categorical_features : "auto", or column names, positions or a mask
+        Columns to take as levels, besides the text, categorical and boolean ones.
+    unlabeled : label or None
+        The value in `y` that marks a row without a label. NaN marks every missing value.
+    n_init, max_iter, tol
+        Starts of EM, its most iterations, and the gain in nats a row that it may leave. "auto"
+        is thorough where the likelihood matters (`shrinkage=0`, BIC, AIC) and quick elsewhere.
+    n_jobs : int or None
+        Threads. None takes all cores, or a joblib worker's share. Results do not depend on it.
+    random_state : int, RandomState or None
+    verbose : bool
+        Show a progress bar on standard error once a fit has taken two seconds.
+    """
+
+    _model: Model
+
+    def __init__(
+        self,
+        n_components: Any = "auto",
+        covariance_type: str = "auto",
+        *,
+        mixture: str = "per_class",
+        selection: str = "cv",
+        shrinkage: float | str = "auto",
+        warp: bool | str = "auto",
+        tail_df: float | str | None = "auto",
+        max_members: int = 8,
+        calibrate: bool = True,
+        assignment: str = "soft",
+        priors: Any = None,
+        categorical_features: Any = "auto",
+        unlabeled: Any = None,
+        n_init: int | str = "auto",
+        max_iter: int = 500,
+        tol: float | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.mixture = mixture
+        self.selection = selection
+        self.shrinkage = shrinkage
+        self.warp = warp
+        self.tail_df = tail_df
+        self.max_members = max_members
+        self.calibrate = calibrate
+        self.assignment = assignment
+        self.priors = priors
+        self.categorical_features = categorical_features
+        self.unlabeled = unlabeled
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def textbook(cls, n_components: Any = 1, **params: Any) -> Self:
+        """Plain EM: full covariances, one member, and no prior, warp, tails or calibration."""
+        plain = {"covariance_type": "full", "shrinkage": 0, "warp": False, "tail_df": None}
+        return cls(n_components, **{**plain, "max_members": 1, "calibrate": False, **params})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to an array, a DataFrame, or a Dask collection of either.
+
+        Rows with the same value in `groups`, such as one subject's, are held out together.
+        """
+        self._require_labels(y)
+        with self._fitting():
+            table = self._table(X, y, sample_weight, groups, self.unlabeled)
+            census = take_census(table)
+            require_weight(census.weights)
+            if len(census.classes) < 2:
+                raise ValueError(
+                    f"y has {len(census.classes)} class with rows to learn from "
+                    f"({census.classes.tolist()}), and a classifier needs at least two."
+                )
+            require_classes(census.rows[:-1], census.weights[:-1], census.classes)
+            sample = draw_sample(table, census, inputs.seed_from(self.random_state))
+            self._model = self._search(sample, census, table)
+            vars(self).pop("_stream", None)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch. `classes` may name classes that have yet to appear."""
+        self._require_labels(y)
+        with self._fitting():
+            batch = inputs.as_block(self._batch(X), y, sample_weight, unlabeled=self.unlabeled)
+            require_weight(batch.weights)
+            model = getattr(self, "_model", None)
+            known = getattr(self, "_stream", None)
+            stream = (
+                copy.copy(known) if known else Stream(inputs.seed_from(self.random_state), model)
+            )
+            self._model = stream.update(
+                model,
+                batch,
+                [] if classes is None else np.asarray(classes).tolist(),
+                self._search,
+                calibrate=self.calibrate,
+                threads=inputs.thread_count(self.n_jobs),
+            )
+            self._stream = stream
+        return self
+
+    def _require_labels(self, y: Any) -> None:
+        if y is None:
+            raise ValueError("GMMClassifier requires y to be passed, but the target y is None.")
+
+    def _search(self, sample: Block, census: Census, table: Table | None = None) -> Model:
+        plan, names = make_plan(self, census), inputs.column_names(self)
+        priors = class_priors(self.priors, census.classes)
+        categorical = categorical_columns(self.categorical_features, names)
+        with progress_bar(bool(self.verbose)) as bar:
+            model = fit_model(plan, sample, census, table, names, categorical, bar)
+        if plan.wants_likeliest and plan.tol != 0 and not model.converged:
+            message = f"EM did not converge in max_iter={plan.max_iter} iterations."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return replace(model, priors=priors)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(n, classes), equal to `responsibilities(X) @ class_table_`. Lazy for Dask input."""
+        return self._answer(X, self._fitted().probabilities, len(self.classes_))
+
+    def predict(self, X: Any) -> np.ndarray:
+        model = self._fitted()
+
+        def likeliest(rows: Rows) -> np.ndarray:
+            return model.classes[model.probabilities(rows).argmax(axis=1)]
+
+        return inputs.answer(self, model.schema, X, likeliest, model.classes[:0])
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The second class's log-odds if there are two, and otherwise the log-probabilities."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+
+    def responsibilities(self, X: Any) -> np.ndarray:
+        """(n, components) over all members, in the order of `components_`."""
+        return self._answer(X, self._fitted().responsibilities, len(self.class_table_))
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The log-density of each row's present cells, in the units of X."""
+        return self._answer(X, self._fitted().log_density)
+
+    def typicality(self, X: Any) -> np.ndarray:
+        """A p-value for "this row looks like a known class". Small means novel."""
+        return self._answer(X, self._fitted().typicality)
+
+    def explain(self, X: Any) -> explaining.Explanation:
+        """The components behind each prediction, and each column's evidence for it."""
+        model, cells = self._fitted(), inputs.as_cells(X)
+        width = explaining.record_width(model)
+        records = self._answer(cells, lambda rows: explaining.reasons(model, rows), width)
+        return explaining.explanation(model, records, pd.DataFrame(cells).index)
+
+    def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
+        """A copy of X with conditional means, or likeliest levels, in its missing cells."""
+        model, cells = self._fitted(), inputs.as_cells(X)
+        matched = inputs.match_columns(self, cells)
+        frame = generating.impute(model, pd.DataFrame(matched), model.schema.encode(matched))
+        return frame[cells.columns] if isinstance(cells, pd.DataFrame) else frame.to_numpy()
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, np.ndarray]:
+        """New rows in the original units, and their classes. The seed defaults to the model's."""
+        model = self._fitted()
+        seed = inputs.seed_from(self.random_state if random_state is None else random_state)
+        count = whole_number("n_samples", n_samples)
+        frame, labels = generating.sample(model, count, np.random.default_rng(seed))
+        if hasattr(self, "feature_names_in_"):
+            return frame.set_axis(list(self.feature_names_in_), axis=1), model.classes[labels]
+        return frame.to_numpy(), model.classes[labels]
+
+    def estimate_priors(self, X: Any) -> np.ndarray:
+        """The classes' shares among these unlabelled rows, in the order of `classes_`."""
+        unshifted = self.with_priors(None)
+        return likeliest_priors(np.asarray(unshifted.predict_proba(X)), unshifted.priors_)
+
+    def with_priors(self, priors: Any) -> Self:
+        """A copy that predicts for classes with these shares. Nothing is refitted."""
+        adjusted = copy.copy(self).set_params(priors=priors)
+        adjusted._model = replace(self._fitted(), priors=class_priors(priors, self.classes_))
+        return adjusted
+
+    def _answer(self, X: Any, ask: Callable[[Rows], np.ndarray], *width: int) -> Any:
+        return inputs.answer(self, self._model.schema, X, ask, np.empty((0, *width)))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._fitted().classes
+
+    @property
+    def priors_(self) -> np.ndarray:
+        """(classes,) the probabilities of a row with no evidence."""
+        return self._fitted().base_rate * self._model.shift
+
+    @property
+    def class_table_(self) -> np.ndarray:
+        """(components, classes) p(class | component)."""
+        return self._fitted().class_table
+
+    @property
+    def purity_(self) -> np.ndarray:
+        """(components,) the share of each one's class among the training rows that it claims."""
+        return self._fitted().purity
+
+    @property
+    def components_(self) -> pd.DataFrame:
+        """A row for each component, with its centre and spread in the units of X."""
+        return explaining.describe_components(self._fitted())
+
+    @property
+    def column_kinds_(self) -> dict[str, str]:
+        """How each column is read: "number", "date", "level" or "unused"."""
+        return {column.name: column.kind for column in self._fitted().schema.columns}
+
+    @property
+    def levels_(self) -> dict[str, tuple[str, ...]]:
+        return {c.name: c.levels for c in self._fitted().schema.columns if c.kind == "level"}
+
+    @property
+    def history_(self) -> list[np.ndarray]:
+        """For each member, EM's objective for each row at each iteration."""
+        return list(self._fitted().histories)
+
+    @property
+    def n_iter_(self) -> int:
+        return max(map(len, self._fitted().histories))

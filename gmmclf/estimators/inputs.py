@@ -1,0 +1,158 @@
+"""Checking a user's X, y and weights, and answering for X block by block."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from gmmclf.engine.rows import Rows
+from gmmclf.engine.threads import in_threads
+from gmmclf.model.blocks import Block, block_rows, take_rows
+from gmmclf.model.limits import MOST_COLUMNS, require_at_most
+from gmmclf.model.schema import Cells, Schema
+
+# Rows scored at once: few enough that their scores stay in the cache.
+_ANSWER_ROWS = 4096
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def as_cells(X: Any) -> Cells:
+    if isinstance(X, pd.DataFrame):
+        if 0 in X.shape:
+            raise ValueError(f"The table is empty: it has {len(X)} rows and {X.shape[1]} columns.")
+        return X
+    if hasattr(X, "columns") and hasattr(X, "to_pandas"):
+        return as_cells(X.to_pandas())
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, dtype=object)  # or the numbers among the text would become text too
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def learn_columns(estimator: BaseEstimator, cells: Cells) -> None:
+    require_at_most(cells.shape[1], MOST_COLUMNS, "Too many columns", "Select some, or use PCA.")
+    if isinstance(cells, pd.DataFrame) and not cells.columns.is_unique:
+        repeated = [name for name, count in Counter(cells.columns).items() if count > 1]
+        raise ValueError(f"Column names must be unique; these repeat: {repeated}.")
+    validate_data(estimator, cells, skip_check_array=True)
+
+
+def column_names(estimator: Any) -> list[str]:
+    numbered = [f"x{j}" for j in range(estimator.n_features_in_)]
+    return list(getattr(estimator, "feature_names_in_", numbered))
+
+
+def match_columns(estimator: Any, cells: Cells) -> Cells:
+    """The cells with their columns in the order that the estimator was fitted on."""
+    fitted = getattr(estimator, "feature_names_in_", None)
+    if isinstance(cells, pd.DataFrame) and fitted is not None:
+        if list(cells.columns) == list(fitted):
+            return cells
+        if Counter(cells.columns) == Counter(fitted):
+            return cells[list(fitted)]
+    validate_data(estimator, cells, skip_check_array=True, reset=False)
+    return cells
+
+
+def as_block(
+    cells: Cells,
+    y: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    unlabeled: Any = None,
+    first_row: int = 0,
+) -> Block:
+    n = len(cells)
+    labels = (
+        pd.Categorical.from_codes(np.full(n, -1), [])
+        if y is None
+        else _labels(y, unlabeled, first_row)
+    )
+    weights = np.ones(n) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    weights = np.full(n, weights) if weights.ndim == 0 else weights
+    groups = None if groups is None else np.asarray(groups).astype(str)
+    for name, values in {"y": labels, "sample_weight": weights, "groups": groups}.items():
+        if values is not None and values.shape != (n,):
+            raise ValueError(f"X has {n} rows, but {name} has shape {values.shape}.")
+    bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+    if len(bad):
+        raise ValueError(
+            f"sample_weight must be finite and not negative; row {first_row + bad[0]} has "
+            f"{weights[bad[0]]}."
+        )
+    return Block(cells, labels, weights, groups, first_row)
+
+
+def _labels(y: Any, unlabeled: Any, first_row: int) -> pd.Categorical:
+    if isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U":
+        y = np.array(y, dtype=object)  # or a marker such as -1 or NaN would become text
+    if not isinstance(y, pd.Series):
+        y = column_or_1d(np.asarray(y), warn=True)
+    codes, distinct = pd.factorize(y)
+    labels = pd.Categorical.from_codes(codes, pd.Index(list(distinct)))
+    if (codes < 0).any() and (unlabeled is None or not pd.isna(unlabeled)):
+        raise ValueError(
+            f"y contains NaN or a missing label, first in row {first_row + np.argmax(codes < 0)}. "
+            "To learn from rows without labels, pass unlabeled=float('nan')."
+        )
+    if unlabeled is not None and unlabeled in list(labels.categories):
+        labels = labels.remove_categories([unlabeled])
+    for label in labels.categories:
+        if isinstance(label, float) and not label.is_integer():
+            raise ValueError(
+                f"Unknown label type: y looks continuous, with values such as {label}. "
+                "A classifier needs class labels: cut the values into bands first."
+            )
+    return labels
+
+
+def answer(
+    estimator: Any, schema: Schema, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray
+) -> Any:
+    """`ask` of every row of X. `like` is an answer for no rows, which a lazy Dask result needs."""
+    threads = thread_count(estimator.n_jobs)
+
+    def answer_cells(cells: Cells, threads: int = 1) -> np.ndarray:
+        def answer_block(start: int) -> np.ndarray:
+            rows = schema.encode(take_rows(cells, slice(start, start + size)), start)
+            starts = range(0, len(rows), _ANSWER_ROWS)
+            return np.concatenate([ask(rows[i : i + _ANSWER_ROWS]) for i in starts])
+
+        size = block_rows(cells)
+        return np.concatenate(
+            [like, *in_threads(answer_block, range(0, len(cells), size), threads)]
+        )
+
+    if is_dask(X):
+        from gmmclf.estimators.distributed import map_rows
+
+        return map_rows(X, lambda cells: match_columns(estimator, cells), answer_cells, like)
+    return answer_cells(match_columns(estimator, as_cells(X)), threads)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None takes the cores that are ours: joblib's workers are told their share in a variable."""
+    if n_jobs is not None:
+        return joblib.effective_n_jobs(n_jobs) if n_jobs < 0 else max(n_jobs, 1)
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(share), 1) if share.isdigit() else _cores()
+
+
+@cache
+def _cores() -> int:
+    return joblib.cpu_count()
+
+
+def seed_from(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))

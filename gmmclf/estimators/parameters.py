@@ -1,0 +1,123 @@
+"""Checking the estimators' parameters, and turning the classifier's into a `Plan`."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.engine.covariance import STRUCTURES
+from gmmclf.estimators.inputs import seed_from, thread_count
+from gmmclf.model.blocks import Census
+from gmmclf.model.plan import TAIL_DFS, Plan
+
+
+def choice(name: str, value: Any, options: Iterable[Any]) -> Any:
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+    return value
+
+
+def whole_number(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}.")
+    return int(value)
+
+
+def non_negative(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise ValueError(f"{name} must be a finite number, 0 or more; got {value!r}.")
+    return float(value)
+
+
+def sizes(n_components: Any) -> tuple[int, ...]:
+    many = isinstance(n_components, Iterable) and not isinstance(n_components, str)
+    values = list(n_components) if many else [n_components]
+    return tuple(sorted({whole_number("n_components", value) for value in values or [[]]}))
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def make_plan(p: Any, census: Census) -> Plan:
+    """From a `GMMClassifier`'s parameters."""
+    shared = choice("mixture", p.mixture, ("per_class", "shared")) == "shared"
+    calibrate = choice("calibrate", p.calibrate, (True, False))
+    warp = choice("warp", p.warp, ("auto", True, False, None))
+    shrinkage = None if is_auto(p.shrinkage) else non_negative("shrinkage", p.shrinkage)
+    return Plan(
+        counts=_counts(p.n_components, census, shared),
+        structure=STRUCTURES.get(
+            choice("covariance_type", p.covariance_type, ["auto", *STRUCTURES])
+        ),
+        shrinkage=shrinkage,
+        warps=(False, True) if is_auto(warp) else (bool(warp),),
+        tail_dfs=TAIL_DFS if is_auto(p.tail_df) else (_tail_df(p.tail_df),),
+        shared=shared,
+        hard=choice("assignment", p.assignment, ("soft", "hard")) == "hard",
+        selection=choice("selection", p.selection, ("cv", "bic", "aic")),
+        max_members=whole_number("max_members", p.max_members),
+        calibrate=calibrate,
+        tune=calibrate and not shared and shrinkage is None,
+        n_init=None if is_auto(p.n_init) else whole_number("n_init", p.n_init),
+        max_iter=whole_number("max_iter", p.max_iter),
+        tol=None if is_auto(p.tol) else non_negative("tol", p.tol),
+        threads=thread_count(p.n_jobs),
+        seed=seed_from(p.random_state),
+    )
+
+
+def class_priors(priors: Any, classes: np.ndarray) -> np.ndarray | None:
+    if priors is None:
+        return None
+    if isinstance(priors, Mapping | pd.Series):
+        priors = _by_class("priors", dict(priors), classes)
+    values = np.asarray(priors, np.float64)
+    if values.shape != classes.shape or not (values >= 0).all() or abs(values.sum() - 1) > 1e-3:
+        raise ValueError(
+            f"priors must be {len(classes)} shares that sum to 1, for the classes "
+            f"{classes.tolist()}; got {values.tolist()}."
+        )
+    return values / values.sum()
+
+
+def categorical_columns(features: Any, names: list[str]) -> set[int]:
+    """From names, positions or a mask."""
+    if features is None or is_auto(features):
+        return set()
+    features = [features] if isinstance(features, str) else list(features)
+    if len(features) == len(names) and all(isinstance(f, bool | np.bool_) for f in features):
+        return set(np.flatnonzero(features).tolist())
+    positions = {**{name: j for j, name in enumerate(names)}, **{j: j for j in range(len(names))}}
+    if unknown := [feature for feature in features if feature not in positions]:
+        raise ValueError(f"categorical_features names columns that X does not have: {unknown}.")
+    return {positions[feature] for feature in features}
+
+
+def _tail_df(value: Any) -> float:
+    if value is not None and not (isinstance(value, Real) and float(value) > 0):
+        raise ValueError(f"tail_df must be 'auto', None or a positive number; got {value!r}.")
+    return np.inf if value is None else float(value)
+
+
+def _counts(n_components: Any, census: Census, shared: bool) -> tuple[tuple[int, ...], ...] | None:
+    if is_auto(n_components):
+        return None
+    if not isinstance(n_components, Mapping):
+        rungs = [[size] * len(census.classes) for size in sizes(n_components)]
+    elif shared:
+        raise ValueError("n_components cannot be set for each class when mixture='shared'.")
+    else:
+        given = _by_class("n_components", n_components, census.classes)
+        rungs = [[whole_number("n_components", size) for size in given]]
+    if shared:
+        return tuple((rung[0],) for rung in rungs)
+    return tuple(tuple((np.array(rung) * (census.rows[:-1] > 0)).tolist()) for rung in rungs)
+
+
+def _by_class(name: str, values: Mapping[Any, Any], classes: np.ndarray) -> list[Any]:
+    if missing := [label for label in classes.tolist() if label not in values]:
+        raise ValueError(f"{name} has no entry for the classes {missing}.")
+    return [values[label] for label in classes.tolist()]

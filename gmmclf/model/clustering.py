@@ -1,0 +1,187 @@
+"""A mixture without labels, in the user's own units: the mathematics of `GaussianMixture`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from gmmclf.engine.covariance import Structure
+from gmmclf.engine.em import Run, Summarize, best_run, expect, run_em
+from gmmclf.engine.maximize import Prior, maximize
+from gmmclf.engine.mixture import Mixture, Stats
+from gmmclf.engine.passes import conditionals, log_densities, summarize
+from gmmclf.engine.rows import Rows
+from gmmclf.engine.seeding import SEED_TRIALS, choose_seeds, cluster, filled
+from gmmclf.engine.stepwise import step
+from gmmclf.model.folds import merge_copies
+from gmmclf.model.generating import incomplete_batches
+from gmmclf.model.limits import require_room
+from gmmclf.model.member import normalised
+from gmmclf.model.warp import column_moments
+
+START_METHODS = ("kmeans", "k-means++", "random", "random_from_data")
+_LLOYD_STEPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """A fitted `GaussianMixture`, exactly as it is saved."""
+
+    mixture: Mixture
+    structure: Structure
+    floor: np.ndarray  # (d,)
+    seen: float
+    history: np.ndarray
+    converged: bool
+    search_results: dict[str, np.ndarray]
+
+    def log_joint(self, rows: Rows) -> np.ndarray:
+        """(K, n)"""
+        weights = self.mixture.weights
+        scores = log_densities(self.mixture, rows, np.arange(len(weights) + 1))[0]
+        return scores + np.log(weights)[:, None]
+
+    def log_density(self, rows: Rows) -> np.ndarray:
+        return logsumexp(self.log_joint(rows), axis=0)
+
+    def responsibilities(self, rows: Rows) -> np.ndarray:
+        return normalised(self.log_joint(rows)).T
+
+    def impute(self, rows: Rows) -> np.ndarray:
+        numbers = rows.numbers.copy()
+        for index in incomplete_batches(self.mixture, rows):
+            own = rows[index]
+            means = np.einsum(
+                "nk,knd->nd", self.responsibilities(own), conditionals(self.mixture, own)[0]
+            )
+            numbers[index] = np.where(np.isnan(own.numbers), means, own.numbers)
+        return numbers
+
+    def stepped(self, rows: Rows, threads: int) -> "Clustering":
+        prior = Prior(self.structure, self.floor)
+        stats = expect(lambda *args: summarize(rows, *args, threads=threads), self.mixture, prior)
+        one_group = np.zeros(len(self.mixture.weights), int)
+        return replace(
+            self,
+            mixture=step(self.mixture, self.seen, stats, prior, one_group),
+            seen=self.seen + rows.weights.sum(),
+            history=np.array([prior.objective(self.mixture, stats)]),
+            converged=False,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    counts: tuple[int, ...]
+    structure: Structure
+    reg_covar: float
+    method: str
+    given: dict[str, np.ndarray]  # starting values, by the name of `Mixture`'s field
+    criterion: str
+    n_init: int
+    max_iter: int
+    tol: float
+    seed: int
+
+
+def fit_clustering(
+    settings: Settings, sample: Rows, summarize_all: Summarize, weight: float, count: float
+) -> Clustering:
+    """Starts come from the sample. EM runs on all `count` rows, which have that `weight` in all."""
+    n = max(weight, count)  # small weights do not make a small sample
+    d = sample.numbers.shape[1]
+    require_room(max(settings.counts), d, 0, settings.structure.diagonal)
+    if not settings.given.keys() >= {"weights", "means", "covariances"}:
+        sample = merge_copies(sample)[0]
+    variances = column_moments(sample)[1]
+    # A constant column has no scale of its own, and its variance is only rounding.
+    constant = np.fmax.reduce(sample.numbers) == np.fmin.reduce(sample.numbers)
+    variances = np.where(constant | (variances == 0), 1.0, variances)
+    prior = Prior(settings.structure, settings.reg_covar * variances)
+
+    runs: list[Run] = []
+    for size in settings.counts:
+        starts = _starts(settings, size, sample, prior, np.sqrt(variances))
+        fits = (run_em(summarize_all, s, prior, settings.max_iter, settings.tol) for s in starts)
+        runs.append(best_run(fits, summarize_all, prior))
+    results = {"n_components": np.array([len(run.mixture.weights) for run in runs])}
+    best = runs[0]
+    if len(runs) > 1:
+        deviances = np.array(
+            [-2 * n / weight * _log_likelihood(summarize_all, run.mixture) for run in runs]
+        )
+        free = np.array([parameter_count(run.mixture, settings.structure) for run in runs])
+        results |= {"bic": deviances + free * np.log(n), "aic": deviances + 2 * free}
+        best = runs[results[settings.criterion].argmin()]
+    return Clustering(
+        best.mixture,
+        settings.structure,
+        prior.floor,
+        float(weight),
+        best.history,
+        best.converged,
+        results,
+    )
+
+
+def parameter_count(mixture: Mixture, structure: Structure) -> int:
+    count, d = mixture.means.shape
+    return count * (d + 1) - 1 + structure.parameter_count(count, d)
+
+
+def _log_likelihood(summarize_all: Summarize, mixture: Mixture) -> float:
+    return summarize_all(mixture, np.log(mixture.weights)[None]).log_likelihood
+
+
+def _starts(
+    settings: Settings, count: int, rows: Rows, prior: Prior, scales: np.ndarray
+) -> Iterator[Mixture]:
+    generator = np.random.default_rng(settings.seed)
+    given = settings.given
+    empty = np.empty((count, 0))
+    if len(given) == 3:
+        yield Mixture(given["weights"], given["means"], given["covariances"], empty, empty)
+        return
+    for _ in range(1 if "means" in given or count == 1 else settings.n_init):
+        if "means" in given:
+            stats = cluster(rows, Rows.of(given["means"]), 0, prior, 0, scales)
+        else:
+            stats = _first_stats(settings.method, count, rows, prior, scales, generator)
+        if given and len(stats.mass) < count:  # a given mean with no row near it
+            stats = _randomly_shared(count, rows, prior, scales, generator)
+        yield replace(maximize(stats, prior), **given)
+
+
+def _first_stats(
+    method: str,
+    count: int,
+    rows: Rows,
+    prior: Prior,
+    scales: np.ndarray,
+    generator: np.random.Generator,
+) -> Stats:
+    distinct = min(count, len(rows))
+    if method == "random":
+        return _randomly_shared(distinct, rows, prior, scales, generator)
+    if method == "random_from_data":
+        odds = rows.weights / rows.weights.sum()
+        seeds = filled(rows)[generator.choice(len(rows), distinct, replace=False, p=odds)]
+    else:
+        seeds = choose_seeds(rows, generator.random((count, SEED_TRIALS)), scales)
+    return cluster(rows, seeds, 0, prior, _LLOYD_STEPS if method == "kmeans" else 0, scales)
+
+
+def _randomly_shared(
+    count: int, rows: Rows, prior: Prior, scales: np.ndarray, generator: np.random.Generator
+) -> Stats:
+    """Statistics under random responsibilities."""
+    shares = generator.dirichlet(np.ones(count), len(rows)).T
+    seed = filled(rows)[:1]
+    parts = [
+        cluster(replace(rows, weights=rows.weights * own), seed, 0, prior, 0, scales)
+        for own in shares
+    ]
+    names = ("class_mass", "centres", "first", "second", "level_mass")
+    sums = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return Stats(**sums, log_likelihood=0.0)

@@ -1,0 +1,35 @@
+"""The largest inputs that a fit accepts. Each is checked before anything large is allocated."""
+
+import numpy as np
+
+MOST_COLUMNS = 2_000
+MOST_CLASSES = 1_000
+MOST_LEVELS = 10_000  # in one column
+MOST_PARAMETERS = 200_000_000  # in one mixture: 1.6 GB for each copy
+# A target with more values than this, and under two rows for each, is not a set of classes.
+_FEWEST_MEASUREMENTS = 30
+
+
+def require_at_most(count: int, limit: int, what: str, advice: str) -> None:
+    if count > limit:
+        raise ValueError(f"{what}: {count:,}, and the limit is {limit:,}. {advice}")
+
+
+def require_classes(rows: np.ndarray, weights: np.ndarray, classes: np.ndarray) -> None:
+    """Given each class's count of rows and their weight."""
+    cases = max(rows.sum(), weights.sum())
+    if len(classes) > max(_FEWEST_MEASUREMENTS, cases / 2):
+        raise ValueError(
+            f"y has {len(classes):,} distinct values in {rows.sum():,.0f} rows, so it looks "
+            "continuous or like an identifier. A classifier needs class labels."
+        )
+    require_at_most(len(classes), MOST_CLASSES, "Too many classes", "Is the target continuous?")
+
+
+def require_room(components: int, d: int, levels: int, diagonal: bool) -> None:
+    require_at_most(
+        components * ((d if diagonal else d * d) + levels),
+        MOST_PARAMETERS,
+        f"Too many parameters for {components:,} components of {d:,} columns",
+        "Use fewer components, covariance_type='diag', or PCA first.",
+    )

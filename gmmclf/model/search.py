@@ -1,0 +1,141 @@
+"""Which candidates are tried when they are compared by held-out log loss."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.engine.covariance import DIAG, FULL, STRUCTURES, TIED, Structure
+from gmmclf.model.plan import SHAPES, SHAPES_BY_STRUCTURE, Family, Shape
+from gmmclf.model.trials import Bench, Trial, mean_log_loss
+
+_LADDER = (1, 2, 4, 8, 16, 32)
+_ROWS_A_COMPONENT = 7
+_MOST_COMPONENTS = 1024
+# Covariance entries in one mixture. Past this, "auto" stops adding components or goes diagonal.
+_MOST_ENTRIES = 8_000_000
+# The ladder is left once a rung's best loss is this many times the best so far.
+_HOPELESS_RUNG = 1.1
+
+# Components a class, and the shape that tuning starts from.
+_TUNED = (
+    (1, Shape(DIAG, 1.0, blur=0.1)),
+    (16, Shape(DIAG, 1.0, blur=0.1)),
+    (1, Shape(FULL, 2.0, 0.2, 0.1)),
+    (4, Shape(FULL, 2.0, 0.2, 0.1)),
+)
+_MOST_TUNED_COMPONENTS = 64
+_MOST_TUNED_ENTRIES = 10_000
+_FEWEST_TUNED_ROWS = 60
+# A tuned candidate that is this many times worse on the first fold sees no other.
+_HOPELESS_TUNED = 1.3
+
+
+def search(bench: Bench) -> list[Trial]:
+    trials = _climb(bench)
+    return trials + _tuned(bench, trials)
+
+
+def auto_counts(bench: Bench, sizes: Iterable[int]) -> Iterator[tuple[int, ...]]:
+    """Components for each class at each size, as far as the class has the rows for them."""
+    rows = bench.rows
+    labelled = rows.labels >= 0
+    class_rows = np.bincount(rows.labels[labelled], minlength=bench.class_count)
+    class_weights = np.bincount(rows.labels[labelled], rows.weights[labelled], bench.class_count)
+    # Heavy rows count in full only where they are separate cases, and weights then exceed rows.
+    cases = class_weights if rows.weights.mean() > 1.001 else class_rows
+    room = np.maximum((cases + 1e-6) // _ROWS_A_COMPONENT, class_rows > 0)
+    previous = None
+    for size in sizes:
+        counts = tuple(np.minimum(room, size).astype(int).tolist())
+        if bench.plan.shared:
+            most = max(rows.weights.sum() // _ROWS_A_COMPONENT, np.count_nonzero(room))
+            counts = (int(min(size * np.count_nonzero(room), most)),)
+        if counts != previous:
+            yield counts
+        previous = counts
+
+
+def affordable(bench: Bench, counts: tuple[int, ...], structure: Structure) -> bool:
+    d = bench.rows.numbers.shape[1]
+    entries = sum(counts) * (d if structure.diagonal else d * d)
+    return sum(counts) <= _MOST_COMPONENTS and entries <= _MOST_ENTRIES
+
+
+def _climb(bench: Bench) -> list[Trial]:
+    """Double the components until that has stopped paying, for each way of running EM."""
+    plan = bench.plan
+    rungs = list(plan.counts or auto_counts(bench, _LADDER))
+    climbers = _first_rung(bench, rungs[0])
+    trials: list[Trial] = []
+    for counts in rungs:
+        families = [replace(family, counts=counts) for family in climbers]
+        judged = bench.judge([(f, _shapes(bench, f.structure)) for f in families], plan.tail_dfs)
+        trials += judged
+        if plan.counts is None:
+            following = tuple(2 * count for count in counts)
+            climbers = [
+                family
+                for family in families
+                if affordable(bench, following, family.structure) and _promising(family, trials)
+            ]
+    return trials
+
+
+def _first_rung(bench: Bench, counts: tuple[int, ...]) -> list[Family]:
+    plan = bench.plan
+    structure = plan.structure or (FULL if affordable(bench, counts, FULL) else DIAG)
+    ways = [(structure, False)]
+    if (bench.rows.labels < 0).any():
+        # Fits that ignore the unlabelled rows stay in the search, in case those rows mislead.
+        tied = [(TIED, True)] if plan.structure is None and structure == FULL else []
+        ways = [*tied, (structure, True), *([] if plan.shared or not plan.calibrate else ways)]
+    return [Family(counts, way[0], warped, way[1]) for way in ways for warped in bench.views]
+
+
+def _promising(family: Family, trials: list[Trial]) -> bool:
+    """Whether the last two rungs have not both fallen behind, nor the last far behind."""
+    losses: dict[tuple[int, ...], float] = {}
+    for trial in trials:
+        other = trial.candidate.family
+        if replace(other, counts=family.counts) == family:
+            losses[other.counts] = min(losses.get(other.counts, np.inf), trial.log_loss)
+    by_rung = np.array(list(losses.values())) + 0.003
+    return bool(
+        by_rung[-1] < _HOPELESS_RUNG * by_rung.min() and by_rung.argmin() >= len(by_rung) - 2
+    )
+
+
+def _shapes(bench: Bench, structure: Structure) -> tuple[Shape, ...]:
+    plan = bench.plan
+    is_open = plan.structure is None and structure == FULL
+    if plan.shrinkage is not None:
+        kinds = STRUCTURES.values() if is_open else [structure]
+        return tuple(Shape(kind, plan.shrinkage) for kind in kinds)
+    return SHAPES if is_open else SHAPES_BY_STRUCTURE[structure]
+
+
+def _tuned(bench: Bench, trials: list[Trial]) -> list[Trial]:
+    plan = bench.plan
+    if not plan.tune or len(bench.all_held_out) < _FEWEST_TUNED_ROWS:
+        return []
+    best = min(trials, key=lambda trial: trial.log_loss)
+    d = bench.rows.numbers.shape[1]
+    entries = {}
+    for size, shape in _TUNED:
+        size = max(min(size, _MOST_TUNED_COMPONENTS // bench.class_count), 1)
+        counts = best.candidate.family.counts if plan.counts else next(auto_counts(bench, [size]))
+        cheap = shape.structure.diagonal or sum(counts) * d * d <= _MOST_TUNED_ENTRIES
+        if cheap and plan.structure in (None, shape.structure):
+            entries[Family(counts, shape.structure, max(bench.views), False)] = (shape,)
+    tails = plan.tail_dfs
+    first = bench.held_out[0]
+    to_beat = mean_log_loss(best.truths[: len(first)], bench.rows.weights[first])
+    hopeful = {
+        trial.candidate.family
+        for trial in bench.judge(list(entries.items()), tails, tuned=True, folds=range(1))
+        if trial.log_loss < _HOPELESS_TUNED * to_beat + 3 / len(first)
+    }
+    return bench.judge(
+        [entry for entry in entries.items() if entry[0] in hopeful], tails, tuned=True
+    )

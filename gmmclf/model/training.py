@@ -1,0 +1,160 @@
+"""Running EM for one family on one set of rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from gmmclf.engine.em import Run, best_run, run_em
+from gmmclf.engine.maximize import Prior, maximize, pooled_covariance
+from gmmclf.engine.mixture import Stats, diagonals
+from gmmclf.engine.passes import summarize
+from gmmclf.engine.rows import Rows
+from gmmclf.engine.seeding import SEED_TRIALS, choose_seeds, cluster, filled
+from gmmclf.model.limits import require_room
+from gmmclf.model.plan import Family, Plan
+from gmmclf.model.warp import column_moments
+
+_LLOYD_STEPS = 3
+# Nats a row. Class probabilities settle long before the likelihood does.
+_LOOSE_TOL = 0.1
+_TIGHT_TOL = 1e-5
+# With few labels, EM has to find the classes among the unlabelled rows.
+_UNLABELLED_TOL = 1e-3
+_TRIAL_STEPS = 5
+_RESTARTS = 5
+_SHRINKAGE = 0.5
+_RIDGE = 0.02
+_LEVEL_ROWS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """Fits families to rows that are warped and standardised."""
+
+    plan: Plan
+    class_count: int
+    level_columns: np.ndarray
+    level_shares: np.ndarray  # (L,) over all rows
+    floor: np.ndarray  # (d,)
+
+    def fit(self, family: Family, rows: Rows, final: bool) -> tuple[Run, Prior]:
+        """A fit that is not `final` is one of many in a search, and is cut short."""
+        plan = self.plan
+        d = rows.numbers.shape[1]
+        require_room(sum(family.counts), d, len(self.level_columns), family.structure.diagonal)
+        rows = family.rows_used(rows)
+        level_mass = (1e-6 if plan.shrinkage == 0 else _LEVEL_ROWS) * self.level_shares
+        prior = Prior(
+            family.structure, self.floor, self.level_columns, level_mass, blind=plan.shared
+        )
+
+        thorough = plan.wants_likeliest or family.uses_unlabelled
+        has_choice = max(family.counts) > 1 or family.uses_unlabelled
+        restarts = (plan.n_init or (_RESTARTS if thorough else 1)) if has_choice else 1
+        starts = list(self._starts(family, rows, prior, restarts if final or thorough else 1))
+        prior = self._shrinking(prior, starts[0])
+        summarize_rows = partial(summarize, rows)
+        steps = plan.max_iter if final or thorough else min(plan.max_iter, _TRIAL_STEPS)
+        if not (final or has_choice or rows.most_holes):
+            return Run(maximize(starts[0], prior), starts[0], np.empty(0), True), prior
+        runs = (
+            run_em(summarize_rows, maximize(start, prior), prior, steps, self.tol(family, final))
+            for start in starts
+        )
+        return best_run(runs, summarize_rows, prior), prior
+
+    def tol(self, family: Family, final: bool) -> float:
+        if self.plan.tol is not None:
+            return self.plan.tol
+        if self.plan.wants_likeliest:
+            return _TIGHT_TOL if final else _UNLABELLED_TOL
+        return _UNLABELLED_TOL if family.uses_unlabelled else _LOOSE_TOL
+
+    def _starts(self, family: Family, rows: Rows, prior: Prior, count: int) -> Iterator[Stats]:
+        generator = np.random.default_rng(self.plan.seed)
+        for start in range(count):
+            # Every class takes the same draws, so that the order of the classes does not matter.
+            draws = generator.random((max(family.counts), SEED_TRIALS))
+            if self.plan.shared:
+                seeds = choose_seeds(rows, draws)
+            elif start and family.uses_unlabelled and max(family.counts) == 1:
+                yield from self._start_from_clusters(rows, prior, generator)
+                continue
+            else:
+                seeds = self._class_seeds(family, rows, draws)
+            steps = _LLOYD_STEPS if len(draws) > 1 or family.uses_unlabelled else 0
+            yield cluster(rows, seeds, self.class_count, prior, steps)
+
+    def _class_seeds(self, family: Family, rows: Rows, draws: np.ndarray) -> Rows:
+        classes = (
+            (rows[rows.labels == label], count)
+            for label, count in enumerate(family.counts)
+            if count
+        )
+        return Rows.joined(
+            choose_seeds(own, draws[:count]) if count > 1 else _centre(own)
+            for own, count in classes
+        )
+
+    def _start_from_clusters(
+        self, rows: Rows, prior: Prior, generator: np.random.Generator
+    ) -> Iterator[Stats]:
+        """Cluster blindly, then pair clusters with classes: a label may be far from its centre."""
+        classes = np.unique(rows.labels[rows.labels >= 0])
+        seeds = choose_seeds(rows, generator.random((len(classes), SEED_TRIALS)))
+        stats = cluster(rows, seeds, self.class_count, replace(prior, blind=True), _LLOYD_STEPS)
+        if len(stats.mass) == len(classes):
+            # Ties in the count of labels, which are common, go to the nearer cluster.
+            centres = np.vstack([_centre(rows[rows.labels == c]).numbers for c in classes])
+            distances = ((centres[:, None] - stats.means) ** 2).sum(axis=2)
+            costs = 1e-6 * distances - stats.class_mass[:, classes].T
+            stats = stats[linear_sum_assignment(costs)[1]]
+            class_mass = np.zeros_like(stats.class_mass)
+            class_mass[np.arange(len(classes)), classes] = stats.mass
+            yield replace(stats, class_mass=class_mass)
+
+    def _shrinking(self, prior: Prior, start: Stats) -> Prior:
+        """The prior is fixed at the start. One that followed the fit could let the objective fall."""
+        shrinkage = self.plan.shrinkage
+        if shrinkage == 0:
+            return prior
+        spread = pooled_covariance(start)
+        diagonals(spread)[:] = np.maximum(diagonals(spread), 0) * (1 + 1e-6) + prior.floor
+        ridge = _RIDGE if shrinkage is None and self.plan.selection == "cv" else 0
+        return replace(
+            prior,
+            floor=prior.floor + ridge * diagonals(spread)[0],
+            spread=spread,
+            spread_rows=(shrinkage or _SHRINKAGE) * max(len(prior.floor), 1),
+        )
+
+
+def make_trainer(plan: Plan, rows: Rows, class_count: int, level_columns: np.ndarray) -> Trainer:
+    present = rows.levels >= 0
+    weights = np.broadcast_to(rows.weights[:, None], rows.levels.shape)[present]
+    level_mass = np.bincount(rows.levels[present], weights, len(level_columns)) + 1e-9
+    shares = level_mass / np.bincount(level_columns, level_mass)[level_columns]
+    return Trainer(plan, class_count, level_columns, shares, _floor(plan, rows))
+
+
+def _floor(plan: Plan, rows: Rows) -> np.ndarray:
+    """A share of the variance within classes, so that one distant class does not blur the rest."""
+    labels = np.unique(rows.labels)
+    parts = [rows[rows.labels == label] for label in labels]
+    within = (
+        sum(part.weights.sum() * column_moments(part)[1] for part in parts) / rows.weights.sum()
+    )
+    if plan.shrinkage == 0:
+        return 1e-9 * within + 1e-12
+    # A handful of rows says little about any spread, so they get a floor near the whole variance.
+    spare_rows = max(rows.weights.sum() - len(labels), 0)
+    return 1e-4 * within + 1e-9 + np.exp(-spare_rows / 4)
+
+
+def _centre(rows: Rows) -> Rows:
+    """One seed at the rows' mean."""
+    mean = np.average(filled(rows).numbers, axis=0, weights=rows.weights)
+    return replace(rows[:1], numbers=mean[None])
