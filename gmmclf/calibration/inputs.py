@@ -1,5 +1,6 @@
 """Checks that turn a user's labels, probabilities and weights into plain arrays."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,8 @@ def in_class_order(values: np.ndarray, proba: Any, classes: list) -> np.ndarray:
 def position(label: Any, classes: list, source: str) -> int:
     """The column of ``label``; ``source`` says where the label came from if it has none."""
     if label not in classes:
-        raise ValueError(f"{source} has the label {label!r}, which is not among {classes}")
+        known = textwrap.shorten(str(classes), 200, placeholder=" ...]")
+        raise ValueError(f"{source} has the label {label!r}, which is not among {known}")
     return classes.index(label)
 
 

@@ -123,6 +123,8 @@ def _draw_histograms(ax: Axes, columns: list[np.ndarray]) -> None:
         # Bins that hold unequal numbers of whole values would show peaks that are not there.
         width = np.ceil((np.ptp(pooled) + 1) / bins)
         bins = np.arange(pooled.min(), pooled.max() + width + 1, width) - 0.5
+    elif len(pooled) and np.ptp(pooled) < 1e-13 * np.abs(pooled).max():
+        bins = 1  # The values differ only by rounding.
     edges = np.histogram_bin_edges(pooled, bins)
     for index, values in enumerate(columns):
         shares = np.histogram(values, edges)[0] / max(len(values), 1)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from gmmclf.calibration.inputs import factorize
 from gmmclf.diagnosis import checks, figures, measures
@@ -166,6 +167,8 @@ def diagnose(X: Any, y: ArrayLike | None = None) -> Diagnosis:
 def as_frame(X: Any) -> pd.DataFrame:
     """``X`` as a DataFrame; an array's columns are named x0, x1 and so on."""
     if not isinstance(X, pd.DataFrame):
+        if issparse(X):
+            raise TypeError("X is sparse; make it dense with X.toarray()")
         if np.ndim(X) != 2:
             raise ValueError(f"X must be a table of rows and columns, got shape {np.shape(X)}")
         X = pd.DataFrame(X).add_prefix("x")
@@ -184,7 +187,8 @@ def number_columns(frame: pd.DataFrame) -> pd.DataFrame:
             column = column - pd.Timestamp(0, tz=column.dt.tz)
         if column.dtype.kind == "m":
             column = column / pd.Timedelta(days=1)
-        if column.dtype.kind in "iuf":
+        # pd.NA leaves a column of numbers with the dtype of text.
+        if column.dropna().infer_objects().dtype.kind in "iuf":
             columns[name] = column.to_numpy(dtype=float, na_value=np.nan)
     return pd.DataFrame(columns, index=range(len(frame)))
 

@@ -18,14 +18,14 @@ def messy():
     frame = pd.DataFrame(
         {
             r"$\income$": np.where(rng.random(300) < 0.1, np.nan, rng.lognormal(size=300)),
-            "age": pd.array([None, *rng.integers(18, 80, 299)], dtype="Int64"),
+            "age": [pd.NA, *rng.integers(18, 80, 299)],
             "joined": pd.Timestamp("2020", tz="UTC") + pd.to_timedelta(rng.normal(size=300), "D"),
             "home": rng.choice(["rent", "own", None], 300),
             "active": rng.random(300) < 0.5,
             "id": [f"c{i}" for i in range(300)],
             "country": "NL",
             "empty": np.nan,
-            "grade": rng.integers(3, size=300),
+            "grade": pd.array(rng.integers(3, size=300), dtype="Int64"),
             "arrears": np.where(y == "_no", 0, rng.normal(size=300)),
             "ratio": np.r_[np.inf, rng.normal(size=299)],
         }

@@ -1,0 +1,76 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_predict
+
+from gmmclf import GMMClassifier
+from gmmclf.calibration import purity
+from gmmclf.report import write_report
+from gmmclf.report.mixture import view_mixture
+from gmmclf.report.plane import component_moments, project
+
+X, Y = load_iris(return_X_y=True)
+
+
+def test_outlines_are_the_weighted_moments_of_the_claimed_rows():
+    rng = np.random.default_rng(0)
+    points, weight = rng.normal(size=(50, 2)), rng.lognormal(size=50)
+    shares = np.column_stack([rng.dirichlet([1, 1], 50), np.zeros(50)])
+    means, covariances = component_moments(points, shares, weight)
+    assert means[1] == pytest.approx(np.average(points, 0, shares[:, 1] * weight))
+    assert covariances[1] == pytest.approx(np.cov(points.T, aweights=shares[:, 1] * weight, ddof=0))
+    assert np.isnan(means[2]).all()
+
+
+def test_the_plane_finds_the_column_that_parts_the_classes_among_louder_ones():
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 2
+    frame = pd.DataFrame(1e6 * (rng.normal(size=(400, 5)) + rng.normal(size=(400, 1))))
+    frame["signal"] = np.where(rng.random(400) < 0.05, np.nan, 6 * y + rng.normal(size=400))
+    plane = project(frame, y, np.eye(2)[y], np.ones(400))
+    assert plane.axes[0][0] == "signal"
+    assert abs(np.corrcoef(plane.points[:, 0], y)[0, 1]) > 0.75
+    assert project(frame[["signal"]], y, np.eye(2)[y], np.ones(400)) is None
+
+
+def test_in_two_columns_the_outlines_are_the_fitted_gaussians():
+    model = GMMClassifier.textbook(1).fit(X[:100, 2:], Y[:100])
+    view = view_mixture(model, X[:100, 2:], Y[:100], np.ones(100))
+    assert view.plane.is_exact
+    for k, rows in enumerate((X[:50, 2:], X[50:100, 2:])):
+        assert view.plane.means[k] == pytest.approx(rows.mean(axis=0), rel=1e-3)
+        assert view.plane.covariances[k] == pytest.approx(np.cov(rows.T, ddof=0), rel=1e-2)
+
+
+def test_a_shared_mixture_on_iris_reports_its_purity_gap_and_bic(tmp_path, figure_texts):
+    model = GMMClassifier.textbook(3, mixture="shared", selection="bic").fit(X, Y)
+    assert purity(Y, model.responsibilities(X)).weighted == pytest.approx(0.963, abs=5e-4)
+    held_out = cross_val_predict(LinearDiscriminantAnalysis(), X, Y, method="predict_proba")
+    result = write_report(
+        tmp_path / "r.html", Y, held_out[:, ::-1], classes=[2, 1, 0], model=model, X=X
+    )
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert result.training["accuracy"].value == pytest.approx(model.score(X, Y))
+    assert "purity is <b>0.963</b>" in page
+    assert "the model fitted on all rows" in page
+    assert re.findall('<section id="(.*?)"', page)[-7:] == [
+        *["gap", "components", "class-table", "profiles", "evidence", "search", "diagnosis"]
+    ]
+    assert "BIC" in figure_texts(page)["Score of each candidate against its number of components"]
+
+
+def test_a_test_set_has_no_training_gap(tmp_path):
+    model = GMMClassifier.textbook(1).fit(X[::2, :1], Y[::2])
+    rows = X[1::2, :1]
+    result = write_report(
+        tmp_path / "r.html", Y[1::2], model.predict_proba(rows), model=model, X=rows
+    )
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert result.training is None
+    assert "fair only if the model was fitted on other rows" in page
+    with pytest.raises(ValueError, match="X has 75 rows but y has 150"):
+        write_report(tmp_path / "r.html", Y, np.eye(3)[Y], model=model, X=rows)
