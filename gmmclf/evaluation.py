@@ -25,10 +25,14 @@ Fitter = Callable[[pd.DataFrame, Outcomes], Any]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Each model's probabilities for the labelled rows, from fits that did not see the row."""
+    """Each model's probabilities for the labelled rows, from fits that did not see the row.
+
+    `groups` marks the rows that are not independent evidence, or is None if hardly any are.
+    """
 
     classes: np.ndarray
     proba: dict[str, np.ndarray]
+    groups: np.ndarray | None
     folds: int
     notes: list[str]
 
@@ -80,17 +84,19 @@ def cross_validate(
             known_share = 1 - unseen * (len(classes) - len(model.classes_))
             block[:, np.searchsorted(classes, model.classes_)] = predicted * known_share
             proba[name][test] = block
-    return Evaluation(classes, {name: p[labelled] for name, p in proba.items()}, used, notes)
+    scored = {name: values[labelled] for name, values in proba.items()}
+    dependent = outcomes.groups is not None or len(np.unique(units)) < 0.95 * len(units)
+    return Evaluation(classes, scored, units[labelled] if dependent else None, used, notes)
 
 
 def find_units(X: pd.DataFrame, groups: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
     """Number the sets of rows that must share a fold: a row's copies, and a subject's rows.
 
-    The numbers follow the rows' content, so the folds do not depend on the table's order.
+    The numbers follow the rows' content, so the folds do not depend on the order of the rows.
     """
     ranks = np.zeros(len(X), dtype=np.int64)
     combinations, finely_measured = 1, False
-    for name in sorted(X.columns, key=str.casefold):
+    for name in X:
         codes, values = pd.factorize(X[name], sort=True, use_na_sentinel=False)
         ranks = np.unique(ranks * len(values) + codes, return_inverse=True)[1]
         combinations *= len(values)
@@ -103,12 +109,16 @@ def find_units(X: pd.DataFrame, groups: np.ndarray | None) -> tuple[np.ndarray, 
         return (ranks.argsort(kind="stable").argsort() if groups is None else groups), []
     notes = []
     if distinct < len(X):
-        notes.append(f"kept {count(len(X) - distinct, 'repeated row')} in the original's fold")
+        notes.append(f"found {count(len(X) - distinct, 'repeated row')}; copies share a fold")
     if groups is None:
         return ranks, notes
     nodes = distinct + int(groups.max()) + 1
     links = coo_array((np.ones(len(X)), (ranks, distinct + groups)), shape=(nodes, nodes))
-    return connected_components(links.tocsr(), directed=False)[1][ranks], notes
+    joined = connected_components(links.tocsr(), directed=False)[1][ranks]
+    # A row that is common among subjects would chain most of them into one fold.
+    if np.bincount(joined).max() > max(len(X) / 5, np.bincount(groups).max()):
+        return groups, []
+    return joined, notes
 
 
 def assign_folds(units: np.ndarray, outcomes: Outcomes, folds: int, seed: int) -> np.ndarray:

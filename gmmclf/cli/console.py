@@ -51,7 +51,7 @@ def as_sentence(note: str) -> str:
 def report_title(table: str, target: str | None) -> str:
     """Return a title that names the file, without the folders that a reader has no use for."""
     name = "standard input" if table == "-" else click.format_filename(table, shorten=True)
-    return name if target is None else f"{target} in {name}"
+    return name if target is None else f"{name}: predicting {target}"
 
 
 def show_assessment(assessment: "Assessment", path: str, as_json: bool, **extra: Any) -> None:

@@ -79,7 +79,7 @@ def evaluate(
         result.proba,
         classes=result.classes,
         sample_weight=scored.weights,
-        groups=scored.groups,
+        groups=result.groups,
         title=report_title(table, target),
         model=model,
         X=data.X[data.outcomes.labelled],

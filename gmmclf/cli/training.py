@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from gmmclf.cli.console import say_notes
 from gmmclf.files.cells import count, quote
 from gmmclf.files.labels import UNLABELLED
 from gmmclf.files.outcomes import Outcomes, Roles
-from gmmclf.files.table import Format
+from gmmclf.files.table import Format, name_key
 from gmmclf.files.training import TrainingTable, read_training_table
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ def load_table(
         rows = count(int((~labelled).sum()), "row")
         data = replace(data, notes=[*data.notes, f"used {rows} with an empty target as unlabelled"])
     say_notes(data.notes)
-    return data
+    # Folds and seeds depend on the order of the columns, and the file's order must not matter.
+    return replace(data, X=data.X[sorted(data.X, key=_natural_order)])
 
 
 def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) -> "GMMClassifier":
@@ -65,6 +67,11 @@ def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) ->
     unlabeled = None if outcomes.labelled.all() else UNLABELLED
     model = gmmclf.GMMClassifier(unlabeled=unlabeled, **parameters)
     return model.fit(X, outcomes.y, sample_weight=outcomes.weights, groups=outcomes.groups)
+
+
+def _natural_order(name: str) -> tuple[str, str]:
+    """Sort x2 before x10, whatever the letter case."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name_key(name)), name
 
 
 def _example_csv(name: str) -> io.BytesIO:

@@ -21,4 +21,6 @@ def csv_field(cell: Cell) -> str:
 
 def write_rows(stream: BinaryIO, rows: Iterable[Sequence[str]]) -> None:
     """Write rows of finished fields in UTF-8."""
-    stream.write("".join(",".join(row) + "\n" for row in rows).encode())
+    rest = memoryview("".join(",".join(row) + "\n" for row in rows).encode())
+    while rest:  # standard output takes only a part at a time under `python -u`
+        rest = rest[stream.write(rest) :]

@@ -61,6 +61,18 @@ def test_a_copy_joins_two_subjects():
     assert "1 repeated row" in notes[0]
 
 
+def test_a_row_common_to_all_subjects_does_not_join_them():
+    X = noise(80)[0]
+    X.iloc[::8] = 0.0
+    assert len(set(find_units(X, np.arange(80) // 8)[0])) == 10
+
+
+def test_copies_count_as_one_case_in_the_intervals():
+    X, y = noise(30)
+    assert baseline(X, Outcomes(y)).groups is None
+    assert len(set(baseline(pd.concat([X, X]), Outcomes(np.tile(y, 2))).groups)) == 30
+
+
 def test_rows_that_are_equal_by_chance_are_spread_over_the_folds():
     X = pd.DataFrame({"u": np.tile([0.0, 0, 1, 1], 25), "v": np.tile([0.0, 1, 0, 1], 25)})
     y = np.where(X["u"] == X["v"], "same", "different")
