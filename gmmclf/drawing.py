@@ -32,10 +32,9 @@ def label(value: Any, width: int = 22) -> str:
     """A user's label, cut in the middle to fit; draw it with ``parse_math=False``."""
     # A control character would make an SVG file invalid.
     text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in str(value))
-    if any(unicodedata.east_asian_width(c) == "W" for c in text):
-        width //= 2
-    if len(text) <= width:
+    if _breadth(text) <= width:
         return text
+    width = width * len(text) // _breadth(text)
     return text[: width // 2] + "…" + text[-((width - 1) // 2) :]
 
 
@@ -55,17 +54,25 @@ def new_figure(width: float, height: float, layout: Any = "constrained") -> Figu
     return Figure(figsize=(width, height), layout=layout)
 
 
-def add_legend(figure: Figure, handles: list, labels: list, n_columns: int = 3) -> None:
+def add_legend(figure: Figure, handles: list, labels: list) -> None:
     """A legend above the axes whose labels show as typed, even those that start with "_"."""
+    texts = [label(value, 24) for value in labels]
+    # About 72 characters fit across, and a handle takes the room of six.
+    most_across = 72 // (max(map(_breadth, texts)) + 6)
+    n_lines = -(-len(texts) // most_across)
     legend = figure.legend(
         handles,
         ["label"] * len(handles),
         loc="outside upper center",
-        ncols=n_columns,
+        ncols=-(-len(texts) // n_lines),
         frameon=False,
         markerscale=1.6,
         columnspacing=1.2,
         handletextpad=0.4,
     )
-    for text, value in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label(value, 54 // min(n_columns, len(labels))), parse_math=False)
+    for entry, text in zip(legend.get_texts(), texts, strict=True):
+        entry.set(text=text, parse_math=False)
+
+
+def _breadth(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) == "W" else 1 for c in text)

@@ -135,4 +135,4 @@ def _class_legend(figure: Figure, samples: dict, style: Any) -> None:
     # A class may have nothing in the first panel, so the legend gets lines of its own.
     ax = figure.axes[0]
     handles = [ax.plot([], [], markersize=3, **style(i))[0] for i in range(len(samples))]
-    drawing.add_legend(figure, handles, list(samples), 4 if len(samples) > 3 else 3)
+    drawing.add_legend(figure, handles, list(samples))

@@ -59,7 +59,7 @@ def review(models: dict[str, Evidence]) -> Figure:
     ax.set(xlabel="Rows sent to review (%)", ylabel="Error on the other rows (%)", xlim=(0, 100))
     ax.set_ylim(bottom=0)
     ax.grid(color="0.92")
-    drawing.add_legend(figure, lines + promise, [*models, "as promised"], min(len(lines) + 1, 3))
+    drawing.add_legend(figure, lines + promise, [*models, "as promised"])
     return figure
 
 
@@ -71,7 +71,8 @@ def responsibilities(view: MixtureView) -> Figure:
     if is_pooled:
         positions, starts = np.unique(positions, return_index=True)
         shares = np.add.reduceat(shares, starts, axis=1)
-    order = np.lexsort((shares.argmax(axis=1), truth))[:: -(-len(truth) // _MOST_HEAT_ROWS)]
+    order = np.lexsort((shares @ np.arange(len(positions)), shares.argmax(axis=1), truth))
+    order = order[:: -(-len(truth) // _MOST_HEAT_ROWS)]
     image = ax.imshow(shares[order], cmap="Blues", vmin=0, vmax=1, aspect="auto")
     image.set_interpolation("none")
     row_borders, row_middles, row_labels = _class_blocks(truth[order], view.classes)
@@ -107,7 +108,7 @@ def plane(view: MixtureView, found: Plane) -> Figure:
     for k in np.flatnonzero(view.components.index.isin(view.listed.index)).tolist():
         ax.plot(*_outline(found, k).T, linewidth=1.2, zorder=3, **drawing.line_style(positions[k]))
         if np.isfinite(found.means[k]).all():
-            box = {"boxstyle": "round,pad=0.15", "fc": "white", "alpha": 0.85, "lw": 0}
+            box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": drawing.colour(positions[k])}
             (x, y), name = found.means[k], str(view.components.index[k])
             ax.text(x, y, name, ha="center", va="center", bbox=box, fontsize="small")
     for axis, names in zip((ax.xaxis, ax.yaxis), found.axes, strict=True):
@@ -115,7 +116,7 @@ def plane(view: MixtureView, found: Plane) -> Figure:
         axis.set_label_text(text if found.is_exact else f"Mostly {text}", parse_math=False)
         if not found.is_exact:
             axis.set_ticks([])
-    drawing.add_legend(figure, handles, view.classes, 3 if len(handles) <= 3 else 4)
+    drawing.add_legend(figure, handles, view.classes)
     return figure
 
 
@@ -141,7 +142,7 @@ def search(results: pd.DataFrame) -> Figure:
         ax.set_xscale("log")
         ax.minorticks_off()
     ax.set_xticks(ticks := sizes[:: -(-len(sizes) // 12)], [str(size) for size in ticks])
-    ax.set_xlabel("Number of components")
+    ax.set_xlabel("Size: components a class, or in all if shared")
     ax.set_ylabel("Log loss on inner folds" if measure == "log_loss" else "Lower is better")
     drawing.add_legend(figure, handles, labels)
     return figure
@@ -156,7 +157,7 @@ def convergence(history: list[np.ndarray]) -> Figure:
     ax.set(xlabel="EM iteration", ylabel="Gain in the objective, per row")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     if len(lines) > 1:
-        drawing.add_legend(figure, lines, [f"member {i}" for i in range(len(lines))], 4)
+        drawing.add_legend(figure, lines, [f"member {i}" for i in range(len(lines))])
     return figure
 
 

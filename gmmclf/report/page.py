@@ -110,7 +110,6 @@ def _render(assessment: Assessment, view: MixtureView | None, **context: Any) ->
         score=wording.score,
         setting=wording.setting,
         short_count=drawing.short_count,
-        tails=wording.tails,
     )
     environment.globals.update(
         figures=figures,

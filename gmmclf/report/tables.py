@@ -11,6 +11,19 @@ from gmmclf.report.mixture import MixtureView
 from gmmclf.report.wording import amount
 
 MOST_CLASSES = 30
+_SETTINGS = {
+    "weight": "Weight",
+    "n_components": "Size",
+    "covariance_type": "Shape",
+    "shrinkage": "Shrinkage",
+    "decorrelation": "Decorrelation",
+    "blur": "Blur",
+    "warp": "Warp",
+    "tail_df": "Tail df",
+    "tuned": "Tuned",
+    "temperature": "Temperature",
+    "log_loss": "Log loss",
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +70,10 @@ def class_table(view: MixtureView) -> tuple[list, np.ndarray]:
 
 
 def kept_candidates(view: MixtureView) -> pd.DataFrame:
-    return view.search[view.search["weight"] > 0].sort_values("weight", ascending=False)
+    """The weight of each, then every setting and score that at least one of them has."""
+    kept = view.search[view.search["weight"] > 0].sort_values("weight", ascending=False)
+    used = kept.columns[(kept.notna() & kept.astype(bool)).any()]
+    return kept[[name for name in _SETTINGS if name in used]].rename(columns=_SETTINGS)
 
 
 def least_normal(view: MixtureView) -> pd.DataFrame:

@@ -15,7 +15,9 @@ Status = Literal["good", "caution", "bad"]
 SUSPECT, CONVINCING = 0.05, 0.01
 # Enough rows detect any flaw. Under both of these it is too small to change a decision.
 _SLIGHT_ECE, _SLIGHT_SHARE_OF_LOSS = 0.02, 0.02
+_NEARLY = "Nearly calibrated"
 _MOST_NAMED = 3
+_OFTEN_MISSED = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def judge(models: dict[str, Evidence], classes: list, base_log_loss: float, n_ro
     if len(models) > 1:
         answers.append(_comparison(models))
     has_skill = skill.status == "good"
-    agree = has_skill == (calibration.status == "good")
+    agree = has_skill == (calibration.status == "good" or calibration.short == _NEARLY)
     headline = (
         f"The model {skill.short.lower()}, {'and' if agree else 'but'} its probabilities are "
         f"{calibration.short.lower()}."
@@ -85,7 +87,7 @@ def _calibration(model: Evidence) -> Answer:
     negligible_loss = _SLIGHT_SHARE_OF_LOSS * model.scores["log_loss"].value
     if all(c.ece < _SLIGHT_ECE and c.excess_loss < negligible_loss for c in _suspects(model)):
         detail += " The gaps can be detected, but they are small."
-        return Answer("Calibration", "caution", "Nearly calibrated", detail)
+        return Answer("Calibration", "caution", _NEARLY, detail)
     if model.pvalue > CONVINCING:
         detail += " That is weak evidence of a fault; more rows would settle it."
         return Answer("Calibration", "caution", "Borderline in calibration", detail)
@@ -124,6 +126,8 @@ def _weak_spots(model: Evidence, classes: list) -> Answer:
             f"{percent(missed)} of its rows"
             + (f", most often as {rival}." if len(classes) > 2 else ".")
         )
+        if missed > _OFTEN_MISSED:
+            sentences.append("If those misses are costly, decide by costs instead.")
         short = f"Misses {percent(missed)} of {quoted(classes[worst])}"
     else:
         sentences.append("The likeliest class is right on every row.")
@@ -131,8 +135,9 @@ def _weak_spots(model: Evidence, classes: list) -> Answer:
     if suspects and not ignored:
         gap = suspects[0].worst_gap
         side = "high" if gap.predicted > gap.observed else "low"
-        short = f"Too {side} from {percent(gap.start)} to {percent(gap.stop)}"
-    is_weak = suspects or missed > 0.25
+        target = "Confidence" if suspects[0].label is None else quoted(suspects[0].label)
+        short = f"{target} too {side} from {percent(gap.start)} to {percent(gap.stop)}"
+    is_weak = suspects or missed > _OFTEN_MISSED
     return Answer("Weak spots", "caution" if is_weak else "good", short, " ".join(sentences))
 
 

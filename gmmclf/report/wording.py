@@ -35,11 +35,9 @@ def amount(value: float) -> str:
 
 
 def setting(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def tails(degrees: float | None) -> str:
-    return "normal" if pd.isna(degrees) or degrees == float("inf") else f"t, {degrees:g} df"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.3g}".replace("inf", "∞") if isinstance(value, float) else str(value)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -104,7 +104,7 @@ def test_the_verdict_says_where_the_probabilities_fail():
     p = np.repeat([0.2, 0.8], 500)
     y = np.r_[np.arange(500) < 100, np.arange(500) < 300]
     weak = answer(assess(np.where(y, "yes", "no"), p), "Weak spots")
-    assert weak.short == "Too high from 70% to 90%"
+    assert weak.short == '"yes" too high from 70% to 90%'
     assert '"yes" 70% to 90% (500 rows), it promises 80% on average and 60% comes' in weak.detail
 
 
