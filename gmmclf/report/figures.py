@@ -101,15 +101,17 @@ def plane(view: MixtureView, found: Plane) -> Figure:
     for index in range(len(view.classes)):
         points = found.points[view.truth == index][::step]
         size = 4 if len(view.truth) < 500 else 2.6
-        handles += ax.plot(*points.T, markersize=size, alpha=0.6, **drawing.point_style(index))
-    ax.set_rasterization_zorder(2.5)
+        style = drawing.point_style(index)
+        handles += ax.plot(*points.T, markersize=size, alpha=0.6, rasterized=True, **style)
     positions = view.components["position"].to_numpy()
     # Every outline of a large mixture at once would hide the rows.
     for k in np.flatnonzero(view.components.index.isin(view.listed.index)).tolist():
-        ax.plot(*_outline(found, k).T, linewidth=1.2, zorder=3, **drawing.line_style(positions[k]))
+        outline = _outline(found, k)
+        ax.plot(*outline.T, linewidth=1.2, **drawing.line_style(positions[k]))
         if np.isfinite(found.means[k]).all():
             box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": drawing.colour(positions[k])}
-            (x, y), name = found.means[k], str(view.components.index[k])
+            # Components often share a centre, so each number takes its own place on the outline.
+            (x, y), name = outline[19 * k % len(outline)], f"#{view.components.index[k]}"
             ax.text(x, y, name, ha="center", va="center", bbox=box, fontsize="small")
     for axis, names in zip((ax.xaxis, ax.yaxis), found.axes, strict=True):
         text = ", ".join(drawing.label(name, 40 if found.is_exact else 20) for name in names[:2])

@@ -60,7 +60,10 @@ def test_a_shared_mixture_on_iris_reports_its_purity_gap_and_bic(tmp_path, figur
     assert re.findall('<section id="(.*?)"', page)[-7:] == [
         *["gap", "components", "class-table", "profiles", "evidence", "search", "diagnosis"]
     ]
-    assert "BIC" in figure_texts(page)["Score of each candidate against its number of components"]
+    figures = figure_texts(page)
+    # Text that matplotlib turned into pixels would lose the scripts that its fonts lack.
+    assert any("x2" in text for text in figures["The rows and components in two dimensions"])
+    assert "BIC" in figures["Score of each candidate against its number of components"]
 
 
 def test_a_test_set_has_no_training_gap(tmp_path):
