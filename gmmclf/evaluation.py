@@ -13,7 +13,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, OneHotEncoder, StandardScaler
 from tqdm import tqdm
 
 from gmmclf.files.cells import count, quote_some
@@ -54,8 +54,7 @@ def cross_validate(
     if used < folds:
         notes.append(f"used {used} folds, since there are only that many separate groups of rows")
     classes = np.unique(outcomes.y[labelled])
-    counted = labelled if outcomes.weights is None else labelled & (outcomes.weights > 0)
-    taught = [np.unique(outcomes.y[counted & (fold_of != fold)]) for fold in range(used)]
+    taught = [np.unique(outcomes.y[labelled & (fold_of != fold)]) for fold in range(used)]
     rare = [label for label in classes if not all(label in known for known in taught)]
     if min(map(len, taught)) < 2:
         raise ValueError(
@@ -74,7 +73,7 @@ def cross_validate(
     ):
         test, train = labelled & (fold_of == fold), fold_of != fold
         # A class that a model never saw is as likely as the next row is to be the first of it.
-        unseen = 1 / (np.count_nonzero(train & counted) + len(classes))
+        unseen = 1 / (np.count_nonzero(train & labelled) + len(classes))
         for name, fit in fitters.items():
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # the fit on all rows gives them once
@@ -146,6 +145,7 @@ def fit_logistic_regression(X: pd.DataFrame, outcomes: Outcomes) -> Pipeline:
     numbers = make_pipeline(
         FunctionTransformer(_as_floats),
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+        MaxAbsScaler(),  # so that no variance overflows
         StandardScaler(),
     )
     levels = make_pipeline(

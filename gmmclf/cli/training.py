@@ -48,6 +48,9 @@ def load_table(
     source = _example_csv(path) if is_example else path
     data = read_training_table(source, roles, Format(**format), **features)
 
+    if (weights := data.outcomes.weights) is not None and not weights.all():
+        note = f"left out {count(int((weights == 0).sum()), 'row')} with a weight of 0"
+        data = TrainingTable(data.X[weights > 0], data.outcomes[weights > 0], [*data.notes, note])
     labelled = data.outcomes.labelled
     if len(classes := np.unique(data.outcomes.y[labelled])) < 2:
         raise ValueError(

@@ -25,7 +25,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ".
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _CURRENCY_AT_AN_END = re.compile(rf"^([(+-]?) ?{CURRENCY.pattern} ?| ?{CURRENCY.pattern}(?=\)?$)")
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,][^\s]{0,11})")
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,:/-][^\s]{0,11})")
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _INFINITE = "is infinite; correct or empty it"
 

@@ -103,6 +103,8 @@ class SpelledColumn:
         elif reason.startswith("is not a") and not self.dates and is_number(cell):
             source = f"--decimal {format.decimal}" if format.decimal else "the numbers above it"
             reason = f"has another decimal mark than {source}"
+        elif reason.startswith("is not a") and is_date(cell):
+            reason = "is a date in a column of numbers; use one format for it in every file"
         elif reason.startswith("is not a"):
             reason += self._advice
         return self._table.cell_error(place, self._position, f"{quote(cell)} {reason}")

@@ -178,7 +178,8 @@ def test_evaluate_with_every_kind_of_role(loans):
     assert (scores["folds"], scores["n_groups"]) == (3, 17)
     assert scores["scores"]["log_loss"]["value"] < scores["base_rate"]["log_loss"]
     assert list(scores["others"]) == ["logistic regression"]
-    assert "note: used 12 rows with an empty target as unlabelled" in result.stderr
+    assert "note: left out 40 rows with a weight of 0" in result.stderr
+    assert "note: used 8 rows with an empty target as unlabelled" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -126,13 +126,14 @@ def test_unlabelled_rows_are_taught_but_never_scored():
     assert offered == [10] * 5
 
 
-@pytest.mark.parametrize("column", ["date", "level", "gap"])
+@pytest.mark.parametrize("column", ["date", "level", "gap", "huge"])
 def test_the_baseline_learns_from_every_kind_of_column(column):
     late = np.arange(40) >= 20
     X = pd.DataFrame(
         {
             "date": np.where(late, "9999-12-31", "1650-01-01").astype("M8[us]"),
             "level": pd.Categorical(np.where(late, "x", None)),
+            "huge": np.where(late, 1e200, -1e200),
             "gap": np.where(late, np.nan, 1.0),
         }
     )[[column]]

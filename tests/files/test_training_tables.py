@@ -161,6 +161,7 @@ REFUSALS = {
     "line 3, column 'amount': 'oops' is not a number": CLEAN.replace("-20.25", "oops"),
     "line 3, column 'amount': '-inf' is infinite": CLEAN.replace("-20.25", "-inf"),
     "line 2, column 'amount': 'inf' is infinite": CLEAN.replace("1234.5", "inf"),
+    "'2024-05-07' is a date in a column of numbers": CLEAN.replace("-20.25", "2024-05-07"),
     "line 3, column 'day': 'soon' is not a date": CLEAN.replace("2024-02-03", "soon"),
     "row 5, column 'count': 'few' is not": xlsx_of(
         data=[[], *TYPED_ROWS[:3], ["Ulm", 1, "few", None, "bad"]]
