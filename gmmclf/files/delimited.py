@@ -17,6 +17,7 @@ MAX_BYTES_HELD = 2 * 2**30
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 2**20
+_SEARCHED_BYTES = 2**28
 _NOT_TEXT = (
     "the file is not a workbook, Parquet, or text in UTF-8, Windows-1252 or UTF-16 with a "
     "byte-order mark; save it as UTF-8 CSV, or give --encoding"
@@ -105,9 +106,9 @@ def _encoding(stream: IO[bytes]) -> str:
 
 
 def _sample(stream: IO[bytes]) -> bytes:
-    """Return a block of whole characters, with the file's first accent if it has one."""
+    """Return a block of whole characters, with the first accent if one comes early enough."""
     first = block = stream.read(_SAMPLE_BYTES)
-    while block and block.isascii() and stream.tell() < MAX_BYTES_HELD:
+    while block and block.isascii() and stream.tell() < _SEARCHED_BYTES:
         block = stream.read(_SAMPLE_BYTES)
     while block and not block[-2:].isascii() and len(block) < 2 * _SAMPLE_BYTES:
         if not (pair := stream.read(2)):
