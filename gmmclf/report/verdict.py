@@ -15,7 +15,7 @@ Status = Literal["good", "caution", "bad"]
 SUSPECT, CONVINCING = 0.05, 0.01
 # Enough rows detect any flaw. Under both of these it is too small to change a decision.
 _SLIGHT_ECE, _SLIGHT_SHARE_OF_LOSS = 0.02, 0.02
-_NEARLY = "Nearly calibrated"
+_PARTLY, _NEARLY = "Tells the classes apart", "Nearly calibrated"
 _MOST_NAMED = 3
 _OFTEN_MISSED = 0.25
 
@@ -45,7 +45,7 @@ def judge(models: dict[str, Evidence], classes: list, base_log_loss: float, n_ro
     answers = [skill, calibration, _weak_spots(subject, classes)]
     if len(models) > 1:
         answers.append(_comparison(models))
-    has_skill = skill.status == "good"
+    has_skill = skill.status == "good" or skill.short == _PARTLY
     agree = has_skill == (calibration.status == "good" or calibration.short == _NEARLY)
     headline = (
         f"The model {skill.short.lower()}, {'and' if agree else 'but'} its probabilities are "
@@ -64,12 +64,18 @@ def _skill(model: Evidence, base_log_loss: float, n_rows: int) -> Answer:
     # A handful of lucky rows can have a tight interval, but not a likelihood ratio of 20.
     if skill.lower > 0 and n_rows * (base_log_loss - loss) > np.log(20):
         return Answer("Skill", "good", "Has skill", detail)
+    brier = model.skill["brier"]
+    if brier.lower > 1e-9 and model.pvalue <= SUSPECT:
+        detail += (
+            f" By Brier score its skill is {percent(brier.value)} ({interval(brier, 'skill')}): "
+            "log loss punishes its confident mistakes far more."
+        )
+        return Answer("Skill", "caution", _PARTLY, detail)
     if skill.value > 1e-9:
         detail += " Luck could explain that much."
         return Answer("Skill", "caution", "Has no proven skill", detail)
-    if model.skill["brier"].lower > 1e-9:
-        detail += " It does tell the classes apart, but its confident mistakes cost all that gain."
-        return Answer("Skill", "bad", "Has no skill as it stands", detail)
+    if "auc" in model.scores and model.scores["auc"].lower > 0.5:
+        detail += " It does rank the rows better than chance, so recalibration may give it some."
     return Answer("Skill", "bad", "Has no skill", detail)
 
 

@@ -96,8 +96,13 @@ def test_four_lucky_rows_prove_no_skill():
 def test_wild_overconfidence_is_told_apart_from_ignorance():
     y, p = calibrated(2000)
     result = assess(y, expit(6 * logit(p)))
-    assert answer(result, "Skill").short == "Has no skill as it stands"
-    assert answer(result, "Calibration").short == "Miscalibrated"
+    assert result.subject.skill["log_loss"].upper < 0
+    assert result.verdict.headline == (
+        "The model tells the classes apart, but its probabilities are miscalibrated."
+    )
+    shrunk = answer(assess(y, p / 100), "Skill")
+    assert shrunk.short == "Has no skill"
+    assert "recalibration may give it some" in shrunk.detail
 
 
 def test_the_verdict_says_where_the_probabilities_fail():
