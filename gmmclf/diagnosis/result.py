@@ -184,9 +184,10 @@ def number_columns(frame: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     for name, column in frame.items():
         if column.dtype.kind == "M":
-            column = column - pd.Timestamp(0, tz=column.dt.tz)
+            # In nanoseconds, the common placeholder 9999-12-31 would overflow.
+            column = column - pd.Timestamp(0, tz=column.dt.tz).as_unit("s")
         if column.dtype.kind == "m":
-            column = column / pd.Timedelta(days=1)
+            column = column.dt.total_seconds() / 86_400
         # pd.NA leaves a column of numbers with the dtype of text.
         if column.dropna().infer_objects().dtype.kind in "iuf":
             columns[name] = column.to_numpy(dtype=float, na_value=np.nan)

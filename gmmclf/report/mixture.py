@@ -116,7 +116,7 @@ def _profile(components: pd.DataFrame, name: str, kind: str) -> pd.DataFrame:
         return profile.assign(shift=0.0)
     centre, spread = number_columns(profile.infer_objects()).to_numpy().T
     offset = centre - np.average(centre, weights=components["weight"])
-    overall = np.sqrt(np.average(offset**2 + spread**2, weights=components["weight"]))
+    overall = np.hypot.reduce(np.hypot(offset, spread) * np.sqrt(components["weight"].to_numpy()))
     return profile.assign(shift=np.nan_to_num(offset / (overall or 1)))
 
 

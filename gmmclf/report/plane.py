@@ -35,7 +35,8 @@ def project(
 ) -> Plane | None:
     """The plane that parts the classes best, or None if the rows vary in only one direction."""
     numbers = number_columns(frame)
-    is_exact = frame.shape[1] == numbers.shape[1] == 2 and numbers.notna().all(axis=None)
+    # The comparison also fails for a missing cell; the bound keeps covariances finite.
+    is_exact = frame.shape[1] == numbers.shape[1] == 2 and (numbers.abs() < 1e100).all(axis=None)
     if is_exact:
         points, axes = numbers.to_numpy(), ([frame.columns[0]], [frame.columns[1]])
     else:

@@ -88,8 +88,8 @@ def _profile_cells(profile: pd.DataFrame, kind: str) -> list[tuple[str, str, str
     if kind == "level":
         return [(str(level), f"{1 - doubt:.0%}", "") for level, doubt, _ in rows]
     if kind == "date":
-        day = pd.Timedelta(days=1)
-        return [(f"{c:%Y-%m-%d}", f"± {amount(s / day)} days", _tint(z)) for c, s, z in rows]
+        day = np.timedelta64(1, "D")
+        return [(f"{c:%Y-%m-%d}", f"± {amount(s.asm8 / day)} days", _tint(z)) for c, s, z in rows]
     # One precision down the column, enough for two digits of a typical spread.
     decimals = int(np.clip(1 - np.floor(np.log10(profile["spread"].median() or 1)), 0, 7))
     style = f"z,.{decimals}f" if decimals < 7 and profile["spread"].max() < 1e12 else ".3g"

@@ -66,6 +66,16 @@ def test_a_shared_mixture_on_iris_reports_its_purity_gap_and_bic(tmp_path, figur
     assert "BIC" in figures["Score of each candidate against its number of components"]
 
 
+def test_placeholder_dates_and_huge_units_are_profiled(tmp_path):
+    days = np.where(Y == 2, 2_932_896 - X[:, 1] * 10, 18_262 + X[:, 1] * 10).astype(int)
+    frame = pd.DataFrame({"ends": days.astype("M8[D]").astype("M8[s]"), "size": X[:, 2] * 1e200})
+    model = GMMClassifier.textbook(1).fit(frame, Y)
+    write_report(tmp_path / "r.html", Y, model.predict_proba(frame), model=model, X=frame)
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "9999-12-01" in page
+    assert "1.46e+200" in page
+
+
 def test_a_test_set_has_no_training_gap(tmp_path):
     model = GMMClassifier.textbook(1).fit(X[::2, :1], Y[::2])
     rows = X[1::2, :1]
