@@ -98,7 +98,8 @@ def _plain_warnings() -> Iterator[None]:
     said: set[str] = set()
 
     def show(message: Warning | str, *source: Any, **stream: Any) -> None:
-        if str(message) not in said:
+        # A deprecation between two libraries is nothing that the user can act on.
+        if str(message) not in said and not isinstance(message, DeprecationWarning):
             said.add(str(message))
             say(f"warning: {message}")
 
