@@ -6,11 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmclf.engine.maximize import Prior, maximize, without_starved
-from gmmclf.engine.mixture import Mixture, Stats
+from gmmclf.engine.mixture import Mixture, Stats, diagonals
 from gmmclf.engine.passes import label_log_priors
 
 # `passes.summarize` with its rows bound, wherever they are.
 Summarize = Callable[[Mixture, np.ndarray], Stats]
+
+# A run that is still climbing after this many steps is on a slow ridge, and starts to leap.
+_PLAIN_STEPS = 25
+# Once it leaps, its gains are too uneven to project, and are summed over this many steps.
+_LEAPING_WINDOW = 12
+# A variance below this share of the pooled one is none: the rows lie exactly in a plane.
+_FLAT = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,36 +28,46 @@ class Run:
     converged: bool
 
 
-def expect(summarize: Summarize, mixture: Mixture, prior: Prior) -> Stats:
-    return summarize(mixture, label_log_priors(mixture, prior.blind) - prior.jitter_cost(mixture))
+def expect(summarize: Summarize, mixture: Mixture, prior: Prior) -> tuple[Stats, float]:
+    """The E step's statistics, and the objective."""
+    stats = summarize(mixture, label_log_priors(mixture, prior.blind) - prior.jitter_cost(mixture))
+    return stats, prior.objective(mixture, stats)
 
 
 def run_em(summarize: Summarize, mixture: Mixture, prior: Prior, max_iter: int, tol: float) -> Run:
+    """With `tol=0` this is exactly `max_iter` steps of plain EM."""
     history: list[float] = []
+    trail: list[Stats] = []
+    reach = 4.0
     while True:
-        stats = expect(summarize, mixture, prior)
-        history.append(prior.objective(mixture, stats))
+        objective = -np.inf
+        if tol and len(history) >= _PLAIN_STEPS and len(trail) == 3:
+            if leap := _extrapolate(trail, reach):
+                stats, objective = expect(summarize, maximize(leap, prior), prior)
+            reach = reach * 2 if objective >= history[-1] else max(reach / 4, 2)
+            trail = []
+        if not history or not objective >= history[-1]:
+            stats, objective = expect(summarize, mixture, prior)
+        history.append(objective)
         stats = without_starved(stats)
+        trail = [*(s for s in trail[-2:] if len(s.mass) == len(stats.mass)), stats]
         mixture = maximize(stats, prior)
         converged = has_converged(history, tol)
         if converged or len(history) >= max_iter:
             return Run(mixture, stats, np.array(history), converged)
 
 
-def best_run(runs: Iterable[Run], summarize: Summarize, prior: Prior) -> Run:
-    """The run whose final parameters score best; the first of any that differ only by rounding."""
-    best, *others = runs
-    if not others:
-        return best
-
-    def final(run: Run) -> float:
-        return prior.objective(run.mixture, expect(summarize, run.mixture, prior))
-
-    highest = final(best)
-    for run in others:
-        if (objective := final(run)) > highest + 1e-9:
-            best, highest = run, objective
-    return best
+def _extrapolate(trail: list[Stats], reach: float) -> Stats | None:
+    """Where three successive steps are heading, by SQUAREM (Varadhan and Roland, 2008)."""
+    latest = trail[-1]
+    spreads = np.sqrt(np.maximum(diagonals(latest.scatter).sum(axis=0), 1e-300) / latest.mass.sum())
+    a, b, c = (stats.about(latest.centres) for stats in trail)
+    points = np.array([np.append(s.first / spreads, [s.mass]) for s in (a, b, c)])
+    speed, bend = np.linalg.norm(points[1] - points[0]), np.linalg.norm(np.diff(points, 2, axis=0))
+    step = min(speed / max(bend, 1e-300), reach)
+    leap = a * (1 - step) ** 2 + b * (2 * step * (1 - step)) + c * step**2
+    sound = leap.mass.min() > 0 and min(leap.class_mass.min(), leap.level_mass.min(initial=0)) >= 0
+    return leap if sound and step > 1 else None
 
 
 def has_converged(history: list[float], tol: float) -> bool:
@@ -63,8 +80,44 @@ def has_converged(history: list[float], tol: float) -> bool:
     gain = history[-1] - history[-2]
     if gain < min(tol, 1e-12):
         return True
+    if len(history) > _PLAIN_STEPS:
+        recent = history[max(len(history) - _LEAPING_WINDOW, _PLAIN_STEPS - 1) :]
+        return len(recent) == _LEAPING_WINDOW and recent[-1] - recent[0] < tol
     if len(history) < 4:
         return False
     gains = np.diff(history[-4:])
     rate = max(gains[1:] / np.maximum(gains[:-1], 1e-300))
     return bool(gain < tol * (1 - rate))
+
+
+def best_run(runs: Iterable[Run], summarize: Summarize, prior: Prior) -> Run:
+    """The run whose final parameters score best, among those that have collapsed least.
+
+    A component on tied or too few rows is as likely as the floor lets it be, which means nothing.
+    """
+    best, *others = runs
+    if not others:
+        return best
+
+    def rank(run: Run) -> tuple[int, float]:
+        return -flat_directions(run.stats, prior), expect(summarize, run.mixture, prior)[1]
+
+    highest = rank(best)
+    for run in others:
+        # The first of any that differ only by rounding, which changes with the units.
+        if (own := rank(run)) > (highest[0], highest[1] + 1e-9):
+            best, highest = run, own
+    return best
+
+
+def flat_directions(stats: Stats, prior: Prior) -> int:
+    """The most directions in which one component has no spread of its own."""
+    if prior.spread_rows:
+        return 0
+    covariances = prior.structure.estimate(stats.scatter, stats.mass)
+    units = np.sqrt(np.abs(diagonals(covariances)).mean(axis=0) + prior.floor + 1e-300)
+    if covariances.ndim == 2:
+        variances = covariances / units**2
+    else:
+        variances = np.linalg.eigvalsh(covariances / np.outer(units, units))
+    return int((variances < _FLAT).sum(axis=1).max())

@@ -19,9 +19,11 @@ _FARTHEST = 1e130
 _LOG_2PI = math.log(2 * math.pi)
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
+# No entry point from Python, which could not pass `Lanes` anyway and would slow the compiler.
+_INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True}
 # Helpers allocate nothing, so they can do without Numba's atomic reference counts.
-_helper = njit(error_model="numpy", no_cpython_wrapper=True, _nrt=False)
-_inlined = njit(error_model="numpy", no_cpython_wrapper=True, _nrt=False, forceinline=True)
+_helper = njit(**(_INNER | {"_nrt": False}))
+_inlined = njit(**(_INNER | {"_nrt": False, "forceinline": True}))
 
 
 class Densities(NamedTuple):
@@ -41,7 +43,7 @@ class _Strip(NamedTuple):
     values: np.ndarray  # (d, WIDTH), zero where missing
     present: np.ndarray  # (d, WIDTH)
     observed: np.ndarray  # (1, WIDTH) count of numbers present
-    holes: np.ndarray  # (d, WIDTH) each row's missing columns, then d
+    holes: np.ndarray  # (d, WIDTH) each row's missing columns, then d; unsigned indexes are faster
     levels: np.ndarray  # (q, WIDTH)
     deviations: np.ndarray  # (d + 1, WIDTH)
     pulls: np.ndarray  # (d + 1, WIDTH)
@@ -49,7 +51,7 @@ class _Strip(NamedTuple):
     spare: np.ndarray  # (1, WIDTH)
 
 
-@njit(no_cpython_wrapper=True)
+@njit(**_INNER)
 def _scratch(height: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load spans two."""
     raw = np.zeros(height * WIDTH + 8)
@@ -57,14 +59,14 @@ def _scratch(height: int) -> np.ndarray:
     return raw[start : start + height * WIDTH].reshape((height, WIDTH))
 
 
-@njit(no_cpython_wrapper=True)
+@njit(**_INNER)
 def _new_strip(d: int, level_columns: int, most_holes: int) -> _Strip:
     one = np.intp(1)
     return _Strip(
         _scratch(d),
         _scratch(d),
         _scratch(one),
-        np.zeros((d, WIDTH), np.intp),
+        np.zeros((d, WIDTH), np.uintp),
         np.zeros((level_columns, WIDTH), np.intp),
         _scratch(d + 1),
         _scratch(d + 1),
@@ -127,8 +129,8 @@ def _fill_holes(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> Any:
         for b in range(a + 1):
             padding = 1.0 if a == b else 0.0
             for lane in range(WIDTH):
-                i, j = np.uintp(holes[a, lane]), np.uintp(holes[b, lane])
-                spreads[a * m + b, lane] = precisions[s, i, j] if i < d else padding
+                row, column = holes[a, lane], holes[b, lane]
+                spreads[a * m + b, lane] = precisions[s, row, column] if row < d else padding
             store(spreads, b * m + a, load(spreads, a * m + b))
     log_determinant = fill(0.0)
     for p in range(m):  # Gauss-Jordan inversion in place; a positive matrix needs no pivoting
@@ -147,14 +149,14 @@ def _fill_holes(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> Any:
                     store(spreads, a * m + b, reduced)
     for a in range(m):  # holes ascend, so moving each pull up to row a overwrites none still needed
         for lane in range(WIDTH):
-            pulls[a, lane] = pulls[np.uintp(holes[a, lane]), lane]
+            pulls[a, lane] = pulls[holes[a, lane], lane]
     for a in range(m):
         shift = fill(0.0)
         for b in range(m):
             shift -= load(spreads, a * m + b) * load(pulls, b)
         store(strip.spare, 0, shift)
         for lane in range(WIDTH):
-            deviations[np.uintp(holes[a, lane]), lane] = strip.spare[0, lane]
+            deviations[holes[a, lane], lane] = strip.spare[0, lane]
     return log_determinant
 
 
@@ -235,9 +237,9 @@ def _add_moments(
         for b in range(a + 1):
             store(strip.spare, 0, share * load(strip.spreads, a * m + b))
             for lane in range(WIDTH):
-                i, j = np.uintp(strip.holes[a, lane]), np.uintp(strip.holes[b, lane])
-                if i < d:
-                    second[k, i, j] += strip.spare[0, lane]
+                row, column = strip.holes[a, lane], strip.holes[b, lane]
+                if row < d:
+                    second[k, row, column] += strip.spare[0, lane]
 
 
 @compiled

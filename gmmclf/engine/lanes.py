@@ -14,8 +14,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# An intrinsic is defined with a typing context that its callers do not pass.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 # Eight 512-bit registers: enough independent sums to hide the latency of a multiply-add.
 WIDTH = 64

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from gmmclf.engine.cholesky import inverse_factors
+from gmmclf.engine.rows import KERNEL_LAYOUT
 
 
 def diagonals(matrices: np.ndarray) -> np.ndarray:
@@ -44,7 +45,7 @@ class Mixture:
         """Inverse Cholesky factors, in the form of the covariances."""
         if self.diagonal:
             return np.maximum(self.covariances, 1e-200) ** -0.5
-        return inverse_factors(np.require(self.covariances, np.float64, "CW"))
+        return inverse_factors(np.require(self.covariances, np.float64, KERNEL_LAYOUT))
 
     @cached_property
     def precisions(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from gmmclf.engine import kernels
 from gmmclf.engine.mixture import Mixture, Stats, diagonals
-from gmmclf.engine.rows import Rows
+from gmmclf.engine.rows import KERNEL_LAYOUT, Rows
 from gmmclf.engine.threads import in_threads
 
 # Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
@@ -131,7 +131,7 @@ def _densities(mixture: Mixture, rows: Rows) -> kernels.Densities:
         return np.ascontiguousarray(matrices[:, None] if mixture.diagonal else matrices)
 
     return kernels.Densities(
-        np.require(mixture.means, np.float64, "CW"),
+        np.require(mixture.means, np.float64, KERNEL_LAYOUT),
         stacked(mixture.whiteners),
         stacked(mixture.precisions) if rows.most_holes else np.empty((0, 0, 0)),
         np.log(diagonals(mixture.whiteners), order="C"),

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Final
 
 import numpy as np
 
 UNLABELLED = -1
+# Numba compiles a kernel again for each array layout, so the kernels are given only this one.
+KERNEL_LAYOUT: Final = ("C", "W", "E")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +26,16 @@ class Rows:
         weights: np.ndarray | None = None,
         labels: np.ndarray | None = None,
     ) -> "Rows":
-        """Rows in the one array layout that the kernels are compiled for."""
         n = len(numbers)
         return Rows(
-            np.require(numbers, np.float64, "CWE"),
-            np.empty((n, 0), np.intp) if levels is None else np.require(levels, np.intp, "CWE"),
-            np.ones(n) if weights is None else np.require(weights, np.float64, "CWE"),
-            np.full(n, UNLABELLED) if labels is None else np.require(labels, np.intp, "CWE"),
+            np.require(numbers, np.float64, KERNEL_LAYOUT),
+            np.empty((n, 0), np.intp)
+            if levels is None
+            else np.require(levels, np.intp, KERNEL_LAYOUT),
+            np.ones(n) if weights is None else np.require(weights, np.float64, KERNEL_LAYOUT),
+            np.full(n, UNLABELLED)
+            if labels is None
+            else np.require(labels, np.intp, KERNEL_LAYOUT),
         )
 
     @staticmethod

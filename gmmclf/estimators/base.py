@@ -55,13 +55,13 @@ class MixtureEstimator(BaseEstimator):
     @contextmanager
     def _fitting(self) -> Iterator[None]:
         """A fit that fails or is interrupted leaves the estimator as it was."""
-        before = dict(vars(self))
+        before = dict(self.__dict__)
         try:
             with single_blas_thread():
                 yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _table(

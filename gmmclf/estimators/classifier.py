@@ -137,7 +137,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
             require_classes(census.rows[:-1], census.weights[:-1], census.classes)
             sample = draw_sample(table, census, inputs.seed_from(self.random_state))
             self._model = self._search(sample, census, table)
-            vars(self).pop("_stream", None)
+            self.__dict__.pop("_stream", None)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

@@ -71,7 +71,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         n_components: Any = 1,
         *,
         covariance_type: str = "full",
-        tol: float = 1e-4,
+        tol: float = 1e-6,
         reg_covar: float = 1e-6,
         max_iter: int = 1000,
         n_init: int = 1,
@@ -107,7 +107,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         """Fit to an array or DataFrame of numbers, or a Dask collection of either."""
         with self._fitting():
             self._model = self._cluster(self._table(X, None, sample_weight), self.warm_start)
-            vars(self).pop("_early_rows", None)
+            self.__dict__.pop("_early_rows", None)
         if not self.converged_ and self.tol > 0:
             message = f"EM did not converge in max_iter={self.max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -118,7 +118,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         with self._fitting():
             batch = inputs.as_block(self._batch(X), None, sample_weight)
             require_weight(batch.weights)
-            early = vars(self).pop("_early_rows", None)
+            early = self.__dict__.pop("_early_rows", None)
             if hasattr(self, "_model") and early is None:
                 rows = batch.rows(self._schema(), _NO_CLASSES)
                 self._model = self._model.stepped(rows, inputs.thread_count(self.n_jobs))
@@ -235,7 +235,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     def _deviance(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         densities = np.asarray(self.score_samples(X))
         weights = inputs.as_block(densities, None, sample_weight).weights
-        n = max(weights.sum(), np.count_nonzero(weights))
+        n = float(max(weights.sum(), np.count_nonzero(weights)))
         return float(-2 * n * np.average(densities, weights=weights)), n
 
     def impute(self, X: Any) -> np.ndarray | pd.DataFrame:

@@ -90,7 +90,10 @@ def categorical_columns(features: Any, names: list[str]) -> set[int]:
     features = [features] if isinstance(features, str) else list(features)
     if len(features) == len(names) and all(isinstance(f, bool | np.bool_) for f in features):
         return set(np.flatnonzero(features).tolist())
-    positions = {**{name: j for j, name in enumerate(names)}, **{j: j for j in range(len(names))}}
+    positions: dict[Any, int] = {
+        **{name: j for j, name in enumerate(names)},
+        **{j: j for j in range(len(names))},
+    }
     if unknown := [feature for feature in features if feature not in positions]:
         raise ValueError(f"categorical_features names columns that X does not have: {unknown}.")
     return {positions[feature] for feature in features}

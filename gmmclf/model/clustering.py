@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.special import logsumexp
 
 from gmmclf.engine.covariance import Structure
-from gmmclf.engine.em import Run, Summarize, best_run, expect, run_em
+from gmmclf.engine.em import Run, Summarize, best_run, expect, flat_directions, run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.mixture import Mixture, Stats
 from gmmclf.engine.passes import conditionals, log_densities, summarize
@@ -22,6 +23,7 @@ from gmmclf.model.warp import column_moments
 
 START_METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 _LLOYD_STEPS = 50
+_SPARE_TRIES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +62,15 @@ class Clustering:
 
     def stepped(self, rows: Rows, threads: int) -> "Clustering":
         prior = Prior(self.structure, self.floor)
-        stats = expect(lambda *args: summarize(rows, *args, threads=threads), self.mixture, prior)
+        stats, objective = expect(
+            lambda *args: summarize(rows, *args, threads=threads), self.mixture, prior
+        )
         one_group = np.zeros(len(self.mixture.weights), int)
         return replace(
             self,
             mixture=step(self.mixture, self.seen, stats, prior, one_group),
             seen=self.seen + rows.weights.sum(),
-            history=np.array([prior.objective(self.mixture, stats)]),
+            history=np.array([objective]),
             converged=False,
         )
 
@@ -100,11 +104,17 @@ def fit_clustering(
     variances = np.where(constant | (variances == 0), 1.0, variances)
     prior = Prior(settings.structure, settings.reg_covar * variances)
 
-    runs: list[Run] = []
-    for size in settings.counts:
-        starts = _starts(settings, size, sample, prior, np.sqrt(variances))
+    def fit(size: int, seed: int) -> Run:
+        starts = _starts(replace(settings, seed=seed), size, sample, prior, np.sqrt(variances))
         fits = (run_em(summarize_all, s, prior, settings.max_iter, settings.tol) for s in starts)
-        runs.append(best_run(fits, summarize_all, prior))
+        return best_run(fits, summarize_all, prior)
+
+    runs = [fit(size, settings.seed) for size in settings.counts]
+    # A collapsed fit would win any comparison of sizes, so it gets more tries at a sound one.
+    least = min(flat_directions(run.stats, prior) for run in runs)
+    for (i, size), attempt in product(enumerate(settings.counts), range(1, _SPARE_TRIES + 1)):
+        if flat_directions(runs[i].stats, prior) > least:
+            runs[i] = best_run([runs[i], fit(size, settings.seed + attempt)], summarize_all, prior)
     results = {"n_components": np.array([len(run.mixture.weights) for run in runs])}
     best = runs[0]
     if len(runs) > 1:
@@ -175,9 +185,14 @@ def _first_stats(
 def _randomly_shared(
     count: int, rows: Rows, prior: Prior, scales: np.ndarray, generator: np.random.Generator
 ) -> Stats:
-    """Statistics under random responsibilities."""
-    shares = generator.dirichlet(np.ones(count), len(rows)).T
-    seed = filled(rows)[:1]
+    """Statistics under responsibilities that lean in random directions.
+
+    Drawn row by row they would give every component the same moments, a saddle that EM stalls on.
+    """
+    complete = filled(rows)
+    standard = (complete.numbers - complete.numbers.mean(axis=0)) / scales
+    leanings = generator.standard_normal((count, len(scales))) @ standard.T / np.sqrt(len(scales))
+    shares, seed = normalised(np.clip(leanings, -5, 5)), complete[:1]
     parts = [
         cluster(replace(rows, weights=rows.weights * own), seed, 0, prior, 0, scales)
         for own in shares

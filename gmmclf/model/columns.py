@@ -87,6 +87,7 @@ class Column:
     def _require_all_read(self, values: pd.Series, parsed: pd.Series, what: str) -> None:
         unread = values[(parsed.isna() & values.notna()).to_numpy()]
         if len(unread):
+            _require_plain_values(self.name, unread)
             raise ValueError(
                 f"Column {self.name!r} has {unread.iloc[0]!r} in row {unread.index[0]}, which is "
                 f"not {what}. Correct it, or make it a missing value."
@@ -136,6 +137,15 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     return Column(name, "unused", constant=levels[0] if levels else np.nan)
 
 
+def _require_plain_values(name: str, present: pd.Series) -> None:
+    for row, value in present.items():
+        if not isinstance(value, str | bytes | numbers.Number | np.bool_ | datetime.date):
+            raise TypeError(
+                f"Column {name!r} has a {type(value).__name__} in row {row}: each argument "
+                "must be a string, a date or a number."
+            )
+
+
 def _kind(name: str, present: pd.Series) -> Kind:
     if present.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r}.")
@@ -149,12 +159,7 @@ def _kind(name: str, present: pd.Series) -> Kind:
     if contents in _NUMBER_OBJECTS:
         return "number"
     if contents not in ("string", "boolean"):
-        for row, value in present.items():
-            if not isinstance(value, str | bytes | numbers.Number | np.bool_ | datetime.date):
-                raise TypeError(
-                    f"Column {name!r} has a {type(value).__name__} in row {row}: each argument "
-                    "must be a string, a date or a number."
-                )
+        _require_plain_values(name, present)
     # Measurements that one stray word has turned into text must not become levels. Whole numbers
     # alone could be codes, so they count only if they are many and something has strayed in.
     parsed = pd.to_numeric(present.astype(str), errors="coerce").astype(float)

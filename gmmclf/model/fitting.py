@@ -72,7 +72,7 @@ def fit_model(
         histories=tuple(run.history for run in runs),
         converged=all(run.converged for run in runs),
     )
-    if not plan.calibrate or plan.shared or len(chosen) == 1:
+    if not plan.calibrate or plan.shared or len(chosen) == 1 or not bench.held_out:
         return model
     return replace(model, temperature=_final_temperature(bench, chosen, model))
 
@@ -105,11 +105,20 @@ def _set_up(
 
 def _member_weights(bench: Bench, trials: list[Trial]) -> np.ndarray:
     plan, held_out = bench.plan, bench.all_held_out
-    if plan.selection == "cv" and len(held_out):
+    weights = np.zeros(len(trials))
+    if plan.selection != "cv":
+        weights[np.argmin([getattr(trial, plan.selection) for trial in trials])] = 1
+    elif len(held_out):
         truths = np.array([trial.truths for trial in trials])
-        return choose_members(truths, bench.rows.weights[held_out], plan.max_members)
-    best = 0 if plan.selection == "cv" else np.argmin([getattr(t, plan.selection) for t in trials])
-    return (np.arange(len(trials)) == best).astype(float)
+        weights = choose_members(truths, bench.rows.weights[held_out], plan.max_members)
+    else:
+        # With one label a class, take the first, most cautious shape, with the heaviest tails.
+        # Nothing can show whether unlabelled rows help, so a fit without them keeps a share.
+        for uses_unlabelled, share in ((True, 3.0), (False, 1.0)):
+            own = [t for t in trials if t.candidate.family.uses_unlabelled == uses_unlabelled]
+            if own and np.count_nonzero(weights) < plan.max_members:
+                weights[trials.index(min(own, key=lambda t: t.candidate.tail_df))] = share
+    return weights / weights.sum()
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,6 +62,7 @@ class Member:
     shared: bool
     hard: bool
     temperature: float = 1.0
+    doubt: float = 0.0  # the share of every answer that is the base rate
     weight: float = 1.0
 
     @cached_property
@@ -73,9 +74,14 @@ class Member:
         scorer = self.tuned or self.mixture
         return log_densities(scorer, warped, self.groups.bounds, (self.tail_df,))[0]
 
+    def posteriors(self, scores: np.ndarray) -> np.ndarray:
+        """(G, n)"""
+        tempered = self.groups.posteriors(scores, self.temperature)
+        return (1 - self.doubt) * tempered + self.doubt * np.exp(self.groups.log_priors)[:, None]
+
     def probabilities(self, warped: Rows) -> np.ndarray:
         """(C, n)"""
-        posteriors = self.groups.posteriors(self.scores(warped), self.temperature)
+        posteriors = self.posteriors(self.scores(warped))
         return np.einsum("gc,gn->cn", self.groups.table, posteriors)
 
     def component_scores(self, warped: Rows) -> np.ndarray:
@@ -93,8 +99,7 @@ class Member:
         shares = np.exp(np.maximum(scores - best[group], -300))
         totals = np.add.reduceat(shares, starts)
         # The second pass is the one that `probabilities` makes, so the two agree to the last bits.
-        posteriors = self.groups.posteriors(self.scores(warped), self.temperature)
-        return shares * (posteriors / totals)[group]
+        return shares * (self.posteriors(self.scores(warped)) / totals)[group]
 
 
 def normalised(log_values: np.ndarray) -> np.ndarray:

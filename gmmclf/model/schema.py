@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from scipy.special import chdtrc, xlogy
 from gmmclf.engine.rows import Rows
 from gmmclf.model.columns import Column, infer_column
 
-Cells = np.ndarray | pd.DataFrame
+Cells: TypeAlias = np.ndarray | pd.DataFrame
 
 # The chance, for each column, of taking missingness as evidence when it is not.
 _FLAG_LEVEL = 0.01

@@ -163,7 +163,7 @@ def _calibrated(model: Model, parts: list[HeldOut]) -> Model:
 
 
 def _stepped(model: Model, rows: Rows, threads: int) -> Model:
-    # Whether unlabelled rows help is for a search to say; between searches they go to the reservoir.
+    # Unlabelled rows move the members only if the search chose them all for using such rows.
     results = model.search_results
     if not results["uses_unlabelled"][results["weight"] > 0].all():
         rows = rows[rows.labels >= 0]

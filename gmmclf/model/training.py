@@ -20,7 +20,7 @@ from gmmclf.model.warp import column_moments
 _LLOYD_STEPS = 3
 # Nats a row. Class probabilities settle long before the likelihood does.
 _LOOSE_TOL = 0.1
-_TIGHT_TOL = 1e-5
+_TIGHT_TOL = 1e-6
 # With few labels, EM has to find the classes among the unlabelled rows.
 _UNLABELLED_TOL = 1e-3
 _TRIAL_STEPS = 5
@@ -117,7 +117,7 @@ class Trainer:
             yield replace(stats, class_mass=class_mass)
 
     def _shrinking(self, prior: Prior, start: Stats) -> Prior:
-        """The prior is fixed at the start. One that followed the fit could let the objective fall."""
+        """Fixed at the start: a prior that followed the fit could let the objective fall."""
         shrinkage = self.plan.shrinkage
         if shrinkage == 0:
             return prior

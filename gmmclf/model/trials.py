@@ -26,6 +26,8 @@ Result = TypeVar("Result")
 
 # Below this many cells a fit is mostly Python, and threads only queue for its lock.
 _FEWEST_THREADED_CELLS = 8_000
+# With one row a class nothing can be held out, and a model of so few rows is far too sure.
+_UNJUDGED_TEMPERATURE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,8 @@ class Bench:
             self.views[bool(warp.bent.any())] = View(warp, warped, trainer, jacobian)
         self.held_out = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
         self.all_held_out = np.concatenate([*self.held_out, np.empty(0, int)])
+        # Laplace's rule of succession: n labels cannot show an error rate much under 1 / n.
+        self.doubt = 1 / (rows.weights[rows.labels >= 0].sum() + 2) if plan.calibrate else 0.0
         self._stats: dict[tuple[Family, int], Stats] = {}
         self._tuned: dict[tuple[Family, int], Mixture] = {}
 
@@ -115,7 +119,7 @@ class Bench:
         warp = self.views[candidate.family.warped].warp
         return Member(
             *(mixture, tuned, warp, candidate.shape, candidate.tail_df),
-            *(plan.shared, plan.hard, trial.temperature),
+            *(plan.shared, plan.hard, trial.temperature, self.doubt),
         )
 
     def fold_member(self, trial: Trial, fold: int) -> Member:
@@ -159,7 +163,7 @@ class Bench:
 
     def _trial(self, candidate: Candidate, parts: list[HeldOut]) -> Trial:
         if not parts:
-            return Trial(candidate)
+            return Trial(candidate, _UNJUDGED_TEMPERATURE if self.plan.calibrate else 1.0)
         temperature = fit_temperature(parts) if self.plan.calibrate else 1.0
         truths = np.concatenate([part.judge(temperature)[0] for part in parts])
         weights = np.concatenate([part.weights for part in parts])

@@ -18,6 +18,9 @@ _MOST_KNOTS = 128
 # A bend must raise the correlation with normal scores by this much.
 _LEAST_GAIN = 0.002
 _LARGEST = 1e300
+# Scaled columns span at most this. Scaled by its deviation alone, a column that is nearly always
+# one value would put its few other rows far from everything.
+_WIDEST = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +73,10 @@ def fit_warp(rows: Rows, bend: bool) -> Warp:
         if bend and (choice := _best_bend(column[present], rows.weights[present])):
             bent[j], (origins[j], units[j]) = True, choice
     warp = Warp(bent, origins, units, np.zeros(d), np.ones(d))
-    means, variances = column_moments(warp(rows))
-    return replace(warp, means=means, scales=np.sqrt(variances))
+    bent_rows = warp(rows)
+    means, variances = column_moments(bent_rows)
+    ranges = np.fmax.reduce(bent_rows.numbers) - np.fmin.reduce(bent_rows.numbers)
+    return replace(warp, means=means, scales=np.maximum(np.sqrt(variances), ranges / _WIDEST))
 
 
 def column_moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:

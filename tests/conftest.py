@@ -1,0 +1,57 @@
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+# Seeded, and without a deadline because the first example may wait for the compiler.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+@cache
+def _read(name):
+    return pd.read_csv(DATA / f"{name}.csv.gz", dtype={"target": str})
+
+
+@pytest.fixture(scope="session")
+def whole():
+    """name -> X, y of a benchmark table."""
+    return lambda name: (_read(name).drop(columns=["target", "fold"]), _read(name)["target"].copy())
+
+
+@pytest.fixture(scope="session")
+def split(whole):
+    """name -> X, y to train on, then X, y of one fold to test on."""
+
+    def split_table(name, fold=0):
+        (X, y), test = whole(name), _read(name)["fold"] == fold
+        return X[~test].copy(), y[~test], X[test].copy(), y[test]
+
+    return split_table
+
+
+@pytest.fixture
+def blobs():
+    """Two classes, eight deviations apart in the first of two columns."""
+    y = np.repeat([0, 1], 200)
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    X[:, 0] += 8 * y
+    return X, y
+
+
+@pytest.fixture(scope="session")
+def clusters():
+    """n, seed -> X, y: three overlapping classes of two clusters, the same whatever the seed."""
+    centres = np.random.default_rng(0).normal(size=(6, 4)) * 1.6
+
+    def draw(n, seed=0):
+        generator = np.random.default_rng([1, seed])
+        cluster = generator.integers(6, size=n)
+        return centres[cluster] + generator.normal(size=(n, 4)), cluster % 3
+
+    return draw

@@ -1,0 +1,139 @@
+"""The compiled passes against SciPy and against the textbook formulas, row by row."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numba import njit
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from scipy.special import logsumexp, softmax
+
+from gmmclf.engine import lanes, passes
+from gmmclf.engine.cholesky import inverse_factors
+from gmmclf.engine.mixture import Mixture, diagonals
+from gmmclf.engine.passes import conditionals, label_log_priors, log_densities, summarize
+from gmmclf.engine.rows import Rows
+
+problems = st.tuples(
+    st.integers(0, 10**6),
+    st.integers(1, 6),
+    st.sampled_from(["full", "tied", "diag"]),
+    st.sampled_from([0, 0.2, 0.8]),
+)
+
+
+def make(seed, d, kind, missing, n=70, count=3):
+    r = np.random.default_rng(seed)
+    roots = r.normal(size=(1 if kind == "tied" else count, d, d + 2))
+    covariances = roots @ roots.swapaxes(1, 2)
+    mixture = Mixture(
+        r.dirichlet(np.ones(count)),
+        r.normal(size=(count, d)),
+        diagonals(covariances).copy() if kind == "diag" else covariances,
+        r.dirichlet(np.ones(3), count),
+        r.dirichlet(np.ones(2), count),
+    )
+    numbers = np.where(r.random((n, d)) < missing, np.nan, 2 * r.normal(size=(n, d)))
+    return mixture, Rows.of(numbers, r.integers(-1, 3, (n, 1)), r.random(n), r.integers(-1, 2, n))
+
+
+def covariance(mixture, k):
+    matrix = mixture.covariances[min(k, len(mixture.covariances) - 1)]
+    return np.diag(matrix) if mixture.diagonal else matrix
+
+
+def scipy_log_densities(mixture, rows, df=np.inf):
+    out = np.zeros((len(mixture.weights), len(rows)))
+    for k, i in np.ndindex(out.shape):
+        seen = ~np.isnan(rows.numbers[i])
+        if seen.any():
+            marginal = mixture.means[k, seen], covariance(mixture, k)[np.ix_(seen, seen)]
+            law = stats.multivariate_t(*marginal, df=df)
+            out[k, i] = law.logpdf(rows.numbers[i, seen])
+        if rows.levels[i, 0] >= 0:
+            out[k, i] += np.log(mixture.level_shares[k, rows.levels[i, 0]])
+    return out
+
+
+def completed(mixture, k, x):
+    """The row's mean and covariance given its present cells, by the partitioned formula."""
+    gap, matrix, mean = np.isnan(x), covariance(mixture, k), mixture.means[k]
+    slope = matrix[np.ix_(gap, ~gap)] @ np.linalg.inv(matrix[np.ix_(~gap, ~gap)])
+    filled, spread = x.copy(), np.zeros_like(matrix)
+    filled[gap] = mean[gap] + slope @ (x - mean)[~gap]
+    spread[np.ix_(gap, gap)] = matrix[np.ix_(gap, gap)] - slope @ matrix[np.ix_(~gap, gap)]
+    return filled, spread
+
+
+@given(problems, st.sampled_from([np.inf, 3.0]))
+def test_densities_are_scipys_marginals(problem, df):
+    mixture, rows = make(*problem)
+    expected = scipy_log_densities(mixture, rows, df)
+    assert_allclose(log_densities(mixture, rows, np.arange(4), (df,))[0], expected, atol=1e-8)
+    pair = logsumexp(expected[:2], axis=0, b=mixture.weights[:2, None] / mixture.weights[:2].sum())
+    assert_allclose(log_densities(mixture, rows, np.array([0, 2, 3]), (df,))[0, 0], pair, atol=1e-8)
+
+
+@given(problems)
+def test_statistics_are_the_expected_sums(problem):
+    mixture, rows = make(*problem)
+    table = np.column_stack([mixture.table, np.ones(3)])[:, rows.labels]
+    joint = scipy_log_densities(mixture, rows) + np.log(mixture.weights[:, None] * table)
+    shares = softmax(joint, axis=0) * rows.weights
+    got = summarize(rows, mixture, label_log_priors(mixture))
+
+    assert got.log_likelihood == pytest.approx(logsumexp(joint, axis=0) @ rows.weights)
+    assert_allclose(got.class_mass, shares @ np.eye(3)[rows.labels], atol=1e-9)
+    assert_allclose(got.level_mass, shares @ (rows.levels == np.arange(3)), atol=1e-9)
+    means, variances = conditionals(mixture, rows)
+    gaps = np.isnan(rows.numbers)
+    for k in range(3):
+        pairs = [completed(mixture, k, x) for x in rows.numbers]
+        filled, spreads = map(np.array, zip(*pairs, strict=True))
+        deviations = filled - mixture.means[k]
+        second = (shares[k] * deviations.T) @ deviations + np.tensordot(shares[k], spreads, 1)
+        assert_allclose(got.first[k], shares[k] @ deviations, atol=1e-7)
+        assert_allclose(got.second[k], np.diag(second) if mixture.diagonal else second, atol=1e-7)
+        assert_allclose(means[k][gaps], filled[gaps], atol=1e-8)
+        assert_allclose(variances[k][gaps], diagonals(spreads)[gaps], atol=1e-8)
+
+
+@given(problems)
+def test_statistics_add_whatever_their_centres(problem):
+    mixture, rows = make(*problem)
+    priors = label_log_priors(mixture)
+    whole, head, tail = (summarize(r, mixture, priors) for r in (rows, rows[:30], rows[30:]))
+    total = head + tail.about(mixture.means + 5)
+    assert_allclose(total.means, whole.means, atol=1e-6)
+    assert_allclose(total.scatter, whole.scatter, atol=1e-6)
+
+
+def test_threads_change_no_bit(monkeypatch):
+    monkeypatch.setattr(passes, "_BLOCK_WORK", 1)
+    mixture, rows = make(0, 5, "full", 0.1, n=9000)
+    one, three = (summarize(rows, mixture, label_log_priors(mixture), threads=t) for t in (1, 3))
+    assert_array_equal(one.second, three.second)
+    assert one.log_likelihood == three.log_likelihood
+
+
+def test_exp_and_log_agree_with_numpy():
+    @njit
+    def apply(values):
+        lanes.store(values, 0, lanes.exp(lanes.load(values, 0)))
+        lanes.store(values, 1, lanes.log(lanes.load(values, 1)))
+
+    powers = -np.geomspace(1e-9, 299, lanes.WIDTH)
+    positives = np.append(np.geomspace(1e-300, 1e300, 32), np.linspace(0.5, 2, lanes.WIDTH - 32))
+    values = np.array([powers, positives])
+    apply(values)
+    assert_allclose(values, [np.exp(powers), np.log(positives)], rtol=2e-15)
+
+
+def test_factors_are_numpys_and_survive_a_singular_matrix():
+    matrices = make(0, 6, "full", 0)[0].covariances
+    expected = np.linalg.inv(np.linalg.cholesky(matrices))
+    assert_allclose(inverse_factors(matrices), expected, atol=1e-10)
+    [whitener] = inverse_factors(np.array([[[1.0, 2, 0], [2, 4, 0], [0, 0, 0]]]))
+    assert np.isfinite(whitener).all()
+    assert (np.diag(whitener) > 0).all()

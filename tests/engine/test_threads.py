@@ -1,0 +1,36 @@
+import threading
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from gmmclf.engine.threads import in_threads, single_blas_thread
+
+
+def test_an_interruption_stops_work_that_is_under_way():
+    started, steps = threading.Event(), []
+
+    def work(task):
+        if task == "interrupted":
+            started.wait()
+            raise KeyboardInterrupt
+        started.set()
+        steps.extend(in_threads(lambda _: threading.Event().wait(0.01), range(2000), 1))
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_threads(work, ["interrupted", "long"], 2))
+    assert len(steps) < 2000
+
+
+def test_overlapping_fits_give_blas_its_threads_back():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before = counts()
+        first, second = single_blas_thread(), single_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert counts() == {1}
+        second.__exit__(None, None, None)
+        assert counts() == before

@@ -1,0 +1,87 @@
+"""On a real cluster of worker processes, on loopback."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import log_loss
+
+from gmmclf import GaussianMixture, GMMClassifier
+from gmmclf.model import blocks
+
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+# A killed worker leaves its sockets for the collector to close.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    cluster = distributed.LocalCluster(
+        **options, dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
+    )
+    with cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    monkeypatch.setattr(blocks, "SEARCH_ROWS", 1000)
+
+
+def test_arrays_give_the_in_memory_fit(client, clusters):
+    X, y = clusters(12_000)
+    lazy, weights = da.from_array(X, chunks=(3000, 2)), 1 + np.arange(12_000) % 2
+    model = GMMClassifier.textbook(1).fit(lazy, da.from_array(y, chunks=5000), weights)
+    proba = model.predict_proba(lazy)
+    assert isinstance(proba, da.Array)
+    local = GMMClassifier.textbook(1).fit(X, y, weights)
+    assert_allclose(proba.compute(), local.predict_proba(X), atol=1e-7)
+    assert (model.predict(lazy).compute() == local.predict(X)).all()
+    assert_allclose(GaussianMixture().fit(lazy).covariances_[0], np.cov(X.T, ddof=0), atol=1e-4)
+
+
+def test_frames_with_text_and_gaps(client, split):
+    X, y, X_test, y_test = split("credit")
+    frame = dd.from_pandas(X.assign(target=y), npartitions=3)
+    model = GMMClassifier(1).fit(frame.drop(columns="target"), frame["target"])
+    proba = model.predict_proba(dd.from_pandas(X_test[X.columns[::-1]], npartitions=2)).compute()
+    assert_allclose(proba, model.predict_proba(X_test))
+    assert log_loss(y_test, proba) < 0.45
+
+
+def test_only_the_sample_and_statistics_come_back_and_a_worker_may_die(
+    client, clusters, monkeypatch
+):
+    from gmmclf.estimators.distributed import DaskTable
+
+    X, y = clusters(40_000)
+    victim = next(iter(client.run(os.getpid).values()))
+    passes, real_map = [], DaskTable.map
+
+    def watched(table, work):
+        def fatal(block):
+            if os.getpid() == victim:
+                os.kill(victim, signal.SIGKILL)
+            return work(block)
+
+        passes.append(list(real_map(table, fatal if len(passes) == 2 else work)))
+        return passes[-1]
+
+    monkeypatch.setattr(DaskTable, "map", watched)
+    lazy = da.from_array(X, chunks=(4000, 4)), da.from_array(y, chunks=4000)
+    model = GMMClassifier.textbook(1).fit(*lazy)
+
+    assert victim not in client.run(os.getpid).values()
+    local = GMMClassifier.textbook(1).fit(X, y)
+    assert_allclose(model.predict_proba(X), local.predict_proba(X), atol=1e-7)
+    returned = [result for results in passes for result in results]
+    assert sum(len(r) for r in returned if isinstance(r, blocks.Block)) < 2500
+    assert {type(result).__name__ for result in returned} == {"dict", "Block", "Stats"}

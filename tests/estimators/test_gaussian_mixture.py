@@ -1,0 +1,154 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import mixture
+from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
+
+from gmmclf import GaussianMixture
+
+TYPES = ["full", "tied", "diag", "spherical"]
+IRIS = load_iris().data
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("steps", [1, 2, 12])
+@pytest.mark.parametrize("kind", TYPES)
+def test_matches_scikit_learn_step_for_step(kind, steps):
+    precisions = {"full": [np.eye(4)] * 3, "tied": np.eye(4), "diag": np.ones((3, 4))}
+    settings = {
+        "covariance_type": kind,
+        "weights_init": [0.2, 0.3, 0.5],
+        "means_init": IRIS[[0, 60, 120]],
+        "precisions_init": np.array(precisions.get(kind, np.ones(3))),
+        "reg_covar": 0,
+        "tol": 0,
+        "max_iter": steps,
+    }
+    ours, theirs = (k(3, **settings).fit(IRIS) for k in (GaussianMixture, mixture.GaussianMixture))
+    for (
+        name
+    ) in "weights_ means_ covariances_ precisions_ precisions_cholesky_ lower_bound_".split():
+        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8, atol=1e-10)
+    for name in ("score_samples", "predict_proba", "predict", "score", "bic", "aic"):
+        assert_allclose(getattr(ours, name)(IRIS), getattr(theirs, name)(IRIS), atol=1e-8)
+    assert ours.n_iter_ == theirs.n_iter_
+
+
+def test_iris_has_the_published_criteria():
+    chosen = GaussianMixture(range(1, 7), n_init=10).fit(IRIS)
+    assert chosen.n_components_ == 2
+    assert_allclose(chosen.search_results_["bic"][1:3], [574.0, 580.8], atol=0.06)
+    assert GaussianMixture(3).fit(IRIS).n_parameters_ == 44
+    assert GaussianMixture([2, 3], selection="aic", n_init=10).fit(IRIS).n_components_ == 3
+
+
+@pytest.mark.parametrize("method", ["kmeans", "k-means++", "random", "random_from_data"])
+def test_every_start_finds_separate_clusters(blobs, method):
+    model = GaussianMixture(2, init_params=method, n_init=3).fit(blobs[0])
+    assert_allclose(np.sort(model.means_[:, 0]), [0, 8], atol=0.2)
+    assert np.diff(model.lower_bounds_).min() > -1e-10
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_no_digits_cancel_far_from_zero(kind):
+    r = np.random.default_rng(0)
+    X = (1e4 + r.normal(size=(200, 1))).astype("f4")
+    variance = GaussianMixture(1, covariance_type=kind).fit(X).covariances_.item()
+    assert variance == pytest.approx(0.9238, abs=1e-4)
+
+
+def test_a_tight_cluster_far_from_the_rest_keeps_its_spread():
+    r = np.random.default_rng(0)
+    tight = 1e7 + 1e-3 * r.normal(size=(200, 1))
+    model = GaussianMixture(2, reg_covar=0).fit(np.vstack([r.normal(size=(200, 1)), tight]))
+    assert model.covariances_.min() == pytest.approx(tight.var(), rel=1e-6)
+
+
+def test_weights_are_repeats(blobs):
+    model = GaussianMixture(1).fit([[0], [4], [99]], sample_weight=[3, 1, 0])
+    assert (model.means_.item(), model.covariances_.item()) == pytest.approx((1, 3), rel=1e-5)
+    X, weights = blobs[0], np.arange(400) % 3
+    weighted = GaussianMixture(3).fit(X, sample_weight=weights)
+    repeated = GaussianMixture(3).fit(X.repeat(weights, axis=0)[::-1])
+    assert_allclose(weighted.means_, repeated.means_, atol=1e-7)
+    assert weighted.bic(X, weights) == pytest.approx(repeated.bic(X.repeat(weights, axis=0)))
+
+
+@pytest.mark.parametrize("scale", [1e-9, [1, 1e9]])
+def test_the_floor_follows_the_units(blobs, scale):
+    X = blobs[0]
+    scaled = GaussianMixture(2).fit(X * scale).predict_proba(X * scale)
+    assert_allclose(scaled, GaussianMixture(2).fit(X).predict_proba(X), atol=1e-9)
+
+
+def test_a_slow_climb_is_not_called_converged():
+    r = np.random.default_rng(0)
+    X = np.r_[r.normal(0, 1, 4000), r.normal(2, 1, 1000)][:, None]
+    assert GaussianMixture(2).fit(X).weights_.min() == pytest.approx(0.25, abs=0.03)
+    with pytest.warns(ConvergenceWarning):
+        assert not GaussianMixture(2, max_iter=10).fit(X).converged_
+
+
+@pytest.mark.parametrize("reg_covar", [0, 1e-6])
+def test_nothing_collapses(reg_covar):
+    v = np.random.default_rng(0).normal(5e5, 2e5, 200)
+    for X in (np.c_[v, 12 * v], np.c_[v, np.ones(200)], np.c_[v, np.full(200, np.nan)]):
+        assert np.isfinite(GaussianMixture(2, reg_covar=reg_covar).fit(X).score_samples(X)).all()
+    assert GaussianMixture(5, reg_covar=reg_covar).fit([[0], [1]] * 9).n_components_ == 2
+
+
+def test_a_starved_component_is_dropped(blobs):
+    start = {"weights_init": [0.4, 0.4, 0.2], "precisions_init": np.array([np.eye(2)] * 3)}
+    model = GaussianMixture(3, means_init=[[0, 0], [8, 0], [1e4, 0]], **start).fit(blobs[0])
+    assert_allclose(model.weights_, [0.5, 0.5], atol=0.01)
+
+
+def test_missing_cells_give_andersons_closed_form():
+    """With one column complete, the likeliest fit is a regression on the complete rows."""
+    r = np.random.default_rng(0)
+    X = r.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 500)
+    seen = X[:, 0] < 0.3
+    slope, intercept = np.polyfit(*X[seen].T, 1)
+    X[~seen, 1] = np.nan
+    model = GaussianMixture(1, reg_covar=0, tol=1e-12).fit(X)
+    assert model.means_[0, 1] == pytest.approx(intercept + slope * X[:, 0].mean(), abs=1e-4)
+    assert model.covariances_[0, 0, 1] == pytest.approx(slope * X[:, 0].var(), abs=1e-4)
+    assert_allclose(model.impute(X)[~seen, 1], intercept + slope * X[~seen, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_samples_refit_to_the_model(kind):
+    model = GaussianMixture(2, covariance_type=kind).fit(IRIS)
+    X, components = model.sample(20_000)
+    assert_allclose(np.bincount(components) / 20_000, model.weights_, atol=0.02)
+    again = GaussianMixture(2, covariance_type=kind, means_init=model.means_).fit(X)
+    assert_allclose(again.covariances_, model.covariances_, atol=0.04)
+
+
+def test_a_warm_start_continues():
+    with pytest.warns(ConvergenceWarning):
+        model = GaussianMixture(3, max_iter=2, warm_start=True).fit(IRIS)
+    reached = model.score(IRIS)
+    assert model.set_params(max_iter=500).fit(IRIS).lower_bounds_[0] == pytest.approx(reached, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"n_components": 0}, "n_components must be a whole number"),
+        ({"covariance_type": "round"}, "covariance_type must be one of"),
+        ({"means_init": [[0, 0]]}, r"means_init must be finite, with shape \(1, 4\)"),
+        ({"weights_init": [0.5]}, "sum to 1"),
+        ({"precisions_init": [-np.eye(4)]}, "positive-definite"),
+    ],
+)
+def test_bad_parameters_are_named(params, message):
+    with pytest.raises(ValueError, match=message):
+        GaussianMixture(**params).fit(IRIS)
+
+
+def test_a_text_column_is_named():
+    with pytest.raises(ValueError, match="Column 'colour' has 'red' in row 0"):
+        GaussianMixture().fit(pd.DataFrame({"size": [1.0, 2], "colour": ["red", "blue"]}))
