@@ -64,7 +64,7 @@ def _extrapolate(trail: list[Stats], reach: float) -> Stats | None:
     a, b, c = (stats.about(latest.centres) for stats in trail)
     points = np.array([np.append(s.first / spreads, [s.mass]) for s in (a, b, c)])
     speed, bend = np.linalg.norm(points[1] - points[0]), np.linalg.norm(np.diff(points, 2, axis=0))
-    step = min(speed / max(bend, 1e-300), reach)
+    step = min(float(speed / (bend + 1e-300)), reach)
     leap = a * (1 - step) ** 2 + b * (2 * step * (1 - step)) + c * step**2
     sound = leap.mass.min() > 0 and min(leap.class_mass.min(), leap.level_mass.min(initial=0)) >= 0
     return leap if sound and step > 1 else None

@@ -16,14 +16,17 @@ from gmmclf.engine.lanes import WIDTH, dot, exp, fill, load, log, maximum, store
 
 # Squares of larger deviations could overflow. A row out there is as far away as any other.
 _FARTHEST = 1e130
+# A component that no row of a strip gives more than this has nothing to add from it.
+_NO_SHARE = 1e-17
 _LOG_2PI = math.log(2 * math.pi)
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 # No entry point from Python, which could not pass `Lanes` anyway and would slow the compiler.
 _INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True}
 # Helpers allocate nothing, so they can do without Numba's atomic reference counts.
-_helper = njit(**(_INNER | {"_nrt": False}))
-_inlined = njit(**(_INNER | {"_nrt": False, "forceinline": True}))
+_UNCOUNTED: dict[str, Any] = {**_INNER, "_nrt": False}
+_helper = njit(**_UNCOUNTED)
+_inlined = njit(forceinline=True, **_UNCOUNTED)
 
 
 class Densities(NamedTuple):
@@ -52,7 +55,7 @@ class _Strip(NamedTuple):
 
 
 @njit(**_INNER)
-def _scratch(height: int) -> np.ndarray:
+def scratch(height: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load spans two."""
     raw = np.zeros(height * WIDTH + 8)
     start = (8 - np.intp(raw.ctypes.data) // 8 % 8) % 8
@@ -63,15 +66,15 @@ def _scratch(height: int) -> np.ndarray:
 def _new_strip(d: int, level_columns: int, most_holes: int) -> _Strip:
     one = np.intp(1)
     return _Strip(
-        _scratch(d),
-        _scratch(d),
-        _scratch(one),
+        scratch(d),
+        scratch(d),
+        scratch(one),
         np.zeros((d, WIDTH), np.uintp),
         np.zeros((level_columns, WIDTH), np.intp),
-        _scratch(d + 1),
-        _scratch(d + 1),
-        _scratch(most_holes * most_holes),
-        _scratch(one),
+        scratch(d + 1),
+        scratch(d + 1),
+        scratch(most_holes * most_holes),
+        scratch(one),
     )
 
 
@@ -201,6 +204,8 @@ def _distance(strip: _Strip, densities: Densities, k: int) -> Any:
 
 @_inlined
 def _log_levels(strip: _Strip, log_levels: np.ndarray, k: int) -> Any:
+    if not len(strip.levels):
+        return fill(0.0)
     store(strip.spare, 0, fill(0.0))
     for j in range(len(strip.levels)):
         for lane in range(WIDTH):
@@ -264,7 +269,7 @@ def accumulate(
     it does not visit. Returns the weighted log-likelihood if `sharpness` is 1.
     """
     strip = _new_strip(numbers.shape[1], levels.shape[1], most_holes)
-    shares = _scratch(len(mass))
+    shares = scratch(len(mass))
     log_likelihood = 0.0
     start = 0
     while start < len(order):
@@ -297,8 +302,10 @@ def accumulate(
         for k in range(len(mass)):
             if log_priors[label, k] > -np.inf:
                 share = load(shares, k) * row_weights
-                store(shares, k, share)
                 mass[k, label] += dot(share, fill(1.0))
+                if dot(load(shares, k), fill(1.0)) < _NO_SHARE:
+                    continue
+                store(shares, k, share)
                 _deviate(strip, densities, k, m)
                 _add_moments(strip, densities, k, m, share, first, second)
                 for j in range(levels.shape[1]):
@@ -328,7 +335,7 @@ def score(
     """
     strip = _new_strip(numbers.shape[1], levels.shape[1], most_holes)
     count = len(log_weights)
-    distances, offsets, joints = _scratch(count), _scratch(count), _scratch(count)
+    distances, offsets, joints = scratch(count), scratch(count), scratch(count)
     for start in range(0, len(order), WIDTH):
         stop = min(start + WIDTH, len(order))
         m = _read(strip, numbers, levels, order, start, stop)

@@ -39,9 +39,19 @@ def summarize(
         second = np.zeros((count, 1 if mixture.diagonal else d, d))
         level_mass = np.zeros(mixture.level_shares.shape)
         log_likelihood = kernels.accumulate(
-            *(rows.numbers, rows.levels, rows.weights, rows.labels, order),
-            *(_solved_holes(mixture, rows), densities, log_priors, sharpness),
-            *(mass, first, second, level_mass),
+            rows.numbers,
+            rows.levels,
+            rows.weights,
+            rows.labels,
+            order,
+            _solved_holes(mixture, rows),
+            densities,
+            log_priors,
+            sharpness,
+            mass,
+            first,
+            second,
+            level_mass,
         )
         if mixture.diagonal:
             second = second[:, 0]
@@ -85,8 +95,16 @@ def log_densities(
 
     def score_block(order: np.ndarray) -> None:
         kernels.score(
-            *(rows.numbers, rows.levels, order, _solved_holes(mixture, rows), densities),
-            *(log_weights, bounds, np.array(tail_dfs, float), log_norms, out),
+            rows.numbers,
+            rows.levels,
+            order,
+            _solved_holes(mixture, rows),
+            densities,
+            log_weights,
+            bounds,
+            np.array(tail_dfs, float),
+            log_norms,
+            out,
         )
 
     list(in_threads(score_block, _blocks(rows.by_holes, mixture, len(log_weights)), threads))
@@ -97,8 +115,13 @@ def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """(K, n, d) means and variances of the missing cells under each component; 0 elsewhere."""
     means, variances = np.zeros((2, len(mixture.weights), *rows.numbers.shape))
     kernels.condition(
-        *(rows.numbers, rows.levels, rows.by_holes, _solved_holes(mixture, rows)),
-        *(_densities(mixture, rows), means, variances),
+        rows.numbers,
+        rows.levels,
+        rows.by_holes,
+        _solved_holes(mixture, rows),
+        _densities(mixture, rows),
+        means,
+        variances,
     )
     return means, variances
 

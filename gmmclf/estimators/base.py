@@ -21,6 +21,7 @@ class MixtureEstimator(BaseEstimator):
 
     n_jobs: int | None
     _model: Any
+    _column_labels: list[Any] | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -229,8 +229,8 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         seed = inputs.seed_from(self.random_state if random_state is None else random_state)
         count = whole_number("n_samples", n_samples)
         frame, labels = generating.sample(model, count, np.random.default_rng(seed))
-        if hasattr(self, "feature_names_in_"):
-            return frame.set_axis(list(self.feature_names_in_), axis=1), model.classes[labels]
+        if self._column_labels:
+            return frame.set_axis(self._column_labels, axis=1), model.classes[labels]
         return frame.to_numpy(), model.classes[labels]
 
     def estimate_priors(self, X: Any) -> np.ndarray:

@@ -9,7 +9,6 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
@@ -39,12 +38,14 @@ def as_cells(X: Any) -> Cells:
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
 
 
-def learn_columns(estimator: BaseEstimator, cells: Cells) -> None:
+def learn_columns(estimator: Any, cells: Cells) -> None:
     require_at_most(cells.shape[1], MOST_COLUMNS, "Too many columns", "Select some, or use PCA.")
     if isinstance(cells, pd.DataFrame) and not cells.columns.is_unique:
         repeated = [name for name, count in Counter(cells.columns).items() if count > 1]
         raise ValueError(f"Column names must be unique; these repeat: {repeated}.")
     validate_data(estimator, cells, skip_check_array=True)
+    # scikit-learn keeps only names that are text, and would match columns such as years by place.
+    estimator._column_labels = list(cells.columns) if isinstance(cells, pd.DataFrame) else None
 
 
 def column_names(estimator: Any) -> list[str]:
@@ -54,12 +55,16 @@ def column_names(estimator: Any) -> list[str]:
 
 def match_columns(estimator: Any, cells: Cells) -> Cells:
     """The cells with their columns in the order that the estimator was fitted on."""
-    fitted = getattr(estimator, "feature_names_in_", None)
+    fitted = estimator._column_labels
     if isinstance(cells, pd.DataFrame) and fitted is not None:
-        if list(cells.columns) == list(fitted):
+        if list(cells.columns) == fitted:
             return cells
         if Counter(cells.columns) == Counter(fitted):
-            return cells[list(fitted)]
+            return cells[fitted]
+        if not hasattr(estimator, "feature_names_in_"):
+            raise ValueError(
+                f"X has the columns {list(cells.columns)}, and the model has {fitted}."
+            )
     validate_data(estimator, cells, skip_check_array=True, reset=False)
     return cells
 

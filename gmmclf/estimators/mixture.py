@@ -244,9 +244,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         values = self._answer(X, model.impute, np.empty((0, self.n_features_in_)))
         if not isinstance(X, pd.DataFrame):
             return values
-        return pd.DataFrame(values, X.index, getattr(self, "feature_names_in_", X.columns))[
-            X.columns
-        ]
+        return pd.DataFrame(values, X.index, self._column_labels or X.columns)[X.columns]
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """New rows, and the component of each."""

@@ -42,7 +42,7 @@ def save(estimator: MixtureEstimator, path: str | os.PathLike[str]) -> None:
         ),
         "parameters": parameters,
         "n_features_in": estimator.n_features_in_,
-        "feature_names_in": getattr(estimator, "feature_names_in_", None),
+        "column_labels": estimator._column_labels,
         "model": estimator._model,
     }
     write_model_file(path, {name: _flatten(value) for name, value in contents.items()})
@@ -55,8 +55,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         contents = {name: _restore(value) for name, value in tree.items()}
         estimator = _ESTIMATORS[contents["estimator"]](**contents["parameters"])
         estimator.n_features_in_ = contents["n_features_in"]
-        if contents["feature_names_in"] is not None:
-            estimator.feature_names_in_ = contents["feature_names_in"]
+        labels = estimator._column_labels = contents["column_labels"]
+        if labels and all(isinstance(label, str) for label in labels):
+            estimator.feature_names_in_ = np.array(labels, dtype=object)
         estimator._model = contents["model"]
         _check_shapes(estimator)
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
@@ -85,7 +86,9 @@ def _flatten(value: Any) -> Any:
     if isinstance(value, float) and not np.isfinite(value):
         return {"type": "float", "value": str(value)}
     if not isinstance(value, str | int | float | None):
-        raise TypeError(f"A model file cannot hold {value!r}: use text or numbers for labels.")
+        raise TypeError(
+            f"A model file cannot hold {value!r}: name classes and columns by text or numbers."
+        )
     return value
 
 

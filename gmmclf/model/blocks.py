@@ -1,5 +1,6 @@
 """A training table as blocks of rows, wherever they are kept, and the sample that is searched."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -49,7 +50,7 @@ class Block:
         return Block(
             np.concatenate(cells)
             if all(isinstance(part, np.ndarray) for part in cells)
-            else pd.concat([_numbered(part) for part in cells if len(part)]),
+            else _joined_frames(cells),
             pd.Categorical.from_codes(codes, pd.Index(classes, dtype=object)),
             np.concatenate([block.weights for block in blocks]),
             np.concatenate(groups) if len(groups) == len(blocks) else None,
@@ -128,6 +129,13 @@ def draw_sample(table: Table, census: Census, seed: int) -> Block:
     return sample if len(sample) == total else census.reweighted(sample)
 
 
+def lowest_in_class(keys: np.ndarray, labels: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """The positions, ascending, of each label's lowest keys."""
+    order = np.lexsort((keys, labels))
+    ranks = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return np.sort(order[ranks < quotas[labels[order]]])
+
+
 def block_rows(cells: Cells) -> int:
     # Each column of a frame costs a call, so frames go in longer blocks.
     return max(
@@ -139,9 +147,17 @@ def take_rows(cells: Cells, index: np.ndarray | slice) -> Cells:
     return cells.iloc[index] if isinstance(cells, pd.DataFrame) else cells[index]
 
 
-def _numbered(cells: Cells) -> pd.DataFrame:
-    """Columns are already in the model's order, so from here on their positions name them."""
-    return pd.DataFrame(cells).set_axis(range(cells.shape[1]), axis=1)
+def _joined_frames(parts: list[Cells]) -> pd.DataFrame:
+    # Columns are already in the model's order, so from here on their positions name them.
+    frames = [
+        pd.DataFrame(part).set_axis(range(part.shape[1]), axis=1) for part in parts if len(part)
+    ]
+    # Parts with different categories would join as plain values, and codes would become numbers.
+    levels = {j: "category" for frame in frames for j in frame.select_dtypes("category")}
+    with warnings.catch_warnings():
+        # pandas 2 announces that empty columns will one day count toward the type. Either is fine.
+        warnings.simplefilter("ignore", FutureWarning)
+        return pd.concat(frames).astype(levels)
 
 
 def _count(block: Block) -> dict[Any, np.ndarray]:

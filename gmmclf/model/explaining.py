@@ -30,8 +30,8 @@ class Explanation:
 
     @property
     def importance(self) -> pd.Series:
-        """Each column's mean absolute evidence, largest first."""
-        return self.evidence.abs().mean().sort_values(ascending=False, kind="stable")
+        """Each column's mean evidence, largest first. Noise pushes both ways, and cancels."""
+        return self.evidence.mean().sort_values(ascending=False, kind="stable")
 
 
 def record_width(model: Model) -> int:

@@ -17,6 +17,7 @@ from gmmclf.model.member import Groups, Member
 
 # Held-out rows are also scored with cells hidden at random, as peers for incomplete rows.
 _MOST_HIDDEN = 0.6
+_MOST_HIDDEN_NUMBERS = 30  # a row costs the cube of this
 _HIDDEN_SHARE = 0.4
 _FEWEST_PEERS = 200
 
@@ -73,7 +74,8 @@ def held_out_surprises(
 ) -> Surprises:
     generator = np.random.default_rng(seed)
     copies = rows[generator.random(len(rows)) < max(_HIDDEN_SHARE, 300 / len(rows))]
-    rates = generator.random((len(copies), 1)) ** 1.5 * _MOST_HIDDEN
+    most = min(_MOST_HIDDEN, _MOST_HIDDEN_NUMBERS / max(rows.numbers.shape[1], 1))
+    rates = generator.random((len(copies), 1)) ** 1.5 * most
     numbers = np.where(generator.random(copies.numbers.shape) < rates, np.nan, copies.numbers)
     levels = np.where(generator.random(copies.levels.shape) < rates, -1, copies.levels)
     hidden = replace(copies, numbers=numbers, levels=levels)

@@ -47,9 +47,10 @@ SHAPES = (
     Shape(FULL, 0.02, 0.05),
     Shape(FULL, 0.2, 0.01, 0.3),
     Shape(FULL, 2.0, 0.6),
+    Shape(DIAG, 2.0),
 )
 SHAPES_BY_STRUCTURE = {
-    FULL: SHAPES[1:],
+    FULL: SHAPES[1:-1],
     TIED: (SHAPES[0], Shape(TIED, decorrelation=0.3), Shape(TIED, 0.0, 0.01, 0.3)),
     DIAG: (Shape(DIAG, 2.0), Shape(DIAG, 0.1), Shape(DIAG, 0.5, blur=0.3)),
     SPHERICAL: (Shape(SPHERICAL, 2.0), Shape(SPHERICAL, 0.1)),

@@ -9,11 +9,16 @@ from gmmclf.engine.covariance import DIAG, FULL, STRUCTURES, TIED, Structure
 from gmmclf.model.plan import SHAPES, SHAPES_BY_STRUCTURE, Family, Shape
 from gmmclf.model.trials import Bench, Trial, mean_log_loss
 
-_LADDER = (1, 2, 4, 8, 16, 32)
+_LADDER = (1, 2, 4, 8, 16, 32, 64)
 _ROWS_A_COMPONENT = 7
 _MOST_COMPONENTS = 1024
-# Covariance entries in one mixture. Past this, "auto" stops adding components or goes diagonal.
+# Covariance entries in one mixture, and multiply-adds to score the rows with it. Past either,
+# "auto" adds no more components. Far past, it does without correlations.
 _MOST_ENTRIES = 8_000_000
+_MOST_WORK = 1e10
+_FIRST_RUNG_ALLOWANCE = 10
+_SHARED_WORK = 4
+_LEVEL_WORK = 8  # a level is looked up row by row, which is as slow as this many
 # The ladder is left once a rung's best loss is this many times the best so far.
 _HOPELESS_RUNG = 1.1
 
@@ -26,6 +31,7 @@ _TUNED = (
 )
 _MOST_TUNED_COMPONENTS = 64
 _MOST_TUNED_ENTRIES = 10_000
+_TUNED_ALLOWANCE = 0.05  # tuning makes some fifty passes
 _FEWEST_TUNED_ROWS = 60
 # A tuned candidate that is this many times worse on the first fold sees no other.
 _HOPELESS_TUNED = 1.3
@@ -56,10 +62,22 @@ def auto_counts(bench: Bench, sizes: Iterable[int]) -> Iterator[tuple[int, ...]]
         previous = counts
 
 
-def affordable(bench: Bench, counts: tuple[int, ...], structure: Structure) -> bool:
-    d = bench.rows.numbers.shape[1]
-    entries = sum(counts) * (d if structure.diagonal else d * d)
-    return sum(counts) <= _MOST_COMPONENTS and entries <= _MOST_ENTRIES
+def affordable(
+    bench: Bench, counts: tuple[int, ...], structure: Structure, allowance: float = 1.0
+) -> bool:
+    rows, d = bench.rows, bench.rows.numbers.shape[1]
+    entries, work = d, len(rows) * (d + _LEVEL_WORK * rows.levels.shape[1])
+    if not structure.diagonal:
+        holes = rows.holes[rows.holes > 0].astype(float)
+        # Whitening the rows, solving for their holes, and factorising once a fold
+        entries = d * d
+        work += len(rows) * d * d / 2 + np.sum(d * d + 3 * holes**3) + 10 * d**3
+    entries += len(bench.level_columns)
+    count = sum(counts)
+    small = count <= _MOST_COMPONENTS and count * entries <= _MOST_ENTRIES
+    # EM visits every component of a shared mixture, and only one class's share of the others.
+    work *= _SHARED_WORK if bench.plan.shared else 1
+    return small and count * work <= _MOST_WORK * allowance
 
 
 def _climb(bench: Bench) -> list[Trial]:
@@ -84,7 +102,9 @@ def _climb(bench: Bench) -> list[Trial]:
 
 def _first_rung(bench: Bench, counts: tuple[int, ...]) -> list[Family]:
     plan = bench.plan
-    structure = plan.structure or (FULL if affordable(bench, counts, FULL) else DIAG)
+    structure = plan.structure or (
+        FULL if affordable(bench, counts, FULL, _FIRST_RUNG_ALLOWANCE) else DIAG
+    )
     ways = [(structure, False)]
     if (bench.rows.labels < 0).any():
         # Fits that ignore the unlabelled rows stay in the search, in case those rows mislead.
@@ -125,7 +145,8 @@ def _tuned(bench: Bench, trials: list[Trial]) -> list[Trial]:
     for size, shape in _TUNED:
         size = max(min(size, _MOST_TUNED_COMPONENTS // bench.class_count), 1)
         counts = best.candidate.family.counts if plan.counts else next(auto_counts(bench, [size]))
-        cheap = shape.structure.diagonal or sum(counts) * d * d <= _MOST_TUNED_ENTRIES
+        small = shape.structure.diagonal or sum(counts) * d * d <= _MOST_TUNED_ENTRIES
+        cheap = small and affordable(bench, counts, shape.structure, _TUNED_ALLOWANCE)
         if cheap and plan.structure in (None, shape.structure):
             entries[Family(counts, shape.structure, max(bench.views), False)] = (shape,)
     tails = plan.tail_dfs

@@ -11,7 +11,7 @@ from gmmclf.model.plan import Shape
 from gmmclf.model.training import Trainer
 
 # Imagined rows, at the base rate, in each row of a shared mixture's class table.
-_TABLE_ROWS = 0.5
+_TABLE_ROWS = 0.02
 _POOLED_RIDGE = 1e-3
 _LEVEL_STRENGTHS = 4.0 ** np.arange(7)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmclf.engine.kernels import compiled
+from gmmclf.engine.kernels import compiled, scratch
+from gmmclf.engine.lanes import WIDTH, dot, exp, fill, load, maximum, store
 from gmmclf.model.member import Groups
 
 # Added to the true class's probability, so that one mislabelled row cannot set the temperature.
@@ -33,7 +34,11 @@ class HeldOut:
         groups = self.groups
         return _judge(
             np.ascontiguousarray(self.scores),
-            *(groups.log_priors, groups.table, self.labels, self.weights, 1 / temperature),
+            groups.log_priors,
+            groups.table,
+            self.labels,
+            self.weights,
+            1 / temperature,
         )
 
 
@@ -70,25 +75,31 @@ def _judge(
     """Each true class's probability; the loss's slope and curvature in log(sharpness)."""
     count, n = scores.shape
     truths = np.zeros(n)
+    strip, votes, spare = scratch(count), scratch(count), scratch(np.intp(1))
     slope = curvature = 0.0
-    for i in range(n):
-        top = best = -np.inf
+    for start in range(0, n, WIDTH):
+        size = min(WIDTH, n - start)
+        top = fill(-np.inf)
         for g in range(count):
-            top = max(top, scores[g, i])
+            for lane in range(size):
+                strip[g, lane] = scores[g, start + lane]
+                votes[g, lane] = table[g, labels[start + lane]]
+            top = maximum(top, load(strip, g))
+        total = first = second = right = right_first = fill(0.0)
         for g in range(count):
-            best = max(best, sharpness * (scores[g, i] - top) + log_priors[g])
-        total = first = second = right = right_first = 0.0
-        for g in range(count):
-            score = sharpness * (scores[g, i] - top)
-            if score + log_priors[g] - best > -30:
-                odds = math.exp(score + log_priors[g] - best)
-                total += odds
-                first += odds * score
-                second += odds * score * score
-                right += odds * table[g, labels[i]]
-                right_first += odds * table[g, labels[i]] * score
-        truths[i] = right / total
-        mean = first / total
-        slope += weights[i] * (right * mean - right_first) / (right + SLIP * total)
-        curvature += weights[i] * right / (right + SLIP * total) * (second / total - mean * mean)
+            score = maximum(sharpness * (load(strip, g) - top), fill(-300.0))
+            odds = exp(score + log_priors[g])
+            total += odds
+            first += odds * score
+            second += odds * score * score
+            right += odds * load(votes, g)
+            right_first += odds * load(votes, g) * score
+        store(spare, 0, right / total)
+        for lane in range(WIDTH):
+            if lane < size:
+                truths[start + lane] = spare[0, lane]
+            spare[0, lane] = weights[start + lane] if lane < size else 0.0
+        mean, pull = first / total, load(spare, 0) / (right + SLIP * total)
+        slope += dot(pull, right * mean - right_first)
+        curvature += dot(pull * right, second / total - mean * mean)
     return truths, slope, curvature

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from gmmclf.engine.em import Run, best_run, run_em
 from gmmclf.engine.maximize import Prior, maximize, pooled_covariance
 from gmmclf.engine.mixture import Stats, diagonals
-from gmmclf.engine.passes import summarize
+from gmmclf.engine.passes import log_densities, summarize
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.seeding import SEED_TRIALS, choose_seeds, cluster, filled
 from gmmclf.model.limits import require_room
@@ -23,8 +23,10 @@ _LOOSE_TOL = 0.1
 _TIGHT_TOL = 1e-6
 # With few labels, EM has to find the classes among the unlabelled rows.
 _UNLABELLED_TOL = 1e-3
-_TRIAL_STEPS = 5
+_TRIAL_STEPS = 3
+_BLIND_STEPS = 30
 _RESTARTS = 5
+_FEW_LABELS = 20  # for each class
 _SHRINKAGE = 0.5
 _RIDGE = 0.02
 _LEVEL_ROWS = 2.0
@@ -51,8 +53,10 @@ class Trainer:
             family.structure, self.floor, self.level_columns, level_mass, blind=plan.shared
         )
 
-        thorough = plan.wants_likeliest or family.uses_unlabelled
         has_choice = max(family.counts) > 1 or family.uses_unlabelled
+        # Many labels place the classes well enough; restarts are for finding them from a few.
+        few_labels = np.count_nonzero(rows.labels >= 0) < _FEW_LABELS * self.class_count
+        thorough = plan.wants_likeliest or (family.uses_unlabelled and few_labels)
         restarts = (plan.n_init or (_RESTARTS if thorough else 1)) if has_choice else 1
         starts = list(self._starts(family, rows, prior, restarts if final or thorough else 1))
         prior = self._shrinking(prior, starts[0])
@@ -103,15 +107,19 @@ class Trainer:
         self, rows: Rows, prior: Prior, generator: np.random.Generator
     ) -> Iterator[Stats]:
         """Cluster blindly, then pair clusters with classes: a label may be far from its centre."""
-        classes = np.unique(rows.labels[rows.labels >= 0])
+        labelled = rows[rows.labels >= 0]
+        classes = np.unique(labelled.labels)
         seeds = choose_seeds(rows, generator.random((len(classes), SEED_TRIALS)))
-        stats = cluster(rows, seeds, self.class_count, replace(prior, blind=True), _LLOYD_STEPS)
-        if len(stats.mass) == len(classes):
-            # Ties in the count of labels, which are common, go to the nearer cluster.
-            centres = np.vstack([_centre(rows[rows.labels == c]).numbers for c in classes])
-            distances = ((centres[:, None] - stats.means) ** 2).sum(axis=2)
-            costs = 1e-6 * distances - stats.class_mass[:, classes].T
-            stats = stats[linear_sum_assignment(costs)[1]]
+        blind = replace(prior, blind=True)
+        start = cluster(rows, seeds, self.class_count, blind, _LLOYD_STEPS)
+        blind = self._shrinking(blind, start)
+        run = run_em(
+            partial(summarize, rows), maximize(start, blind), blind, _BLIND_STEPS, _UNLABELLED_TOL
+        )
+        if len(run.stats.mass) == len(classes):
+            scores = log_densities(run.mixture, labelled, np.arange(len(classes) + 1))[0]
+            fits = (labelled.labels == classes[:, None]) * labelled.weights @ scores.T
+            stats = run.stats[linear_sum_assignment(fits, maximize=True)[1]]
             class_mass = np.zeros_like(stats.class_mass)
             class_mass[np.arange(len(classes)), classes] = stats.mass
             yield replace(stats, class_mass=class_mass)

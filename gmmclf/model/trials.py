@@ -65,7 +65,7 @@ class Bench:
         bar: tqdm,
     ) -> None:
         self.plan, self.rows, self.folds, self.bar = plan, rows, folds, bar
-        self.class_count = class_count
+        self.class_count, self.level_columns = class_count, level_columns
         self.views: dict[bool, View] = {}
         for bend in plan.warps:
             warp = fit_warp(rows, bend)
@@ -118,8 +118,15 @@ class Bench:
         candidate, plan = trial.candidate, self.plan
         warp = self.views[candidate.family.warped].warp
         return Member(
-            *(mixture, tuned, warp, candidate.shape, candidate.tail_df),
-            *(plan.shared, plan.hard, trial.temperature, self.doubt),
+            mixture,
+            tuned,
+            warp,
+            candidate.shape,
+            candidate.tail_df,
+            plan.shared,
+            plan.hard,
+            trial.temperature,
+            self.doubt,
         )
 
     def fold_member(self, trial: Trial, fold: int) -> Member:

@@ -18,9 +18,9 @@ from gmmclf.engine.rows import Rows
 from gmmclf.model.member import Groups
 from gmmclf.model.temperature import HeldOut, fit_temperature
 
-_STEPS = 15
+_STEPS = 25
 # Imagined rows that hold each component to where EM left it.
-_ANCHOR = 3.0
+_ANCHOR = 1.0
 _SLIP = 1e-4
 # Smaller errors are left out of the gradient, which skips most pairs of row and class.
 _NEGLIGIBLE = 1e-3

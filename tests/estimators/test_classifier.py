@@ -52,7 +52,7 @@ def test_one_textbook_component_is_a_classic(kind, peer):
 
 def test_one_full_textbook_component_is_bayes_rule():
     laws = [
-        stats.multivariate_normal(X[Y == c].mean(0), np.cov(X[Y == c].T, ddof=0)) for c in range(3)
+        stats.multivariate_normal(X[c == Y].mean(0), np.cov(X[c == Y].T, ddof=0)) for c in range(3)
     ]
     joint = np.column_stack([law.logpdf(X) for law in laws]) + np.log([0.2, 0.3, 0.5])
     model = GMMClassifier.textbook(1, priors=[0.2, 0.3, 0.5]).fit(X, Y)

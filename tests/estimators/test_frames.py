@@ -104,3 +104,18 @@ def test_the_input_is_not_changed(penguins):
     model.impute(X)
     model.explain(X)
     pd.testing.assert_frame_equal(X, before)
+
+
+def test_columns_named_by_numbers_are_matched_too(blobs):
+    frame = pd.DataFrame(blobs[0], columns=[2023, 2024])
+    model = GMMClassifier.textbook(1).fit(frame, blobs[1])
+    assert_array_equal(model.predict_proba(frame[[2024, 2023]]), model.predict_proba(frame))
+    with pytest.raises(ValueError, match="2025"):
+        model.predict(frame.rename(columns={2023: 2025}))
+
+
+def test_codes_stay_levels_when_batches_have_different_categories():
+    model = GMMClassifier(1)
+    for codes in ([1, 2] * 10, [2, 3] * 30):
+        model.partial_fit(pd.DataFrame({"site": pd.Categorical(codes)}), np.arange(len(codes)) % 2)
+    assert model.levels_ == {"site": ("1", "2", "3")}

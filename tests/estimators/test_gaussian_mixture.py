@@ -27,9 +27,14 @@ def test_matches_scikit_learn_step_for_step(kind, steps):
         "max_iter": steps,
     }
     ours, theirs = (k(3, **settings).fit(IRIS) for k in (GaussianMixture, mixture.GaussianMixture))
-    for (
-        name
-    ) in "weights_ means_ covariances_ precisions_ precisions_cholesky_ lower_bound_".split():
+    for name in [
+        "weights_",
+        "means_",
+        "covariances_",
+        "precisions_",
+        "precisions_cholesky_",
+        "lower_bound_",
+    ]:
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8, atol=1e-10)
     for name in ("score_samples", "predict_proba", "predict", "score", "bic", "aic"):
         assert_allclose(getattr(ours, name)(IRIS), getattr(theirs, name)(IRIS), atol=1e-8)

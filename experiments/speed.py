@@ -1,0 +1,162 @@
+"""Speed and memory as ratios to scikit-learn, in one run. Run it while nothing else does.
+
+python experiments/speed.py [iteration | suite | million ...]
+"""
+
+import sys
+import time
+import tracemalloc
+import warnings
+
+import numpy as np
+import pandas as pd
+from common import hardware, show, splits, tables_in
+from scipy.stats import gmean
+from sklearn import mixture
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
+
+from gmmclf import GaussianMixture, GMMClassifier
+
+SHAPES = ((500_000, 4, 8), (200_000, 16, 16), (100_000, 32, 8))
+
+
+def seconds(action, repeats=3):
+    """The quickest of some runs, since other work on a machine only ever adds time."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_bytes(action):
+    """The most that Python and NumPy held at once, beyond what they held before."""
+    tracemalloc.start()
+    action()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def clusters(n, d, count, seed=0):
+    """Overlapping clusters, each with its own covariance. The seed changes only the rows."""
+    layout = np.random.default_rng(0)
+    centres = layout.normal(size=(count, d)) * 0.6
+    roots = np.eye(d) + layout.normal(size=(count, d, d)) * 0.3 / np.sqrt(d)
+    generator = np.random.default_rng([1, seed])
+    cluster, X = generator.integers(count, size=n), generator.normal(size=(n, d))
+    for k in range(count):
+        X[cluster == k] = X[cluster == k] @ roots[k] + centres[k]
+    return X, cluster, centres
+
+
+def iteration_seconds(estimator, X, centres, kind, steps):
+    """A fit of 1 + `steps` iterations less a fit of one, so that set-up is not counted."""
+    count, d = centres.shape
+    precisions = np.ones((count, d)) if kind == "diag" else np.array([np.eye(d)] * count)
+    start = {
+        "weights_init": np.full(count, 1 / count),
+        "means_init": centres,
+        "precisions_init": precisions,
+        "init_params": "random_from_data",
+    }
+
+    def fit(max_iter):
+        return seconds(
+            lambda: estimator(count, covariance_type=kind, tol=0, max_iter=max_iter, **start).fit(X)
+        )
+
+    return (fit(1 + steps) - fit(1)) / steps
+
+
+def iteration():
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    square = np.random.default_rng(0).random((3000, 3000))
+    peak = 2 * 3000**3 / seconds(lambda: square @ square)
+    rows = {}
+    for (n, d, count), kind in [*((shape, "full") for shape in SHAPES), (SHAPES[1], "diag")]:
+        X, _, centres = clusters(n, d, count)
+        ours = iteration_seconds(GaussianMixture, X, centres, kind, 30)
+        theirs = iteration_seconds(mixture.GaussianMixture, X, centres, kind, 4)
+        X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+        # Two matrix products over [1, x, the upper triangle or diagonal of x x'].
+        flops = 4 * n * count * (1 + d + (d if kind == "diag" else d * (d + 1) / 2))
+        rows[f"{n:,} x {d} x {count}, {kind}"] = {
+            "ms": 1000 * ours,
+            "scikit-learn ms": 1000 * theirs,
+            "times faster": theirs / ours,
+            "share of peak": flops / ours / peak,
+            "10% missing / complete": iteration_seconds(GaussianMixture, X, centres, kind, 10)
+            / ours,
+        }
+    table = pd.DataFrame(rows).T
+    show(f"One EM iteration; matrix products peak at {peak / 1e9:.0f} GFLOP/s", table, 2)
+    print(f"Geometric mean, full covariances: {gmean(table['times faster'][:3]):.1f} times faster")
+
+
+def suite():
+    rows = {}
+    for name in tables_in():
+        X, y, *_ = next(splits(name))
+        rows[name] = {
+            "gmmclf": seconds(lambda X=X, y=y: GMMClassifier().fit(X, y), 2),
+            "boosting": seconds(lambda X=X, y=y: HistGradientBoostingClassifier().fit(X, y), 2),
+        }
+    table = pd.DataFrame(rows).T
+    table.loc["total"] = table.sum()
+    show("Seconds for one default fit", table.assign(ratio=table["gmmclf"] / table["boosting"]), 2)
+
+
+def million():
+    X, cluster, _ = clusters(1_000_000, 16, 12)
+    X_test, test_cluster, _ = clusters(100_000, 16, 12, seed=1)
+    y, y_test = cluster % 4, test_cluster % 4
+
+    def stream(model, batches):
+        for start in range(0, 10_000 * batches, 10_000):
+            model.partial_fit(X[start : start + 10_000], y[start : start + 10_000])
+
+    def through_dask(model):
+        import dask.array as da
+        from distributed import Client
+
+        with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+            parts = client.scatter(np.split(X, 10))
+            cells = da.concatenate([da.from_delayed(p, (100_000, 16), float) for p in parts])
+            model.fit(cells, da.from_array(y, chunks=100_000))
+
+    rows = {}
+    for name, model, fit in [
+        ("boosting", HistGradientBoostingClassifier(), lambda model: model.fit(X, y)),
+        ("fit", GMMClassifier(), lambda model: model.fit(X, y)),
+        ("fit, a tenth", GMMClassifier(), lambda model: model.fit(X[:100_000], y[:100_000])),
+        ("100 batches", GMMClassifier(), lambda model: stream(model, 100)),
+        ("Dask, with start-up", GMMClassifier(), through_dask),
+    ]:
+        rows[name] = {
+            "fit s": seconds(lambda fit=fit, model=model: fit(model), 1),
+            "log loss": log_loss(y_test, model.predict_proba(X_test)),
+            "1 row ms": 1000 * seconds(lambda model=model: model.predict_proba(X_test[:1]), 200),
+            "100,000 rows ms": 1000 * seconds(lambda model=model: model.predict_proba(X_test)),
+        }
+    table = pd.DataFrame(rows).T
+    show("1,000,000 x 16, 4 classes of 3 clusters", table, 4)
+    show("As ratios to fit", table / table.loc["fit"], 3)
+    memory = {
+        "fit": peak_bytes(lambda: GMMClassifier().fit(X, y)),
+        "20 batches": peak_bytes(lambda: stream(GMMClassifier(), 20)),
+        "100 batches": peak_bytes(lambda: stream(GMMClassifier(), 100)),
+    }
+    show("Peak extra memory", pd.DataFrame({"times the input": memory}) / X.nbytes, 2)
+
+
+if __name__ == "__main__":
+    print(hardware())
+    # Compiling is a cost of the first run after an install, and not of a fit.
+    GMMClassifier().fit(*next(splits("iris"))[:2])
+    parts = {part.__name__: part for part in (iteration, suite, million)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
