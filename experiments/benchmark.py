@@ -57,7 +57,7 @@ def compare(folder, live_catboost):
             records.append((table, peer, log_loss(y, proba), brier(y, proba)))
             if peer == "gmmclf":
                 p = calibration.calibration_test(y, proba).pvalue
-                extras[table] = {"calibration p": p, "fit s": seconds}
+                extras[table] = {"calibration p": p, "fit and predict s": seconds}
     results = pd.DataFrame(records, columns=["table", "peer", "log_loss", "brier"])
     if (folder / "peers.csv").exists():
         recorded = pd.read_csv(folder / "peers.csv")

@@ -20,7 +20,7 @@ class Structure:
             scatter = diagonals(scatter)
         if self.shared:
             return scatter.sum(axis=0, keepdims=True) / mass.sum()
-        if self.isotropic:
+        if self.isotropic and scatter.size:
             scatter = np.broadcast_to(scatter.mean(axis=1, keepdims=True), scatter.shape)
         return scatter / each(mass, scatter)
 

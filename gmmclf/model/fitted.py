@@ -73,16 +73,22 @@ class Model:
 
     def log_density(self, rows: Rows) -> np.ndarray:
         """(n,) of the cells that are present, in the user's units."""
-        member = self.density
-        joint = member.component_scores(member.warp(rows)) + self.density_log_shift[:, None]
-        return logsumexp(joint, axis=0) + member.warp.log_jacobian(rows.numbers)
+        warp = self.density.warp
+        return logsumexp(self.density_scores(warp(rows)), axis=0) + warp.log_jacobian(rows.numbers)
 
     @cached_property
-    def density_log_shift(self) -> np.ndarray:
-        """(K,) what new priors add to the log weights of the density's components."""
+    def density_joint(self) -> np.ndarray:
+        """(K, C) p(component, class) for the density, under the priors."""
         mixture = self.density.mixture
-        factors = np.maximum(mixture.table @ self.shift, 1e-300)
-        return np.log(factors / (mixture.weights @ factors))
+        joint = mixture.weights[:, None] * mixture.table
+        if self.priors is not None:
+            joint = joint * self.priors / np.maximum(joint.sum(axis=0), 1e-300)
+        return joint / joint.sum()
+
+    def density_scores(self, warped: Rows) -> np.ndarray:
+        """(K, n) log p(row, component) for the density, under the priors."""
+        shift = np.maximum(self.density_joint.sum(axis=1) / self.density.mixture.weights, 1e-300)
+        return self.density.component_scores(warped) + np.log(shift)[:, None]
 
     def typicality(self, rows: Rows) -> np.ndarray:
         return self.novelty.p_values(*surprise(self.density, rows, self.schema.level_columns))

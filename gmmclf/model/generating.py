@@ -30,7 +30,7 @@ def _guesses(model: Model, rows: Rows) -> dict[int, pd.Series]:
     numbers, levels = rows.numbers.copy(), rows.levels.copy()
     for index in incomplete_batches(mixture, rows):
         warped = member.warp(rows[index])
-        shares = normalised(member.component_scores(warped) + model.density_log_shift[:, None])
+        shares = normalised(model.density_scores(warped))
         means = np.einsum("kn,knd->nd", shares, member.warp.invert(*conditionals(mixture, warped)))
         numbers[index] = np.where(np.isnan(numbers[index]), means, numbers[index])
         for i in range(len(model.schema.categorical)):
@@ -53,9 +53,8 @@ def sample(
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """New rows, with numbered columns, and their class indexes."""
     member, starts = model.density, model.schema.level_starts
-    mixture = member.mixture
-    joint = mixture.weights[:, None] * mixture.table * model.shift
-    drawn = generator.choice(joint.size, count, p=(joint / joint.sum()).ravel())
+    mixture, joint = member.mixture, model.density_joint
+    drawn = generator.choice(joint.size, count, p=joint.ravel())
     components, labels = np.divmod(drawn, joint.shape[1])
     values = draw_numbers(mixture, components, generator, member.tail_df)
     levels = np.empty((count, len(model.schema.categorical)), int)

@@ -21,6 +21,8 @@ _SHARED_WORK = 4
 _LEVEL_WORK = 8  # a level is looked up row by row, which is as slow as this many
 # The ladder is left once a rung's best loss is this many times the best so far.
 _HOPELESS_RUNG = 1.1
+# The rungs above this one cost most of the search, so only the leader climbs them.
+_LONE_CLIMB = 16
 
 # Components a class, and the shape that tuning starts from.
 _TUNED = (
@@ -97,6 +99,8 @@ def _climb(bench: Bench) -> list[Trial]:
                 for family in families
                 if affordable(bench, following, family.structure) and _promising(family, trials)
             ]
+            if max(counts) >= _LONE_CLIMB * (bench.class_count if plan.shared else 1):
+                climbers = sorted(climbers, key=lambda family: _losses(family, trials).min())[:1]
     return trials
 
 
@@ -114,16 +118,19 @@ def _first_rung(bench: Bench, counts: tuple[int, ...]) -> list[Family]:
 
 
 def _promising(family: Family, trials: list[Trial]) -> bool:
-    """Whether the last two rungs have not both fallen behind, nor the last far behind."""
+    """Whether one of the last two rungs is the best, and the last is not far behind."""
+    losses = _losses(family, trials)
+    return bool(losses.argmin() >= len(losses) - 2 and losses[-1] < _HOPELESS_RUNG * losses.min())
+
+
+def _losses(family: Family, trials: list[Trial]) -> np.ndarray:
+    """The best at each rung so far, raised a little so that ratios near zero are not just noise."""
     losses: dict[tuple[int, ...], float] = {}
     for trial in trials:
         other = trial.candidate.family
         if replace(other, counts=family.counts) == family:
             losses[other.counts] = min(losses.get(other.counts, np.inf), trial.log_loss)
-    by_rung = np.array(list(losses.values())) + 0.003
-    return bool(
-        by_rung[-1] < _HOPELESS_RUNG * by_rung.min() and by_rung.argmin() >= len(by_rung) - 2
-    )
+    return np.round(list(losses.values()), 8) + 0.003
 
 
 def _shapes(bench: Bench, structure: Structure) -> tuple[Shape, ...]:

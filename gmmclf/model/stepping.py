@@ -34,11 +34,7 @@ def _step(member: Member, warped: Rows, model: Model, threads: int) -> Mixture:
     mixture, shape, columns = member.mixture, member.shape, model.schema.level_columns
     stats = summarize(warped, mixture, label_log_priors(mixture, member.shared), threads=threads)
     # Undo the blur that is already in the covariances, to find what the batch's should be.
-    variances = np.average(
-        diagonals(mixture.covariances),
-        axis=0,
-        weights=None if shape.structure.shared else mixture.weights,
-    )
+    variances = (mixture.weights[:, None] * diagonals(mixture.covariances)).sum(axis=0)
     softened = soften(stats.scatter, stats.mass, variances / (1 + shape.blur), shape)
     stats = replace(stats, second=stats.second - stats.scatter + softened)
     is_plain = not (shape.shrinkage or shape.decorrelation)

@@ -21,10 +21,9 @@ _LLOYD_STEPS = 3
 # Nats a row. Class probabilities settle long before the likelihood does.
 _LOOSE_TOL = 0.1
 _TIGHT_TOL = 1e-6
-# With few labels, EM has to find the classes among the unlabelled rows.
-_UNLABELLED_TOL = 1e-3
+_MEDIUM_TOL = 1e-3
 _TRIAL_STEPS = 3
-_BLIND_STEPS = 30
+_THOROUGH_TRIAL_STEPS = 30
 _RESTARTS = 5
 _FEW_LABELS = 20  # for each class
 _SHRINKAGE = 0.5
@@ -54,14 +53,10 @@ class Trainer:
         )
 
         has_choice = max(family.counts) > 1 or family.uses_unlabelled
-        # Many labels place the classes well enough; restarts are for finding them from a few.
-        few_labels = np.count_nonzero(rows.labels >= 0) < _FEW_LABELS * self.class_count
-        thorough = plan.wants_likeliest or (family.uses_unlabelled and few_labels)
-        restarts = (plan.n_init or (_RESTARTS if thorough else 1)) if has_choice else 1
-        starts = list(self._starts(family, rows, prior, restarts if final or thorough else 1))
+        restarts, steps = self._effort(family, rows, final)
+        starts = list(self._starts(family, rows, prior, restarts if has_choice else 1))
         prior = self._shrinking(prior, starts[0])
         summarize_rows = partial(summarize, rows)
-        steps = plan.max_iter if final or thorough else min(plan.max_iter, _TRIAL_STEPS)
         if not (final or has_choice or rows.most_holes):
             return Run(maximize(starts[0], prior), starts[0], np.empty(0), True), prior
         runs = (
@@ -70,12 +65,25 @@ class Trainer:
         )
         return best_run(runs, summarize_rows, prior), prior
 
+    def _effort(self, family: Family, rows: Rows, final: bool) -> tuple[int, int]:
+        """The number of starts, and the most steps from each."""
+        plan = self.plan
+        few_labels = np.count_nonzero(rows.labels >= 0) < _FEW_LABELS * self.class_count
+        # With so few labels, EM has to find the classes among the unlabelled rows.
+        finds_classes = family.uses_unlabelled and few_labels
+        thorough = plan.wants_likeliest or finds_classes
+        restarts = plan.n_init or (_RESTARTS if thorough else 1)
+        if final:
+            return restarts, plan.max_iter
+        steps = min(plan.max_iter, _THOROUGH_TRIAL_STEPS if thorough else _TRIAL_STEPS)
+        return restarts if finds_classes and max(family.counts) == 1 else 1, steps
+
     def tol(self, family: Family, final: bool) -> float:
         if self.plan.tol is not None:
             return self.plan.tol
         if self.plan.wants_likeliest:
-            return _TIGHT_TOL if final else _UNLABELLED_TOL
-        return _UNLABELLED_TOL if family.uses_unlabelled else _LOOSE_TOL
+            return _TIGHT_TOL if final else _MEDIUM_TOL
+        return _MEDIUM_TOL if family.uses_unlabelled else _LOOSE_TOL
 
     def _starts(self, family: Family, rows: Rows, prior: Prior, count: int) -> Iterator[Stats]:
         generator = np.random.default_rng(self.plan.seed)
@@ -114,7 +122,11 @@ class Trainer:
         start = cluster(rows, seeds, self.class_count, blind, _LLOYD_STEPS)
         blind = self._shrinking(blind, start)
         run = run_em(
-            partial(summarize, rows), maximize(start, blind), blind, _BLIND_STEPS, _UNLABELLED_TOL
+            partial(summarize, rows),
+            maximize(start, blind),
+            blind,
+            _THOROUGH_TRIAL_STEPS,
+            _MEDIUM_TOL,
         )
         if len(run.stats.mass) == len(classes):
             scores = log_densities(run.mixture, labelled, np.arange(len(classes) + 1))[0]

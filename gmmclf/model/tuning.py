@@ -19,6 +19,7 @@ from gmmclf.model.member import Groups
 from gmmclf.model.temperature import HeldOut, fit_temperature
 
 _STEPS = 25
+_LEAST_GAIN = 3e-3  # of a step, as a share of the loss
 # Imagined rows that hold each component to where EM left it.
 _ANCHOR = 1.0
 _SLIP = 1e-4
@@ -47,7 +48,7 @@ def tune(start: Mixture, rows: Rows, level_columns: np.ndarray) -> Mixture:
         ascent = moves.gradient(mixture, _statistics(mixture, errors)) / temperature
         return loss + _ANCHOR / 2 * np.sum(move**2), ((_ANCHOR * move - ascent) / scales).ravel()
 
-    options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "maxcor": 6}
+    options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "maxcor": 6, "ftol": _LEAST_GAIN}
     best = minimize(objective, np.zeros(moves.size), jac=True, method="L-BFGS-B", options=options)
     return moves.apply(best.x.reshape(len(scales), -1) / scales)
 

@@ -2,16 +2,35 @@
 
 import numpy as np
 from scipy.special import softmax
-from test_calibration_significance import calibrated
 
 from gmmclf.calibration import calibration_test
+
+
+def simulate(rng, n_classes, design, n_rows):
+    """Labels, their true probabilities, and the design's arguments for the test."""
+    proba = softmax(1.5 * rng.normal(size=(n_rows, n_classes)), axis=1)
+    # Under "class weights", class 1 is sampled at a tenth of its rate and weighted to make up.
+    factor = np.where((np.arange(n_classes) == 1) & (design == "class weights"), 10, 1)
+    y = rng.multinomial(1, softmax(np.log(proba / factor), axis=1)).argmax(axis=1)
+    rows = np.arange(n_rows).repeat(8 if design == "groups" else 1)
+    extras = {
+        "weights": {"sample_weight": rng.lognormal(size=n_rows)},
+        "class weights": {"sample_weight": factor[y]},
+        "groups": {"groups": rows},
+    }
+    return {
+        "y": y[rows],
+        "proba": proba[rows],
+        "classes": range(n_classes),
+        **extras.get(design, {}),
+    }
 
 
 def rejection_rate(n_classes, design, n_rows, n_tables, sharpening):
     rng = np.random.default_rng(0)
     rejected = 0
     for _ in range(n_tables):
-        options = calibrated(rng, n_classes, design, n_rows)
+        options = simulate(rng, n_classes, design, n_rows)
         options["proba"] = softmax(sharpening * np.log(options["proba"]), axis=1)
         rejected += calibration_test(**options, random_state=rng).pvalue <= 0.05
     return rejected / n_tables
