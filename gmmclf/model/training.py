@@ -25,6 +25,7 @@ _MEDIUM_TOL = 1e-3
 _TRIAL_STEPS = 3
 _THOROUGH_TRIAL_STEPS = 30
 _RESTARTS = 5
+_FEWEST_ROWS = 1.9  # in a component, which counts soft shares of rows
 _FEW_LABELS = 20  # for each class
 _SHRINKAGE = 0.5
 _RIDGE = 0.02
@@ -59,11 +60,29 @@ class Trainer:
         summarize_rows = partial(summarize, rows)
         if not (final or has_choice or rows.most_holes):
             return Run(maximize(starts[0], prior), starts[0], np.empty(0), True), prior
-        runs = (
-            run_em(summarize_rows, maximize(start, prior), prior, steps, self.tol(family, final))
-            for start in starts
-        )
-        return best_run(runs, summarize_rows, prior), prior
+
+        def run_from(start: Stats) -> Run:
+            tol = self.tol(family, final)
+            mixture = maximize(self._without_loners(start, rows), prior)
+            return run_em(summarize_rows, mixture, prior, steps, tol)
+
+        run = best_run(map(run_from, starts), summarize_rows, prior)
+        while final and self._without_loners(run.stats, rows) is not run.stats:
+            run = run_from(run.stats)
+        return run, prior
+
+    def _without_loners(self, stats: Stats, rows: Rows) -> Stats:
+        """A component of one row would carry that row into the saved model. Given counts stand."""
+        if self.plan.counts:
+            return stats
+        owners = stats.class_mass[:, :-1].argmax(axis=1) * (not self.plan.shared)
+        kept = np.ones(len(owners), bool)
+        for owner in np.unique(owners):
+            own = owners == owner
+            weights = rows.weights if self.plan.shared else rows.weights[rows.labels == owner]
+            least = min(_FEWEST_ROWS * min(weights.mean(), 1), 0.99 * stats.mass[own].max())
+            kept[own] = stats.mass[own] >= least
+        return stats if kept.all() else stats[kept]
 
     def _effort(self, family: Family, rows: Rows, final: bool) -> tuple[int, int]:
         """The number of starts, and the most steps from each."""
