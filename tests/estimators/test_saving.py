@@ -135,3 +135,10 @@ def test_an_oversized_file_is_neither_read_nor_written(saved, monkeypatch):
         with pytest.raises(ValueError, match="too large"):
             action(saved)
     assert saved.read_bytes() == before
+
+
+def test_no_component_is_a_training_row(clusters):
+    X, y = clusters(400)
+    X[:6] *= 5  # seeding favours such rows
+    centres = GMMClassifier().fit(X, y).components_.filter(like="centre_").to_numpy()
+    assert np.abs(centres[:, None] - X).max(axis=2).min() > 1e-3
