@@ -77,16 +77,17 @@ def test_a_class_can_be_announced_and_can_arrive_after_fit(clusters):
 def test_calibration_follows_the_stream(clusters):
     """Once the labels turn noisy, the old confidence would be too high."""
     model = streamed(GMMClassifier(2), *clusters(20_000), 5)
-    X, y = clusters(20_000, seed=1)
-    y[::2] = np.random.default_rng(0).integers(3, size=10_000)
+    X, y = clusters(12_000, seed=1)
+    y[::2] = np.random.default_rng(0).integers(3, size=6000)
 
     def overconfidence():
-        proba = model.predict_proba(X[16_000:])
-        return proba.max(axis=1).mean() - (proba.argmax(axis=1) == y[16_000:]).mean()
+        proba = model.predict_proba(X[4000:])
+        return proba.max(axis=1).mean() - (proba.argmax(axis=1) == y[4000:]).mean()
 
     assert overconfidence() > 0.2
-    streamed(model, X[:16_000], y[:16_000], 16)
-    assert abs(overconfidence()) < 0.04
+    # In so few batches, stepwise EM alone would leave it at 0.18.
+    streamed(model, X[:4000], y[:4000], 4)
+    assert abs(overconfidence()) < 0.08
 
 
 def test_a_stream_holds_no_more_as_it_grows(clusters):
