@@ -79,7 +79,6 @@ def log_densities(
     tail_dfs: tuple[float, ...] = (np.inf,),
     *,
     at_peak: bool = False,
-    threads: int = 1,
 ) -> np.ndarray:
     """(tails, groups, n) log p(row | group), where a group is the components between two bounds.
 
@@ -107,7 +106,8 @@ def log_densities(
             out,
         )
 
-    list(in_threads(score_block, _blocks(rows.by_holes, mixture, len(log_weights)), threads))
+    # Callers thread over larger pieces. The blocks are where an interrupted fit stops.
+    list(in_threads(score_block, _blocks(rows.by_holes, mixture, len(log_weights)), threads=1))
     return out
 
 

@@ -85,10 +85,9 @@ def held_out_surprises(
 
 
 def fit_novelty(parts: list[Surprises]) -> Novelty:
+    informative = np.concatenate([part.observed for part in parts]) > 0
     values, observed, labels, weights = (
-        np.concatenate([getattr(part, name) for part in parts])[
-            np.concatenate([p.observed for p in parts]) > 0
-        ]
+        np.concatenate([getattr(part, name) for part in parts])[informative]
         for name in ("values", "observed", "labels", "weights")
     )
     own = values[np.arange(len(labels)), labels]

@@ -38,6 +38,7 @@ def test_matches_scikit_learn_step_for_step(kind, steps):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8, atol=1e-10)
     for name in ("score_samples", "predict_proba", "predict", "score", "bic", "aic"):
         assert_allclose(getattr(ours, name)(IRIS), getattr(theirs, name)(IRIS), atol=1e-8)
+    assert_allclose(ours.precisions_, theirs.precisions_, rtol=1e-8)
     assert ours.n_iter_ == theirs.n_iter_
 
 

@@ -148,3 +148,10 @@ def test_too_large_a_model_is_refused_before_it_is_built():
     X = np.random.default_rng(0).normal(size=(200, 1500))
     with pytest.raises(ValueError, match="Too many parameters"):
         GMMClassifier.textbook(50).fit(X, np.arange(200) % 2)
+
+
+def test_finely_interleaved_classes_are_found():
+    """On a checkerboard of 8 by 8, the first few sizes are no better than the base rate."""
+    X = np.random.default_rng(1).random((5000, 2)) * 8
+    y = np.floor(X).sum(axis=1) % 2
+    assert loss(X[:3000], y[:3000], X[3000:], y[3000:]) < 0.25
