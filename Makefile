@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Most of what is installed is never imported, and compiling it all would double the wait.
+# pip compiles on one core, and that takes longer than the install itself.
 PIP_OPTIONS := --quiet --disable-pip-version-check --no-compile
+COMPILE := $(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib || true
 
 .PHONY: demo test lint
 
@@ -25,8 +26,10 @@ $(BIN)/pip:
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install $(PIP_OPTIONS) --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install $(PIP_OPTIONS) --editable '.[dev]'
+	$(COMPILE)
 	touch $@ .venv/.installed
