@@ -111,6 +111,12 @@ def log_densities(
     return out
 
 
+def log_joints(mixture: Mixture, rows: Rows, tail_df: float = np.inf) -> np.ndarray:
+    """(K, n) log p(row, component)."""
+    bounds = np.arange(len(mixture.weights) + 1)
+    return log_densities(mixture, rows, bounds, (tail_df,))[0] + np.log(mixture.weights)[:, None]
+
+
 def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """(K, n, d) means and variances of the missing cells under each component; 0 elsewhere."""
     means, variances = np.zeros((2, len(mixture.weights), *rows.numbers.shape))

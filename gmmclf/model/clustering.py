@@ -11,7 +11,7 @@ from gmmclf.engine.covariance import Structure
 from gmmclf.engine.em import Run, Summarize, best_run, expect, flat_directions, run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.mixture import Mixture, Stats
-from gmmclf.engine.passes import conditionals, log_densities, summarize
+from gmmclf.engine.passes import conditionals, log_joints, summarize
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.seeding import SEED_TRIALS, choose_seeds, cluster, filled
 from gmmclf.engine.stepwise import step
@@ -40,9 +40,7 @@ class Clustering:
 
     def log_joint(self, rows: Rows) -> np.ndarray:
         """(K, n)"""
-        weights = self.mixture.weights
-        scores = log_densities(self.mixture, rows, np.arange(len(weights) + 1))[0]
-        return scores + np.log(weights)[:, None]
+        return log_joints(self.mixture, rows)
 
     def log_density(self, rows: Rows) -> np.ndarray:
         return logsumexp(self.log_joint(rows), axis=0)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.passes import log_densities
+from gmmclf.engine.passes import log_densities, log_joints
 from gmmclf.engine.rows import Rows
 from gmmclf.model.plan import Shape
 from gmmclf.model.warp import Warp
@@ -86,10 +86,7 @@ class Member:
 
     def component_scores(self, warped: Rows) -> np.ndarray:
         """(K, n) log p(row, component), before tempering."""
-        scorer = self.tuned or self.mixture
-        bounds = np.arange(len(scorer.weights) + 1)
-        scores = log_densities(scorer, warped, bounds, (self.tail_df,))[0]
-        return scores + np.log(scorer.weights)[:, None]
+        return log_joints(self.tuned or self.mixture, warped, self.tail_df)
 
     def responsibilities(self, warped: Rows) -> np.ndarray:
         """(K, n) each group's tempered posterior, split among its components as they earn it."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from gmmclf.engine.em import Run, best_run, run_em
-from gmmclf.engine.maximize import Prior, maximize, pooled_covariance
+from gmmclf.engine.maximize import Prior, maximize, pooled_covariance, shares_by_column
 from gmmclf.engine.mixture import Stats, diagonals
 from gmmclf.engine.passes import log_densities, summarize
 from gmmclf.engine.rows import Rows
@@ -175,7 +175,7 @@ def make_trainer(plan: Plan, rows: Rows, class_count: int, level_columns: np.nda
     present = rows.levels >= 0
     weights = np.broadcast_to(rows.weights[:, None], rows.levels.shape)[present]
     level_mass = np.bincount(rows.levels[present], weights, len(level_columns)) + 1e-9
-    shares = level_mass / np.bincount(level_columns, level_mass)[level_columns]
+    shares = shares_by_column(level_mass, level_columns)
     return Trainer(plan, class_count, level_columns, shares, _floor(plan, rows))
 
 

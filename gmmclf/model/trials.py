@@ -69,10 +69,13 @@ class Bench:
         self.views: dict[bool, View] = {}
         for bend in plan.warps:
             warp = fit_warp(rows, bend)
+            is_bent = bool(warp.bent.any())
+            if is_bent in self.views:  # no column took a bend, so this is the straight view again
+                continue
             warped = warp(rows)
             trainer = make_trainer(plan, warped, class_count, level_columns)
             jacobian = np.average(warp.log_jacobian(rows.numbers), weights=rows.weights)
-            self.views[bool(warp.bent.any())] = View(warp, warped, trainer, jacobian)
+            self.views[is_bent] = View(warp, warped, trainer, jacobian)
         self.held_out = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
         self.all_held_out = np.concatenate([*self.held_out, np.empty(0, int)])
         # Laplace's rule of succession: n labels cannot show an error rate much under 1 / n.
@@ -106,12 +109,11 @@ class Bench:
             lambda task: self._score(*task[0], tail_dfs, tuned, task[1]),
             list(product(entries, folds)),
         )
-        tasks = [
-            (Candidate(family, shape, df, tuned), [fold[c] for fold in own])
-            for e, (family, shapes) in enumerate(entries)
-            for own in [scored[e * len(folds) : (e + 1) * len(folds)]]
-            for c, (shape, df) in enumerate(product(shapes, tail_dfs))
-        ]
+        tasks = []
+        for e, (family, shapes) in enumerate(entries):
+            by_fold = scored[e * len(folds) : (e + 1) * len(folds)]
+            for c, (shape, df) in enumerate(product(shapes, tail_dfs)):
+                tasks.append((Candidate(family, shape, df, tuned), [fold[c] for fold in by_fold]))
         return self.map("Calibrating", lambda task: self._trial(*task), tasks)
 
     def member(self, trial: Trial, mixture: Mixture, tuned: Mixture | None = None) -> Member:
