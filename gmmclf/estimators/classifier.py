@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from gmmclf.encoding.limits import require_classes
 from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
 from gmmclf.estimators.base import MixtureEstimator, require_weight
@@ -19,7 +20,6 @@ from gmmclf.model import explaining, generating
 from gmmclf.model.blocks import Block, Census, Table, draw_sample, take_census
 from gmmclf.model.fitted import Model
 from gmmclf.model.fitting import fit_model
-from gmmclf.model.limits import require_classes
 from gmmclf.model.prior_shift import likeliest_priors
 from gmmclf.model.progress import progress_bar
 from gmmclf.model.streaming import Stream

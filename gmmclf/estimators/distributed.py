@@ -9,9 +9,9 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
+from gmmclf.encoding.schema import Cells
 from gmmclf.estimators.inputs import as_block
 from gmmclf.model.blocks import Block, MemoryTable
-from gmmclf.model.schema import Cells
 
 Result = TypeVar("Result")
 

@@ -12,11 +12,11 @@ import pandas as pd
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from gmmclf.encoding.limits import MOST_COLUMNS, require_at_most
+from gmmclf.encoding.schema import Cells, Schema
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.threads import in_threads
 from gmmclf.model.blocks import Block, block_rows, take_rows
-from gmmclf.model.limits import MOST_COLUMNS, require_at_most
-from gmmclf.model.schema import Cells, Schema
 
 # Rows scored at once: few enough that their scores stay in the cache.
 _ANSWER_ROWS = 4096

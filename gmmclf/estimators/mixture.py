@@ -10,6 +10,8 @@ import pandas as pd
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from gmmclf.encoding.columns import Column
+from gmmclf.encoding.schema import Schema
 from gmmclf.engine.covariance import STRUCTURES, Structure
 from gmmclf.engine.em import Summarize
 from gmmclf.engine.mixture import Mixture, Stats
@@ -26,10 +28,8 @@ from gmmclf.model.clustering import (
     fit_clustering,
     parameter_count,
 )
-from gmmclf.model.columns import Column
 from gmmclf.model.generating import draw_numbers
 from gmmclf.model.progress import progress_bar
-from gmmclf.model.schema import Schema
 
 _NO_CLASSES = np.empty(0)
 # `partial_fit` starts afresh on all rows so far until it has this many for each component.

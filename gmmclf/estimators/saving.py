@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gmmclf.encoding.columns import Column
+from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import STRUCTURES, Structure
 from gmmclf.engine.mixture import Mixture
 from gmmclf.estimators.base import MixtureEstimator
@@ -15,13 +18,10 @@ from gmmclf.estimators.classifier import GMMClassifier
 from gmmclf.estimators.mixture import GaussianMixture
 from gmmclf.files.model_file import read_model_file, write_model_file
 from gmmclf.model.clustering import Clustering
-from gmmclf.model.columns import Column
 from gmmclf.model.fitted import Model
 from gmmclf.model.member import Member
 from gmmclf.model.novelty import Novelty
 from gmmclf.model.plan import Shape
-from gmmclf.model.schema import Schema
-from gmmclf.model.warp import Warp
 
 # The only types that a file can name. Their names and fields are the file format: changing one
 # needs a new format version and a migration in `load`.

@@ -9,9 +9,9 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from gmmclf.encoding.schema import Cells, Schema
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.threads import in_threads
-from gmmclf.model.schema import Cells, Schema
 
 Result = TypeVar("Result")
 

@@ -7,6 +7,9 @@ from itertools import product
 import numpy as np
 from scipy.special import logsumexp
 
+from gmmclf.encoding.folds import merge_copies
+from gmmclf.encoding.limits import require_room
+from gmmclf.encoding.warp import column_moments
 from gmmclf.engine.covariance import Structure
 from gmmclf.engine.em import Run, Summarize, best_run, expect, flat_directions, run_em
 from gmmclf.engine.maximize import Prior, maximize
@@ -15,11 +18,8 @@ from gmmclf.engine.passes import conditionals, log_joints, summarize
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.seeding import SEED_TRIALS, choose_seeds, cluster, filled
 from gmmclf.engine.stepwise import step
-from gmmclf.model.folds import merge_copies
 from gmmclf.model.generating import incomplete_batches
-from gmmclf.model.limits import require_room
 from gmmclf.model.member import normalised
-from gmmclf.model.warp import column_moments
 
 START_METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 _LLOYD_STEPS = 50

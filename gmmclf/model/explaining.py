@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gmmclf.encoding.schema import Schema
 from gmmclf.engine.mixture import diagonals
 from gmmclf.engine.rows import Rows
 from gmmclf.model.fitted import Model
 from gmmclf.model.member import Member
-from gmmclf.model.schema import Schema
 
 _LEADING_COMPONENTS = 3
 # Odds beyond a million to one are not known to be calibrated, so changes out there are no evidence.

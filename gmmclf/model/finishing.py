@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.warp import Warp
 from gmmclf.engine.em import Run, run_em
 from gmmclf.engine.maximize import Prior
 from gmmclf.engine.mixture import Mixture, Stats
@@ -13,11 +15,9 @@ from gmmclf.model.blocks import Block, Table
 from gmmclf.model.member import Member
 from gmmclf.model.plan import Family
 from gmmclf.model.progress import announce
-from gmmclf.model.schema import Schema
 from gmmclf.model.smoothing import smooth
 from gmmclf.model.trials import Bench, Trial
 from gmmclf.model.tuning import tune
-from gmmclf.model.warp import Warp
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
+from gmmclf.encoding.schema import Schema
 from gmmclf.engine.rows import Rows
 from gmmclf.model.member import Member, normalised
 from gmmclf.model.novelty import Novelty, surprise
-from gmmclf.model.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)

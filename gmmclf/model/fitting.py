@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
+from gmmclf.encoding.folds import deal_folds, merge_copies, repeats_by_nature, split_repeats
+from gmmclf.encoding.schema import Schema, infer_schema
 from gmmclf.model import summaries
 from gmmclf.model.averaging import choose_members
 from gmmclf.model.blocks import Block, Census, Table
 from gmmclf.model.criteria import compare_by_criterion
 from gmmclf.model.finishing import AllRows, finish
 from gmmclf.model.fitted import Model
-from gmmclf.model.folds import deal_folds, merge_copies, repeats_by_nature, split_repeats
 from gmmclf.model.plan import Plan
-from gmmclf.model.schema import Schema, infer_schema
 from gmmclf.model.search import search
 from gmmclf.model.trials import Bench, Trial
 

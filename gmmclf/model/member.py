@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from gmmclf.encoding.warp import Warp
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import log_densities, log_joints
 from gmmclf.engine.rows import Rows
 from gmmclf.model.plan import Shape
-from gmmclf.model.warp import Warp
 
 
 @dataclass(frozen=True, eq=False)

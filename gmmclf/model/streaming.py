@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gmmclf.encoding.limits import MOST_CLASSES, require_at_most
 from gmmclf.model.blocks import (
     SEARCH_ROWS,
     Block,
@@ -22,7 +23,6 @@ from gmmclf.model.blocks import (
 )
 from gmmclf.model.fitted import Model
 from gmmclf.model.generating import sample
-from gmmclf.model.limits import MOST_CLASSES, require_at_most
 from gmmclf.model.stepping import step_model
 from gmmclf.model.window import Window
 

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from gmmclf.encoding.limits import require_room
+from gmmclf.encoding.warp import column_moments
 from gmmclf.engine.em import Run, best_run, run_em
 from gmmclf.engine.maximize import Prior, maximize, pooled_covariance, shares_by_column
 from gmmclf.engine.mixture import Stats, diagonals
 from gmmclf.engine.passes import log_densities, summarize
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.seeding import SEED_TRIALS, choose_seeds, cluster, filled
-from gmmclf.model.limits import require_room
 from gmmclf.model.plan import Family, Plan
-from gmmclf.model.warp import column_moments
 
 _LLOYD_STEPS = 3
 # Nats a row. Class probabilities settle long before the likelihood does.

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
+from gmmclf.encoding.warp import Warp, fit_warp
 from gmmclf.engine.mixture import Mixture, Stats
 from gmmclf.engine.passes import log_densities
 from gmmclf.engine.rows import Rows
@@ -19,7 +20,6 @@ from gmmclf.model.smoothing import smooth
 from gmmclf.model.temperature import SLIP, HeldOut, fit_temperature
 from gmmclf.model.training import Trainer, make_trainer
 from gmmclf.model.tuning import tune
-from gmmclf.model.warp import Warp, fit_warp
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

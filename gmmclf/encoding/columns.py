@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from gmmclf.model.limits import MOST_LEVELS, require_at_most
+from gmmclf.encoding.limits import MOST_LEVELS, require_at_most
 
 Kind = Literal["number", "date", "level", "unused"]
+
+# The codes of a blank cell, and of a level that the column did not have in training.
+MISSING, UNSEEN = -1, -2
 
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 _SECOND = pd.Timedelta(1, "s").as_unit("s")
@@ -38,9 +41,10 @@ class Column:
         return {level: code for code, level in enumerate(self.levels)}
 
     def as_codes(self, values: pd.Series) -> np.ndarray:
-        """Indexes into `levels`; -1 for a missing cell or an unseen level."""
+        """Indexes into `levels`, or `MISSING`, or `UNSEEN`."""
         codes, distinct = pd.factorize(values)
-        return np.array([*(self._codes.get(level_text(v), -1) for v in distinct), -1])[codes]
+        known = (self._codes.get(level_text(value), UNSEEN) for value in distinct)
+        return np.array([*known, MISSING])[codes]
 
     def as_numbers(self, values: pd.Series) -> np.ndarray:
         """float64, with dates and durations in seconds. NaN for a missing cell."""

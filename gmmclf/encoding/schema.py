@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
+from gmmclf.encoding.columns import Column, infer_column
 from gmmclf.engine.rows import Rows
-from gmmclf.model.columns import Column, infer_column
 
 Cells: TypeAlias = np.ndarray | pd.DataFrame
 
