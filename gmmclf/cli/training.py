@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -36,31 +37,60 @@ def load_table(
     group: str | None,
     features: dict[str, Any],
     format: dict[str, Any],
+    carry: Sequence[str] = (),
 ) -> TrainingTable:
-    """Read a file or a built-in table, and tell the user how it was read."""
-    is_example = path in _EXAMPLES and not os.path.isfile(path)
-    if target is None and not is_example:
+    """Read a file or a built-in table, and tell the user how it was read.
+
+    The `carry` columns come along in `carried`. They are also features unless they are dropped.
+    """
+    if target is None and not _is_example(path):
         raise click.UsageError(
             f"Missing option '--target'. Only {', '.join(_EXAMPLES)} need none.",
             click.get_current_context(),
         )
-    roles = Roles("target" if target is None else target, weight, group)
-    source = _example_csv(path) if is_example else path
-    data = read_training_table(source, roles, Format(**format), **features)
-
+    target = "target" if target is None else target
+    data = _read(path, Roles(target, weight, group), features, format, carry)
     if (weights := data.outcomes.weights) is not None and not weights.all():
         note = f"left out {count(int((weights == 0).sum()), 'row')} with a weight of 0"
-        data = TrainingTable(data.X[weights > 0], data.outcomes[weights > 0], [*data.notes, note])
+        data = replace(data[weights > 0], notes=[*data.notes, note])
     labelled = data.outcomes.labelled
     if len(classes := np.unique(data.outcomes.y[labelled])) < 2:
         raise ValueError(
-            f"the target {quote(roles.target)} has only the class {quote(classes[0])}; "
+            f"the target {quote(target)} has only the class {quote(classes[0])}; "
             "a classifier needs two or more"
         )
     if not labelled.all():
         rows = count(int((~labelled).sum()), "row")
         data = replace(data, notes=[*data.notes, f"used {rows} with an empty target as unlabelled"])
     say_notes(data.notes)
+    return data
+
+
+def load_unlabelled_table(
+    path: str,
+    labels: str | None,
+    weight: str | None,
+    features: dict[str, Any],
+    format: dict[str, Any],
+    carry: Sequence[str] = (),
+) -> TrainingTable:
+    """Read a table that needs no target. The column of `labels`, if any, is not a feature."""
+    if labels is None and _is_example(path):
+        labels = "target"
+    data = _read(path, Roles(labels, weight), features, format, carry)
+    say_notes(data.notes)
+    return data
+
+
+def _is_example(path: str) -> bool:
+    return path in _EXAMPLES and not os.path.isfile(path)
+
+
+def _read(
+    path: str, roles: Roles, features: dict[str, Any], format: dict[str, Any], carry: Sequence[str]
+) -> TrainingTable:
+    source = _example_csv(path) if _is_example(path) else path
+    data = read_training_table(source, roles, Format(**format), carry=carry, **features)
     # Folds and seeds depend on the order of the columns, and the file's order must not matter.
     return replace(data, X=data.X[sorted(data.X, key=_natural_order)])
 

@@ -1,15 +1,17 @@
 """Read any model's probabilities, with the classes that came true."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from gmmclf.files.cells import Vocabulary, count, fold, map_cells, quote, quote_some
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
 from gmmclf.files.reader import Reader
 from gmmclf.files.table import Chunk, Format, Table, TableError
+from gmmclf.files.training import carried_kinds, read_carried
 
 PROBABILITY_PREFIX = "p_"
 
@@ -24,6 +26,7 @@ class Forecasts:
     classes: list[str]
     outcomes: Outcomes
     notes: Sequence[str]
+    carried: dict[str, pd.Series] = field(default_factory=dict)
 
 
 def read_forecasts(
@@ -34,8 +37,10 @@ def read_forecasts(
     probability: str | None = None,
     positive: str | None = None,
     drop: Sequence[str] = (),
+    carry: Sequence[str] = (),
 ) -> Forecasts:
     """Read the `p_<class>` columns, or the one `probability` column of the `positive` class."""
+    assert roles.target is not None
     wanted = roles.names + ([probability] if probability else [])
     # As a probability, 45% can only mean 0.45.
     with open_table(source, wanted, replace(format, percent=0.01)) as table:
@@ -43,10 +48,11 @@ def read_forecasts(
         if probability is not None:
             columns = [table.find(probability)]
         else:
-            columns = _prefixed_columns(table, {*kinds, *table.find_listed(drop)})
+            columns = _prefixed_columns(table, {*kinds, *table.find_listed([*drop, *carry])})
         if not kinds.keys().isdisjoint(columns):
             raise TableError("the probability column cannot be the target, weight or group too")
         kinds |= dict.fromkeys(columns, "number")
+        kinds = carried_kinds(table, carry) | kinds
         table.require_fits_in_memory(list(kinds))
         rows = Reader(table, kinds).read_all()
 
@@ -58,13 +64,15 @@ def read_forecasts(
         table.note(f"left out {count(unlabelled, 'row')} with an empty target")
     rows, outcomes = rows[outcomes.labelled], outcomes[outcomes.labelled]
     proba = np.column_stack([_probabilities(table, rows, at) for at in columns])
+    carried = read_carried(table, rows, carry)
 
     if len(columns) == 1:
         classes = _two_classes(sorted(set(outcomes.y)), table.names[columns[0]], positive)
         table.note(
             f"read {quote(table.names[columns[0]])} as the probability of {quote(classes[1])}"
         )
-        return Forecasts(np.column_stack([1 - proba, proba]), classes, outcomes, table.notes)
+        proba = np.column_stack([1 - proba, proba])
+        return Forecasts(proba, classes, outcomes, table.notes, carried)
     if positive is not None:
         raise TableError("--positive goes with a single column; name that with --probability")
     y = map_cells(Vocabulary(names).find, outcomes.y, object)
@@ -78,7 +86,7 @@ def read_forecasts(
         ),
     )
     proba = _normalised(table, rows, columns, proba)
-    return Forecasts(proba, names, replace(outcomes, y=y), table.notes)
+    return Forecasts(proba, names, replace(outcomes, y=y), table.notes, carried)
 
 
 def _class_name(column: str) -> str:

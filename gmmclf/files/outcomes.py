@@ -13,9 +13,9 @@ from gmmclf.files.table import Chunk, Table, TableError
 
 @dataclass(frozen=True)
 class Roles:
-    """The names of the target, weight and group columns."""
+    """The names of the target, weight and group columns. A table to cluster needs no target."""
 
-    target: str
+    target: str | None
     weight: str | None = None
     group: str | None = None
 
@@ -53,13 +53,16 @@ class Outcomes:
 
 def read_outcomes(table: Table, rows: Chunk, roles: Roles) -> Outcomes:
     """Return the checked outcomes of a table's rows."""
-    y = read_labels(table, rows, table.find(roles.target))
+    if roles.target is None:
+        y = np.full(len(rows), UNLABELLED, dtype=object)
+    else:
+        y = read_labels(table, rows, table.find(roles.target))
     weights = groups = None
     if roles.weight is not None:
         column = table.find(roles.weight)
         weights = rows.cells[column]
         table.require_all(weights >= 0, rows.places, column, "a weight must be 0 or more")
-        if not weights[y != UNLABELLED].any():
+        if not weights[(y != UNLABELLED) | (roles.target is None)].any():
             raise TableError(f"every labelled row has a weight of 0 in {quote(roles.weight)}")
     if roles.group is not None:
         column = table.find(roles.group)

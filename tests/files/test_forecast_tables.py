@@ -71,3 +71,8 @@ def test_one_column_belongs_to_the_right_class(column, labels, options, positive
 def test_doubtful_probabilities_are_refused(text, options, message):
     with pytest.raises(TableError, match=message):
         read(text, **options)
+
+
+def test_carried_columns_follow_the_labelled_rows():
+    data = read("p_a,p_b,p_region,y\n1,0,N,a\n1,0,E,\n0,1,S,b\n", carry=["p_region"])
+    assert data.carried["p_region"].tolist() == ["N", "S"]

@@ -361,3 +361,19 @@ def test_parquet_without_pyarrow_says_what_to_install(monkeypatch):
     monkeypatch.setattr(opening, "find_spec", lambda name: None)
     with pytest.raises(TableError, match="pip install pyarrow"):
         read(VARIANTS["parquet"])
+
+
+def test_a_table_needs_no_target():
+    data = read(CLEAN, Roles(None))
+    assert list(data.X) == [*EXPECTED, "target"]
+    assert not data.outcomes.labelled.any()
+
+
+def test_a_carried_column_may_be_a_feature_or_not():
+    stream = io.BytesIO(CLEAN.encode())
+    data = read_training_table(
+        stream, Roles("target"), Format(), drop=["day"], carry=["Day", "city"]
+    )
+    assert list(data.X) == ["city", "amount", "count"]
+    assert data.carried["Day"].tolist() == EXPECTED["day"].tolist()
+    assert data.carried["city"].tolist() == EXPECTED["city"].tolist()
