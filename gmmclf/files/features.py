@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.files.cells import MISSING_MARKS, Vocabulary, count, map_cells, quote
+from gmmclf.files.opening import Source, open_table
+from gmmclf.files.outcomes import Roles, read_outcomes
 from gmmclf.files.reader import Kind, Reader
-from gmmclf.files.table import Chunk, Table, TableError
+from gmmclf.files.table import Chunk, Format, Table, TableError
+from gmmclf.files.training import TrainingTable, carried_kinds, read_carried
 
 _KINDS: dict[str, Kind] = {"number": "number", "date": "date", "level": "text"}
 
@@ -25,7 +28,7 @@ class FeatureReader:
         table: Table,
         kinds: Mapping[str, str],
         levels: Mapping[str, Sequence[str]],
-        extra: Sequence[int] = (),
+        extra: Sequence[int] | Mapping[int, Kind] = (),
     ) -> None:
         used = needed_columns(kinds)
         self._table, self._names = table, list(kinds)
@@ -33,6 +36,7 @@ class FeatureReader:
         self._require_own_columns()
         self._levels = {name: Vocabulary(levels[name]) for name in used if kinds[name] == "level"}
         read: dict[int, Kind] = dict.fromkeys(extra, "text")
+        read |= extra if isinstance(extra, Mapping) else {}
         read |= {at: _KINDS[kinds[name]] for name, at in self._positions.items()}
         self._reader = Reader(table, read, (text for name in self._levels for text in levels[name]))
         self.rows = self._reader.rows
@@ -48,8 +52,9 @@ class FeatureReader:
             for name, vocabulary in self._levels.items():
                 texts = columns[name]
                 columns[name] = map_cells(vocabulary.find, texts, object)
-                unmatched = texts[pd.isna(columns[name])]
-                if new := [text for text in unmatched if text not in MISSING_MARKS]:
+                is_new = pd.isna(columns[name]) & ~np.isin(texts, list(MISSING_MARKS))
+                columns[name][is_new] = texts[is_new]
+                if new := texts[is_new].tolist():
                     unseen[name] += len(new)
                     examples.setdefault(name, new[0])
             yield pd.DataFrame(columns), chunk
@@ -73,3 +78,23 @@ class FeatureReader:
 def needed_columns(kinds: Mapping[str, str]) -> list[str]:
     """Return the names of the columns that a model uses."""
     return [name for name, kind in kinds.items() if kind in _KINDS]
+
+
+def read_for_model(
+    source: Source,
+    kinds: Mapping[str, str],
+    levels: Mapping[str, Sequence[str]],
+    format: Format,
+    roles: Roles | None = None,
+    carry: Sequence[str] = (),
+) -> TrainingTable:
+    """Read a whole table in a fitted model's columns, with the outcomes that `roles` names."""
+    roles = roles or Roles(None)
+    with open_table(source, needed_columns(kinds) + roles.names, format) as table:
+        extra = carried_kinds(table, carry) | roles.kinds(table)
+        table.require_fits_in_memory([*extra, *table.find_each(needed_columns(kinds))])
+        reader = FeatureReader(table, kinds, levels, extra)
+        rows = reader._reader.read_all()
+        X = pd.concat([X for X, _ in reader], ignore_index=True)
+    outcomes = read_outcomes(table, rows, roles)
+    return TrainingTable(X, outcomes, table.notes, read_carried(table, rows, carry))

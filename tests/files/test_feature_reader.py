@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gmmclf.files.features import FeatureReader, needed_columns
+from gmmclf.files.features import FeatureReader, needed_columns, read_for_model
 from gmmclf.files.opening import open_table
+from gmmclf.files.outcomes import Roles
 from gmmclf.files.table import Format, TableError
 
 KINDS = {"grade": "level", "x": "number", "name": "unused", "since": "date"}
@@ -23,7 +24,7 @@ def test_columns_and_levels_come_in_the_models_spelling():
         "Since,other,other,X,GRADE\n45293,,,2,Average\n2 Jan 2024,,,,1\n,,,3,new\n,,,4,NA\n"
     )
     assert list(X) == list(KINDS)
-    assert X["grade"].fillna("").tolist() == ["average", "01", "", ""]
+    assert X["grade"].fillna("").tolist() == ["average", "01", "new", ""]
     np.testing.assert_equal(X["x"].to_numpy(), [2, np.nan, 3, 4])
     assert X["since"].dropna().tolist() == [pd.Timestamp("2024-01-02")] * 2
     assert X["name"].isna().all()
@@ -65,3 +66,11 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, save):
         return most
 
     assert peak(24_000) - peak(6_000) < 8 * 18_000 / 2  # half of what the added floats take
+
+
+def test_a_whole_table_comes_with_its_outcomes():
+    stream = io.BytesIO(b"y,w,grade,x,since,site\na,2,1,5,,N\n,3,new,6,,S\n")
+    data = read_for_model(stream, KINDS, LEVELS, Format(), Roles("y", "w"), carry=["site", "x"])
+    assert data.X["grade"].tolist() == ["01", "new"]
+    assert (data.outcomes.y.tolist(), data.outcomes.weights.tolist()) == (["a", ""], [2, 3])
+    assert (data.carried["site"].tolist(), data.carried["x"].tolist()) == (["N", "S"], [5, 6])
