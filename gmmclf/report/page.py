@@ -2,21 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gmmclf import drawing
 from gmmclf.calibration import inputs
 from gmmclf.calibration.forecast import Forecast
 from gmmclf.diagnosis.result import MOST_DRAWN_CLASSES
-from gmmclf.files.atomic import atomic_write
-from gmmclf.report import figures, svg, tables, verdict, wording
+from gmmclf.report import figures, tables, verdict
 from gmmclf.report.assessment import Assessment, Probabilities, assess
-from gmmclf.report.mixture import MixtureView, view_mixture
+from gmmclf.report.mixture import view_mixture
+from gmmclf.report.rendering import write_page
 from gmmclf.report.scores import SCORE_NAMES
 
 
@@ -79,44 +76,18 @@ def write_report(
         groups=groups,
         train_proba=train_proba,
     )
-    page = _render(
-        assessment,
-        view,
+    write_page(
+        path,
+        "reliability.html",
+        a=assessment,
+        view=view,
         title=title or "Reliability report",
         notes=[notes] if isinstance(notes, str) else notes,
         is_own_prediction=is_own_prediction,
-    )
-    with atomic_write(Path(path)) as file:
-        file.write(page.encode(errors="replace"))
-    return assessment
-
-
-def _render(assessment: Assessment, view: MixtureView | None, **context: Any) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("gmmclf.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        amount=wording.amount,
-        counted=wording.counted,
-        data_uri=svg.data_uri,
-        interval=wording.interval,
-        number=wording.number,
-        percent=wording.percent,
-        pvalue=wording.pvalue,
-        score=wording.score,
-        setting=wording.setting,
-        short_count=drawing.short_count,
-    )
-    environment.globals.update(
         figures=figures,
         tables=tables,
         score_names=SCORE_NAMES,
         suspect=verdict.SUSPECT,
         drawn_classes=MOST_DRAWN_CLASSES,
     )
-    with svg.report_style():
-        return environment.get_template("page.html").render(a=assessment, view=view, **context)
+    return assessment

@@ -1,0 +1,1 @@
+"""Figures of fitted estimators, in the style of scikit-learn's displays."""
