@@ -10,8 +10,8 @@ Functions of ``(y, proba)`` share these arguments:
     The label of each column. By default the sorted labels of ``y``, as in scikit-learn, or
     the column names of a DataFrame that has one for each label.
 ``sample_weight``
-    Estimates treat a weight as that many copies of the row. Intervals, bands and tests
-    treat each row as one observation, so the scale of the weights changes nothing.
+    Survey weights: how many cases each row stands for. Intervals, bands and tests allow for
+    unequal weights, and their scale changes nothing.
 ``groups``
     A subject for each row. Intervals, bands and tests then allow for a subject's rows
     being alike.

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from gmmclf.calibration.forecast import TENTHS, Bins, Event, Forecast
 from gmmclf.calibration.noise import Band, SamplingNoise
+from gmmclf.calibration.sampling import rows_by_value
+from gmmclf.calibration.totals import totals
+
+# 0, then 1e-6, 3e-6, 1e-5 and so on to 1.
+LOG_EDGES = np.append(0, 10 ** np.linspace(-6, 0, 13))
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class ReliabilityCurve:
     lower, upper : the Wilson interval of ``observed``. None for an isotonic curve.
     band : where a calibrated model's isotonic curve would lie. None for bins.
     histogram : the number of rows in each tenth of the probability scale.
+    log_histogram : the number of rows between ``LOG_EDGES``, two bins to a power of ten.
     """
 
     label: Any
@@ -35,6 +40,7 @@ class ReliabilityCurve:
     observed: np.ndarray
     count: np.ndarray
     histogram: np.ndarray
+    log_histogram: np.ndarray
     lower: np.ndarray | None = None
     upper: np.ndarray | None = None
     band: Band | None = None
@@ -68,8 +74,8 @@ def reliability_curve(
         return isotonic_curve(SamplingNoise(event, np.random.default_rng(random_state)), level)
     edges = _edges(event, strategy or "uniform", 10 if n_bins is None else n_bins)
     bins, index = event.binned(edges)
-    effective_rows = bins.weight**2 / np.bincount(index, event.weight**2) / event.design_effect
-    lower, upper = wilson_interval(bins.observed, effective_rows, level)
+    found = [totals(event[rows], level) for rows in rows_by_value(index)]
+    lower, upper = np.array([(part.lower, part.upper) for part in found]).T
     return _curve(event, bins, lower=lower, upper=upper)
 
 
@@ -100,15 +106,11 @@ def mean_gap(bins: Bins) -> float:
     return float(np.average(np.abs(bins.observed - bins.predicted), weights=bins.weight))
 
 
-def wilson_interval(share: Any, n_rows: Any, level: float) -> tuple[Any, Any]:
-    pull = ndtri((1 + level) / 2) ** 2 / n_rows
-    centre = (share + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)
-
-
 def _curve(event: Event, bins: Bins, **uncertainty: Any) -> ReliabilityCurve:
-    histogram = np.bincount(np.searchsorted(TENTHS[1:-1], event.p), minlength=10)
+    histograms = (
+        np.bincount(np.searchsorted(edges[1:-1], event.p), minlength=len(edges) - 1)
+        for edges in (TENTHS, LOG_EDGES)
+    )
     return ReliabilityCurve(
         event.label,
         bins.start,
@@ -116,7 +118,7 @@ def _curve(event: Event, bins: Bins, **uncertainty: Any) -> ReliabilityCurve:
         bins.predicted,
         bins.observed,
         bins.count,
-        histogram,
+        *histograms,
         **uncertainty,
     )
 

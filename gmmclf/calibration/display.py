@@ -7,26 +7,33 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gmmclf.calibration.curves import ReliabilityCurve, reliability_curve
+from gmmclf.calibration.curves import LOG_EDGES, ReliabilityCurve, reliability_curve
 from gmmclf.drawing import short_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# The strip of row counts hangs this far below the diagram.
-_STRIP = 0.2
+# The strip of row counts takes this share of the axes' height, below the diagram.
+_STRIP = 0.16
+# With this share of the rows in the first tenth, linear axes would hide them in a corner.
+_CROWDED = 0.8
 
 
 class ReliabilityDisplay:
-    """A reliability diagram: the curve, its band or intervals, and the rows in each tenth.
+    """A reliability diagram: the curve, its band or intervals, and a strip of row counts.
 
     After ``plot`` it has ``line_``, ``ax_`` and ``figure_``. To compare models, draw them on
-    one ``ax``; the counts are those of the first.
+    one ``ax``; the counts are those of the first. ``log_scale`` gives logarithmic axes, which by
+    default are used for a rare class: where four rows in five have a probability under 0.1.
     """
 
-    def __init__(self, curve: ReliabilityCurve, *, name: str | None = None) -> None:
+    def __init__(
+        self, curve: ReliabilityCurve, *, name: str | None = None, log_scale: bool | None = None
+    ) -> None:
         self.curve = curve
         self.name = name
+        is_crowded = curve.histogram[0] >= _CROWDED * curve.histogram.sum()
+        self.log_scale = bool(is_crowded) if log_scale is None else log_scale
 
     @classmethod
     def from_predictions(
@@ -37,10 +44,12 @@ class ReliabilityDisplay:
         name: str | None = None,
         ax: Axes | None = None,
         line_kw: dict[str, Any] | None = None,
+        log_scale: bool | None = None,
         **options: Any,
     ) -> ReliabilityDisplay:
         """Compute and draw a curve. ``options`` are those of ``reliability_curve``."""
-        return cls(reliability_curve(y, proba, **options), name=name).plot(ax, **(line_kw or {}))
+        curve = reliability_curve(y, proba, **options)
+        return cls(curve, name=name, log_scale=log_scale).plot(ax, **(line_kw or {}))
 
     @classmethod
     def from_estimator(
@@ -88,24 +97,42 @@ class ReliabilityDisplay:
 
     def _draw_frame(self, ax: Axes) -> None:
         ax.plot([0, 1], [0, 1], color="0.45", linestyle=":", linewidth=1, gid="diagonal")
-        counts = self.curve.histogram
+        edges, counts, ticks = self._log_axes(ax) if self.log_scale else self._linear_axes()
+        scale = ax.yaxis.get_transform()
+        span = scale.transform([1.0])[0]
+        low, high, bottom, strip, top = scale.inverted().transform(
+            span * np.array([-0.02, 1.02, -0.2, -0.15, 1.03])
+        )
+        ax.set(xlim=(low, high), ylim=(bottom, top), ylabel="Observed frequency")
+        labels = [f"{100 * tick:g}%" if self.log_scale else f"{tick:g}" for tick in ticks]
+        ax.set_xticks(ticks, labels)
+        ax.set_yticks([strip, *ticks], ["rows", *labels])
+
         # On a linear scale the bin at zero would flatten all the others.
         heights = np.log1p(counts) / np.log1p(counts.max()) * _STRIP * 0.5
-        edges = np.linspace(0, 1, len(counts) + 1)
-        ax.stairs(heights - _STRIP, edges, baseline=-_STRIP, fill=True, color="0.8")
+        style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        ax.stairs(heights, edges, fill=True, color="0.8", **style)
+        places = scale.transform(edges)
+        middles = scale.inverted().transform((places[1:] + places[:-1]) / 2)
+        style |= {"color": "0.35", "fontsize": "small", "ha": "center", "va": "bottom"}
         for bar in np.flatnonzero(counts):
-            ax.text(
-                (bar + 0.5) / len(counts),
-                heights[bar] - _STRIP + 0.008,
-                short_count(counts[bar]),
-                color="0.35",
-                fontsize="small",
-                ha="center",
-                va="bottom",
-            )
-        ax.set(xlim=(-0.02, 1.02), ylim=(-_STRIP, 1.03), ylabel="Observed frequency")
-        ticks = ["0", "0.25", "0.5", "0.75", "1"]
-        ax.set_yticks([-0.75 * _STRIP, *map(float, ticks)], ["rows", *ticks])
-        ax.set_xticks([*map(float, ticks)], ticks)
+            ax.text(middles[bar], heights[bar] + 0.007, short_count(counts[bar]), **style)
         subject = "the likeliest class" if self.curve.label is None else self.curve.label
         ax.set_xlabel(f"Probability given to {subject}", parse_math=False)
+
+    def _linear_axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The edges and counts of the strip's bars, and the ticks."""
+        counts = self.curve.histogram
+        return np.linspace(0, 1, len(counts) + 1), counts, np.linspace(0, 1, 5)
+
+    def _log_axes(self, ax: Axes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Logarithmic from about a tenth of the mean probability, and linear below to show 0."""
+        mean = np.average(self.curve.predicted, weights=self.curve.count)
+        decades = int(np.clip(np.round(-np.log10(max(mean, 1e-9) / 10)), 2, 5))
+        edges = np.append(0, LOG_EDGES[-2 * decades - 1 :])
+        for set_scale in (ax.set_xscale, ax.set_yscale):
+            set_scale("symlog", linthresh=edges[1], linscale=0.6)
+        ax.minorticks_off()
+        counts = self.curve.log_histogram
+        counts = np.append(counts[: -2 * decades].sum(), counts[-2 * decades :])
+        return edges, counts, np.append(0, edges[1::2])

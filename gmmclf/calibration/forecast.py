@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
+from scipy.special import expit
 
-from gmmclf.calibration import inputs
+from gmmclf.calibration import inputs, sampling
 
 # scikit-learn's clip, so that log losses agree and a zero for the true class stays finite.
 SMALLEST_PROBABILITY = float(np.finfo(float).eps)
 HUNDREDTHS = np.linspace(0, 1, 101)
 TENTHS = np.linspace(0, 1, 11)
+# Rows in one cell have nearly the same probability. Cells are 0.01 wide, and finer near 0 and 1,
+# where overconfidence shows.
+_TAIL = expit(np.arange(-16, -3, 0.25))
+CELL_EDGES = np.unique(np.concatenate([HUNDREDTHS, TENTHS, _TAIL, 1 - _TAIL]))
 
 
 class Bins(NamedTuple):
@@ -43,6 +48,12 @@ class Event:
     happened: np.ndarray
     weight: np.ndarray
     groups: np.ndarray | None
+    whole: "Event | None" = None  # The event on all rows, if these are only some of them.
+
+    def __getitem__(self, rows: np.ndarray) -> "Event":
+        groups = None if self.groups is None else self.groups[rows]
+        values = self.p[rows], self.happened[rows], self.weight[rows]
+        return Event(self.label, *values, groups, self.whole or self)
 
     @cached_property
     def isotonic(self) -> Bins:
@@ -85,14 +96,27 @@ class Event:
         return bins, index
 
     @cached_property
-    def design_effect(self) -> float:
-        """How many times the likeness of a group's rows multiplies the variance; at least 1."""
-        if self.groups is None:
+    def design_effect(self) -> sampling.DesignEffect:
+        return sampling.design_effect(self.p, self.happened, self.weight, self.groups)
+
+    @cached_property
+    def hit_factor(self) -> float:
+        """How many times a hit outweighs a miss. A few rows may hold no hit to tell by."""
+        if self.whole is not None:
+            return self.whole.hit_factor
+        if np.ptp(self.weight) == 0:
             return 1.0
-        residual = self.weight * (self.happened - self.p)
-        independent = residual @ residual
-        by_group = np.bincount(self.groups, residual)
-        return max(1.0, float(by_group @ by_group / independent)) if independent else 1.0
+        return sampling.hit_weight_factor(self.happened, self.weight, self.binned(CELL_EDGES)[1])
+
+    @property
+    def miss_weight(self) -> np.ndarray:
+        """The weight that each row would have if the event had not happened to it."""
+        return np.where(self.happened, self.weight / self.hit_factor, self.weight)
+
+    @cached_property
+    def variance_parts(self) -> np.ndarray:
+        """Each row adds this, times p(1 - p), to the variance of the observed share."""
+        return self.hit_factor * (self.miss_weight / self.weight.sum()) ** 2
 
 
 @dataclass(frozen=True)
@@ -126,6 +150,10 @@ class Forecast:
         kept = slice(None) if weight.all() else weight > 0
         subjects = None if groups is None else inputs.factorize(groups, n_rows, "groups")[0][kept]
         return cls(labels, truth[kept], values[kept], weight[kept], subjects)
+
+    def __getitem__(self, rows: np.ndarray) -> "Forecast":
+        groups = None if self.groups is None else self.groups[rows]
+        return Forecast(self.classes, self.truth[rows], self.proba[rows], self.weight[rows], groups)
 
     @property
     def is_binary(self) -> bool:

@@ -81,13 +81,13 @@ def check_classes(classes: Any, n_columns: int) -> list:
 
 def named_columns(proba: Any, labels: list) -> list | None:
     """The class of each column of a frame that names every label, as ``bad`` or ``p_bad``."""
-    if not isinstance(proba, pd.DataFrame) or proba.shape[1] < 2:
-        return None
-    if isinstance(proba.columns, pd.RangeIndex):
+    # Frames of pandas, Polars and Dask all list their names in `columns`.
+    columns = getattr(proba, "columns", ())
+    if len(columns) < 2 or isinstance(columns, pd.RangeIndex):
         return None
     by_text = {str(label): label for label in labels}
     for prefix in ("", "p_"):
-        names = [str(column).removeprefix(prefix) for column in proba.columns]
+        names = [str(column).removeprefix(prefix) for column in columns]
         if by_text.keys() <= set(names):
             return [by_text.get(name, name) for name in names]
     return None

@@ -9,13 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import expit
 
-from gmmclf.calibration.forecast import HUNDREDTHS, TENTHS, Event
+from gmmclf.calibration.forecast import CELL_EDGES, TENTHS, Event
 
-# Cells are 0.01 wide, and finer near 0 and 1, where overconfidence shows.
-_TAIL = expit(np.arange(-16, -3, 0.25))
-_EDGES = np.unique(np.concatenate([HUNDREDTHS, TENTHS, _TAIL, 1 - _TAIL]))
 _TINY = 1e-12
 _BATCH = 500
 # Once this many redraws look as bad as the data, more would not change the conclusion.
@@ -35,12 +31,11 @@ class SamplingNoise:
 
     def __init__(self, event: Event, rng: np.random.Generator) -> None:
         self.event, self._rng = event, rng
-        self.cells, cell = event.binned(_EDGES)
+        self.cells, cell = event.binned(CELL_EDGES)
         self._p = self.cells.predicted.clip(_TINY, 1 - _TINY)
 
         # Class weights belong to the outcome, so a redrawn outcome must take its weight along.
-        self._hit_factor = _hit_weight_factor(event, cell)
-        own_weight = np.where(event.happened, event.weight / self._hit_factor, event.weight)
+        self._hit_factor, own_weight = event.hit_factor, event.miss_weight
         size = np.rint(2 * np.log2(own_weight / own_weight.max())).clip(-40).astype(int) + 40
         stratum = cell * 41 + size
         rows = np.bincount(stratum)
@@ -81,9 +76,10 @@ class SamplingNoise:
     def _draw(self, n_draws: int) -> tuple[np.ndarray, np.ndarray]:
         """The weight of the hits and of all rows, each of shape (draws, cells)."""
         rows = self._rows
-        if self.event.design_effect > 1:
+        if self.event.design_effect.most > 1:
             # Rows in groups are worth fewer independent ones: each draw takes an even sample.
-            taken = np.cumsum(rows) / self.event.design_effect + self._rng.random((n_draws, 1))
+            effect = self.event.design_effect.draw(self._rng, n_draws)[:, None]
+            taken = np.cumsum(rows) / effect + self._rng.random((n_draws, 1))
             rows = np.diff(taken.astype(int), prepend=0)
         count = self._rng.binomial(rows, self._chance, (n_draws, len(self._rows)))
         hits = count * self._row_weight * self._hit_factor
@@ -106,21 +102,3 @@ def _isotonic_rows(hits: np.ndarray, weight: np.ndarray) -> np.ndarray:
     lift = 2.0 * np.arange(len(hits))[:, None]
     fit = isotonic_regression((hits / weight + lift).ravel(), weights=weight.ravel())
     return fit.x.reshape(hits.shape) - lift
-
-
-def _hit_weight_factor(event: Event, cell: np.ndarray) -> float:
-    """How many times a hit outweighs a miss of the same probability; 1 unless that is clear."""
-    if np.ptp(event.weight) == 0:
-        return 1.0
-    rows = np.bincount(cell)
-    outcome, log_weight = (
-        values - (np.bincount(cell, values) / rows)[cell]
-        for values in (event.happened, np.log(event.weight))
-    )
-    variation, covariation = outcome @ outcome, outcome @ log_weight
-    if variation == 0:
-        return 1.0
-    slope = covariation / variation
-    noise = (log_weight @ log_weight - slope * covariation) / max(len(cell) - len(rows) - 1, 1)
-    is_three_errors_from_zero = slope**2 * variation > 9 * noise
-    return float(np.exp(slope)) if is_three_errors_from_zero else 1.0

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
-from gmmclf.calibration.curves import wilson_interval
-from gmmclf.calibration.forecast import Forecast
+from gmmclf.calibration.forecast import Event, Forecast
+from gmmclf.calibration.sampling import effective_count
+from gmmclf.calibration.totals import wilson_interval
 
 LEVEL = 0.95
 SCORE_NAMES = {"log_loss": "Log loss", "brier": "Brier score", "accuracy": "Accuracy", "auc": "AUC"}
@@ -31,7 +32,7 @@ def scores(forecast: Forecast) -> dict[str, Estimate]:
         "accuracy": _share(accuracy, right - accuracy, forecast),
     }
     if forecast.is_binary:
-        found["auc"] = _auc(forecast)
+        found["auc"] = auc(forecast.event(), forecast)
     return found
 
 
@@ -53,10 +54,14 @@ def skills(forecast: Forecast) -> dict[str, Estimate]:
 
 def extra_log_loss(other: Forecast, subject: Forecast) -> Estimate:
     """How much higher the log loss of ``other`` is, paired row by row."""
-    extra = other.log_losses() - subject.log_losses()
-    value = _mean(extra, subject)
-    error, multiplier = _standard_error(extra - value, subject)
-    return Estimate(value, value - multiplier * error, value + multiplier * error)
+    return mean(other.log_losses() - subject.log_losses(), subject)
+
+
+def mean(values: np.ndarray, forecast: Forecast) -> Estimate:
+    """The weighted mean of a value for each row."""
+    value = _mean(values, forecast)
+    margin = _margin(values - value, forecast)
+    return Estimate(value, value - margin, value + margin)
 
 
 def _base_rate_losses(forecast: Forecast) -> dict[str, np.ndarray]:
@@ -70,20 +75,21 @@ def _mean(values: np.ndarray, forecast: Forecast) -> float:
     return float(np.average(values, weights=forecast.weight))
 
 
-def _by_subject(values: np.ndarray, forecast: Forecast) -> np.ndarray:
-    """Each independent unit's part in the weighted mean of ``values``."""
-    parts = values * forecast.weight / forecast.weight.sum()
-    if forecast.groups is None:
-        return parts
-    return np.bincount(forecast.groups, parts)[np.bincount(forecast.groups) > 0]
+def _unit_weights(forecast: Forecast) -> np.ndarray:
+    """The weight of each independent unit: a row, or a group."""
+    groups = forecast.groups
+    return forecast.weight if groups is None else np.bincount(groups, forecast.weight)
 
 
-def _standard_error(influence: np.ndarray, forecast: Forecast) -> tuple[float, float]:
-    """The standard error from each row's influence, and Student's multiplier for it."""
-    parts = _by_subject(influence, forecast)
-    freedom = len(parts) - 1
-    error = np.sqrt(parts @ parts * len(parts) / freedom)
-    return float(error), float(stdtrit(freedom, (1 + LEVEL) / 2))
+def _margin(influence: np.ndarray, forecast: Forecast) -> float:
+    """Half the width of the interval of a statistic on which the rows have this influence."""
+    parts = influence * (forecast.weight / forecast.weight.sum())
+    variance = parts @ parts
+    if forecast.groups is not None:
+        # A few groups can agree by luck, which must not make them surer than independent rows.
+        variance = max(variance, np.sum(np.bincount(forecast.groups, parts) ** 2))
+    freedom = max(effective_count(_unit_weights(forecast)) - 1, 1)
+    return float(np.sqrt(variance * (freedom + 1) / freedom) * stdtrit(freedom, (1 + LEVEL) / 2))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, forecast: Forecast) -> Estimate:
@@ -91,27 +97,26 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, forecast: Forecast) -> Estimate:
     value = _mean(top, forecast) / scale
     if value == 0:
         return Estimate(0.0, 0.0, 0.0)
-    error, multiplier = _standard_error((top - value * bottom) / scale, forecast)
+    margin = _margin((top - value * bottom) / scale, forecast)
     # A few rows carry most of a loss, so its interval is symmetric only on the log scale.
-    factor = float(np.exp(multiplier * error / value))
+    factor = float(np.exp(margin / value))
     return Estimate(value, value / factor, value * factor)
 
 
 def _share(value: float, influence: np.ndarray, forecast: Forecast) -> Estimate:
-    """Wilson's interval, for the number of independent rows that has this standard error."""
-    error, _ = _standard_error(influence, forecast)
+    """Wilson's interval, for the number of independent rows that has this margin."""
+    error = _margin(influence, forecast) / ndtri((1 + LEVEL) / 2)
     value = min(value, 1.0)
     if error > 1e-12:
         n_rows = value * (1 - value) / error**2
     else:
-        n_rows = 1 / np.sum(_by_subject(np.ones(len(influence)), forecast) ** 2)
+        n_rows = effective_count(_unit_weights(forecast))
     lower, upper = wilson_interval(value, n_rows, LEVEL)
     return Estimate(value, float(lower), float(upper))
 
 
-def _auc(forecast: Forecast) -> Estimate:
+def auc(event: Event, forecast: Forecast) -> Estimate:
     """The area under the ROC curve, with DeLong's standard error."""
-    event = forecast.event()
     rank = np.unique(event.p, return_inverse=True)[1]
 
     def share_below(side: np.ndarray) -> np.ndarray:
@@ -120,4 +125,5 @@ def _auc(forecast: Forecast) -> Estimate:
 
     wins = np.where(event.happened, share_below(~event.happened), 1 - share_below(event.happened))
     value = float(np.average(wins, weights=event.weight * event.happened))
-    return _share(value, (wins - value) / forecast.base_rates[forecast.truth], forecast)
+    rate = _mean(event.happened, forecast)
+    return _share(value, (wins - value) / np.where(event.happened, rate, 1 - rate), forecast)
