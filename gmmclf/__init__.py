@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from gmmclf.diagnosis import diagnose
     from gmmclf.estimators.classifier import GMMClassifier
     from gmmclf.estimators.mixture import GaussianMixture
-    from gmmclf.estimators.saving import load
+    from gmmclf.estimators.loading import load
     from gmmclf.report import write_report
 
 __all__ = [
@@ -28,7 +28,7 @@ _HOMES = {
     "GaussianMixture": "estimators.mixture",
     "decide": "decisions",
     "diagnose": "diagnosis",
-    "load": "estimators.saving",
+    "load": "estimators.loading",
     "write_report": "report",
 }
 

@@ -88,6 +88,14 @@ class Schema:
             decoded[j] = pd.Series(texts[levels[:, i] - self.level_starts[i]])
         return dict(sorted(decoded.items()))
 
+    def fill(self, frame: pd.DataFrame, guesses: Rows) -> pd.DataFrame:
+        """A copy of the frame with the guesses in its gaps."""
+        frame, decoded = frame.copy(), self.decode(guesses.numbers, guesses.levels)
+        for j, column in enumerate(self.columns):
+            if frame.iloc[:, j].hasnans:
+                frame.isetitem(j, column.fill(frame.iloc[:, j], decoded.get(j)))
+        return frame
+
     def is_missing(self, rows: Rows, j: int) -> np.ndarray:
         if self.columns[j].kind == "level":
             return rows.levels[:, self.categorical.index(j)] < 0
@@ -100,12 +108,16 @@ class Schema:
         flags = np.column_stack([self.is_missing(rows, j) for j in self.flagged]) + starts
         return replace(rows, levels=np.hstack([rows.levels, flags]))
 
-    def without_column(self, rows: Rows, j: int) -> Rows:
-        """The rows with nothing known of a used column, not even whether it is missing."""
-        numbers, levels = rows.numbers.copy(), rows.levels.copy()
-        numbers[:, np.equal(self.numeric, j)] = np.nan
-        levels[:, np.equal(self.categorical + self.flagged, j)] = -1
-        return replace(rows, numbers=numbers, levels=levels)
+    def without_columns(self, rows: Rows, hidden: np.ndarray) -> Rows:
+        """The rows with nothing known of some cells, not even whether they are blank.
+
+        `hidden` is a mask over all the schema's columns: (columns,), or (n, columns).
+        """
+        return replace(
+            rows,
+            numbers=np.where(hidden[..., self.numeric], np.nan, rows.numbers),
+            levels=np.where(hidden[..., self.categorical + self.flagged], -1, rows.levels),
+        )
 
     def flagging(self, rows: Rows) -> "Schema":
         """Flag the columns whose missingness depends on the class, by a G test."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from gmmclf.engine.rows import Rows
+from gmmclf.engine.rows import Rows, column_moments
 
 _ORIGIN_QUANTILES = (0.005, 0.5, 0.995)
 _UNITS = np.array([3, 1.5, 0.75, 0.4, 0.15, 0.05])  # times the column's robust spread
@@ -63,7 +63,8 @@ class Warp:
         return np.where(self.bent, unbent, values) * self.units + self.origins
 
 
-def fit_warp(rows: Rows, bend: bool) -> Warp:
+def fit_warp(rows: Rows, bend: bool, one_scale: bool = False) -> Warp:
+    """With `one_scale`, all columns are divided by one number, and keep their proportions."""
     d = rows.numbers.shape[1]
     bent, origins, units = np.zeros(d, bool), np.zeros(d), np.ones(d)
     for j, column in enumerate(rows.numbers.T):
@@ -76,15 +77,10 @@ def fit_warp(rows: Rows, bend: bool) -> Warp:
     bent_rows = warp(rows)
     means, variances = column_moments(bent_rows)
     ranges = np.fmax.reduce(bent_rows.numbers) - np.fmin.reduce(bent_rows.numbers)
-    return replace(warp, means=means, scales=np.maximum(np.sqrt(variances), ranges / _WIDEST))
-
-
-def column_moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted means and variances of the cells that are present."""
-    present = ~np.isnan(rows.numbers)
-    mass = np.maximum(rows.weights @ present, 1e-300)
-    means = rows.weights @ np.where(present, rows.numbers, 0) / mass
-    return means, rows.weights @ np.where(present, rows.numbers - means, 0) ** 2 / mass
+    scales = np.maximum(np.sqrt(variances), ranges / _WIDEST)
+    if one_scale and d and not bent.any():
+        scales = np.exp(np.log(scales * units).mean()) / units
+    return replace(warp, means=means, scales=scales)
 
 
 def _best_bend(column: np.ndarray, weights: np.ndarray) -> tuple[float, float] | None:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, maximize, without_starved
-from gmmclf.engine.mixture import Mixture, Stats, diagonals
+from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors
+from gmmclf.engine.statistics import Stats
 
 # `passes.summarize` with its rows bound, wherever they are.
 Summarize = Callable[[Mixture, np.ndarray], Stats]
@@ -43,7 +45,7 @@ def run_em(summarize: Summarize, mixture: Mixture, prior: Prior, max_iter: int, 
         objective = -np.inf
         if tol and len(history) >= _PLAIN_STEPS and len(trail) == 3:
             if leap := _extrapolate(trail, reach):
-                stats, objective = expect(summarize, maximize(leap, prior), prior)
+                stats, objective = expect(summarize, maximize(leap, prior, mixture), prior)
             reach = reach * 2 if objective >= history[-1] else max(reach / 4, 2)
             trail = []
         if not history or not objective >= history[-1]:
@@ -51,7 +53,7 @@ def run_em(summarize: Summarize, mixture: Mixture, prior: Prior, max_iter: int, 
         history.append(objective)
         stats = without_starved(stats)
         trail = [*(s for s in trail[-2:] if len(s.mass) == len(stats.mass)), stats]
-        mixture = maximize(stats, prior)
+        mixture = maximize(stats, prior, mixture)
         converged = has_converged(history, tol)
         if converged or len(history) >= max_iter:
             return Run(mixture, stats, np.array(history), converged)
@@ -112,10 +114,10 @@ def best_run(runs: Iterable[Run], summarize: Summarize, prior: Prior) -> Run:
 
 def flat_directions(stats: Stats, prior: Prior) -> int:
     """The most directions in which one component has no spread of its own."""
-    if prior.spread_rows:
+    if prior.covariance.pseudo_observations:
         return 0
-    covariances = prior.structure.estimate(stats.scatter, stats.mass)
-    units = np.sqrt(np.abs(diagonals(covariances)).mean(axis=0) + prior.floor + 1e-300)
+    covariances = prior.model.constrain(prior.model.scatter(stats), stats.mass).matrices
+    units = np.sqrt(np.abs(diagonals(covariances)).mean(axis=0) + prior.covariance.floor + 1e-300)
     if covariances.ndim == 2:
         variances = covariances / units**2
     else:

@@ -5,8 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gmmclf.engine.covariance import Structure
-from gmmclf.engine.mixture import Mixture, Stats, diagonals
+from gmmclf.engine.covariance import Covariance, CovarianceModel, as_covariance
+from gmmclf.engine.covariance.regularisation import CovariancePrior
+from gmmclf.engine.matrices import diagonals
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.statistics import Stats
 
 # A component with less than this share of its labels' weight has no rows to learn from.
 _STARVED = 1e-9
@@ -14,59 +17,53 @@ _STARVED = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """What EM knows beforehand. Every term is conjugate, so `objective` cannot fall.
+    """What EM knows beforehand. Without decorrelation it is conjugate, so `objective` cannot fall.
 
-    The floor is the variance of a jitter imagined on every row. It adds to the covariances'
-    diagonals, and costs each component the log-density that the jitter would lose.
+    The floor on variances acts as a jitter of that variance on every row. It adds to the
+    covariances' diagonals, and costs each component the log-density that the jitter would lose.
     """
 
-    structure: Structure
-    floor: np.ndarray  # (d,)
-    # (L,) the column of each level, and the imagined rows that every component has of it
+    model: CovarianceModel
+    covariance: CovariancePrior
+    # (L,) the column of each level, and every component's pseudo-observations of it
     level_columns: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     level_mass: np.ndarray = field(default_factory=lambda: np.empty(0))
-    # (1, d, d) or (1, d): the covariance of some more imagined rows, and their number
-    spread: np.ndarray | None = None
-    spread_rows: float = 0.0
     blind: bool = False  # labels are counted, but do not steer the E step
 
     def jitter_cost(self, mixture: Mixture) -> np.ndarray:
         """(S,) to be taken from each component's log-density."""
-        squares = mixture.whiteners**2
-        return (squares if mixture.diagonal else squares.sum(axis=1)) @ self.floor / 2
+        return diagonals(mixture.covariance.precisions) @ self.covariance.floor / 2
 
     def objective(self, mixture: Mixture, stats: Stats) -> float:
         """The log-likelihood less the divergences from the prior's targets, for each row."""
         targets = shares_by_column(self.level_mass, self.level_columns)
         penalty = np.sum(self.level_mass * np.log(targets / mixture.level_shares))
-        if self.spread is not None and self.spread_rows:
-            traces = (mixture.precisions * self.spread).sum()
-            log_determinants = -2 * np.log(diagonals(mixture.whiteners)).sum()
-            least = len(mixture.covariances) * self._least_penalty
-            penalty += self.spread_rows / 2 * (traces + log_determinants - least)
+        if self.covariance.target is not None:
+            misfits = self._misfits(mixture.covariance) - self._least_misfit
+            penalty += self.covariance.pseudo_observations / 2 * misfits.sum()
         return float((stats.log_likelihood - penalty) / stats.mass.sum())
 
+    def _misfits(self, covariance: Covariance) -> np.ndarray:
+        """(S,) the deviance of one pseudo-observation under each covariance."""
+        products = covariance.precisions * self.covariance.target
+        log_determinants = -2 * np.log(diagonals(covariance.precision_cholesky)).sum(axis=1)
+        return products.sum(axis=tuple(range(1, products.ndim))) + log_determinants
+
     @cached_property
-    def _least_penalty(self) -> float:
+    def _least_misfit(self) -> np.ndarray:
         """Penalties are measured from here, so that dropping a component cannot add to them."""
-        spread = np.asarray(self.spread)[0]
-        log_determinant = np.log(spread).sum() if spread.ndim == 1 else np.linalg.slogdet(spread)[1]
-        return log_determinant + len(spread)
+        return self._misfits(as_covariance(np.asarray(self.covariance.target)))
 
 
-def maximize(stats: Stats, prior: Prior) -> Mixture:
-    mass = stats.mass
-    scatter = (diagonals(stats.scatter) if prior.structure.diagonal else stats.scatter).copy()
-    diagonals(scatter)[:] = np.maximum(diagonals(scatter), 0) + mass[:, None] * prior.floor
-    imagined = prior.spread_rows / (len(mass) if prior.structure.shared else 1)
-    if prior.spread is not None:
-        scatter += imagined * prior.spread
-    covariances = prior.structure.estimate(scatter, mass + imagined)
-
+def maximize(stats: Stats, prior: Prior, previous: Mixture | None = None) -> Mixture:
+    """`previous` is the mixture that `stats` were taken under, if there was one."""
+    covariance = prior.model.estimate(
+        stats, prior.covariance, previous.covariance if previous else None
+    )
     labelled = stats.class_mass[:, :-1]
     table = labelled / np.maximum(labelled.sum(axis=1, keepdims=True), 1e-300)
     level_shares = shares_by_column(stats.level_mass + prior.level_mass, prior.level_columns)
-    return Mixture(mass / mass.sum(), stats.means, covariances, level_shares, table)
+    return Mixture(stats.mass / stats.mass.sum(), stats.means, covariance, level_shares, table)
 
 
 def shares_by_column(level_mass: np.ndarray, level_columns: np.ndarray) -> np.ndarray:
@@ -85,8 +82,3 @@ def over_column(combine: np.ufunc, values: np.ndarray, level_columns: np.ndarray
 def without_starved(stats: Stats) -> Stats:
     fed = (stats.class_mass > _STARVED * stats.class_mass.sum(axis=0)).any(axis=1)
     return stats if fed.all() else stats[fed]
-
-
-def pooled_covariance(stats: Stats) -> np.ndarray:
-    """(1, d, d) or (1, d): the covariance within components."""
-    return stats.scatter.sum(axis=0, keepdims=True) / stats.mass.sum()

@@ -7,9 +7,11 @@ from operator import add
 import numpy as np
 from scipy.special import gammaln
 
-from gmmclf.engine import kernels
-from gmmclf.engine.mixture import Mixture, Stats, diagonals
+from gmmclf.engine.kernels import gaussian as kernels
+from gmmclf.engine.matrices import diagonals
+from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.rows import KERNEL_LAYOUT, Rows
+from gmmclf.engine.statistics import Stats
 from gmmclf.engine.threads import in_threads
 
 # Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
@@ -36,7 +38,7 @@ def summarize(
     def summarize_block(order: np.ndarray) -> Stats:
         mass = np.zeros((count, len(log_priors)))
         first = np.zeros((count, d))
-        second = np.zeros((count, 1 if mixture.diagonal else d, d))
+        second = np.zeros((count, 1 if densities.diagonal else d, d))
         level_mass = np.zeros(mixture.level_shares.shape)
         log_likelihood = kernels.accumulate(
             rows.numbers,
@@ -44,7 +46,7 @@ def summarize(
             rows.weights,
             rows.labels,
             order,
-            _solved_holes(mixture, rows),
+            _solved_holes(densities, rows),
             densities,
             log_priors,
             sharpness,
@@ -53,7 +55,7 @@ def summarize(
             second,
             level_mass,
         )
-        if mixture.diagonal:
+        if densities.diagonal:
             second = second[:, 0]
         else:
             second = second + second.swapaxes(1, 2)
@@ -86,7 +88,9 @@ def log_densities(
     """
     densities = _densities(mixture, rows)
     if at_peak:
-        densities = densities._replace(whiteners=np.zeros_like(densities.whiteners))
+        densities = densities._replace(
+            precision_cholesky=np.zeros_like(densities.precision_cholesky)
+        )
     group_weights = np.add.reduceat(mixture.weights, bounds[:-1])
     log_weights = np.log(mixture.weights / np.repeat(group_weights, np.diff(bounds)))
     log_norms = _log_norms(tail_dfs, mixture.means.shape[1])
@@ -97,7 +101,7 @@ def log_densities(
             rows.numbers,
             rows.levels,
             order,
-            _solved_holes(mixture, rows),
+            _solved_holes(densities, rows),
             densities,
             log_weights,
             bounds,
@@ -111,21 +115,16 @@ def log_densities(
     return out
 
 
-def log_joints(mixture: Mixture, rows: Rows, tail_df: float = np.inf) -> np.ndarray:
-    """(K, n) log p(row, component)."""
-    bounds = np.arange(len(mixture.weights) + 1)
-    return log_densities(mixture, rows, bounds, (tail_df,))[0] + np.log(mixture.weights)[:, None]
-
-
 def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """(K, n, d) means and variances of the missing cells under each component; 0 elsewhere."""
     means, variances = np.zeros((2, len(mixture.weights), *rows.numbers.shape))
+    densities = _densities(mixture, rows)
     kernels.condition(
         rows.numbers,
         rows.levels,
         rows.by_holes,
-        _solved_holes(mixture, rows),
-        _densities(mixture, rows),
+        _solved_holes(densities, rows),
+        densities,
         means,
         variances,
     )
@@ -145,25 +144,28 @@ def _log_norms(tail_dfs: tuple[float, ...], d: int) -> np.ndarray:
     )
 
 
-def _solved_holes(mixture: Mixture, rows: Rows) -> int:
-    return 0 if mixture.diagonal else rows.most_holes
+def _solved_holes(densities: kernels.Densities, rows: Rows) -> int:
+    return 0 if densities.diagonal else rows.most_holes
 
 
 def _blocks(order: np.ndarray, mixture: Mixture, visited: int) -> list[np.ndarray]:
-    row_work = (visited + 1) * (mixture.covariances[0].size + 64)
+    row_work = (visited + 1) * (mixture.covariance.matrices[0].size + 64)
     size = max(_FEWEST_BLOCK_ROWS, _BLOCK_WORK // row_work // 64 * 64)
     return [order[start : start + size] for start in range(0, max(len(order), 1), size)]
 
 
 def _densities(mixture: Mixture, rows: Rows) -> kernels.Densities:
+    covariance = mixture.covariance
+    diagonal = covariance.matrices.ndim == 2
+
     def stacked(matrices: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(matrices[:, None] if mixture.diagonal else matrices)
+        return np.ascontiguousarray(matrices[:, None] if diagonal else matrices)
 
     return kernels.Densities(
         np.require(mixture.means, np.float64, KERNEL_LAYOUT),
-        stacked(mixture.whiteners),
-        stacked(mixture.precisions) if rows.most_holes else np.empty((0, 0, 0)),
-        np.log(diagonals(mixture.whiteners), order="C"),
+        stacked(covariance.precision_cholesky),
+        stacked(covariance.precisions) if rows.most_holes else np.empty((0, 0, 0)),
+        np.log(diagonals(covariance.precision_cholesky), order="C"),
         np.log(mixture.level_shares, order="C"),
-        mixture.diagonal,
+        diagonal,
     )

@@ -69,3 +69,17 @@ class Rows:
     def by_label(self) -> np.ndarray:
         """A strip has one label, so that it visits only that label's components."""
         return np.lexsort((self.holes, self.labels.astype(np.int16)))
+
+
+def labelled(rows: Rows) -> Rows:
+    """The rows that have a label."""
+    has_label = rows.labels >= 0
+    return rows if has_label.all() else rows[has_label]
+
+
+def column_moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted means and variances of the cells that are present."""
+    present = ~np.isnan(rows.numbers)
+    mass = np.maximum(rows.weights @ present, 1e-300)
+    means = rows.weights @ np.where(present, rows.numbers, 0) / mass
+    return means, rows.weights @ np.where(present, rows.numbers - means, 0) ** 2 / mass

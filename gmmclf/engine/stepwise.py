@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from gmmclf.engine.covariance.regularisation import CovariancePrior
+from gmmclf.engine.matrices import each
 from gmmclf.engine.maximize import Prior, maximize
-from gmmclf.engine.mixture import Mixture, Stats, each
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.statistics import Stats
 
 # The step is (batch / seen) to this power. Under 1, so that responsibilities given out by early,
 # poor parameters fade; over 1/2, so that the estimate settles (Cappé and Moulines, 2009).
@@ -24,9 +27,11 @@ def step(mixture: Mixture, seen: float, batch: Stats, prior: Prior, groups: np.n
     stride = (new / (old + new)) ** _STEP_POWER
     past = _implied(mixture, mass) * ((1 - stride) * (old + new) / old)
     present = batch * (stride * (old + new) / np.maximum(new, 1e-300))
-    # The past already holds the floor, so only the batch's share of it is added.
-    total = past + _with_floor(present, prior.floor)
-    stepped = maximize(total, replace(prior, floor=np.zeros_like(prior.floor)))
+    # The past is regularised already, so the prior acts on the batch alone.
+    scatter = prior.covariance.applied(present.scatter, present.mass)[0]
+    total = past + replace(present, second=present.second - present.scatter + scatter)
+    no_prior = CovariancePrior(np.zeros_like(prior.covariance.floor))
+    stepped = maximize(total, replace(prior, covariance=no_prior), mixture)
     return replace(stepped, weights=np.maximum(stepped.weights, 1e-100))
 
 
@@ -38,12 +43,7 @@ def _implied(mixture: Mixture, mass: np.ndarray) -> Stats:
         else mass[:, None],
         mixture.means,
         np.zeros_like(mixture.means),
-        mixture.covariances * each(mass, mixture.covariances),
+        mixture.covariance.matrices * each(mass, mixture.covariance.matrices),
         mixture.level_shares * mass[:, None],
         0.0,
     )
-
-
-def _with_floor(stats: Stats, floor: np.ndarray) -> Stats:
-    floors = floor if stats.second.ndim == 2 else np.diag(floor)
-    return replace(stats, second=stats.second + each(stats.mass, stats.second) * floors)

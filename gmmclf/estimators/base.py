@@ -11,9 +11,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from gmmclf.encoding.tables import MemoryTable, Table
 from gmmclf.engine.threads import single_blas_thread
 from gmmclf.estimators import inputs
-from gmmclf.model.blocks import MemoryTable, Table
+from gmmclf.storage.model_file import write_model
+from gmmclf.storage.saved import Saved
 
 
 class MixtureEstimator(BaseEstimator):
@@ -36,22 +38,18 @@ class MixtureEstimator(BaseEstimator):
             check_is_fitted(self)
         return self._model
 
-    @property
-    def search_results_(self) -> pd.DataFrame:
-        """A row for each candidate that was tried."""
-        return pd.DataFrame(self._fitted().search_results)
-
-    @property
-    def converged_(self) -> bool:
-        """Whether EM ended because it had less than `tol` left to gain."""
-        return self._fitted().converged
-
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model as arrays and JSON, for `gmmclf.load`."""
-        from gmmclf.estimators.saving import save
+        """Write the fitted model as arrays and JSON, for `gmmclf.load`.
 
-        self._fitted()
-        save(self, path)
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. It is replaced only once the new one is complete.
+        """
+        model, parameters = self._fitted(), self.get_params(deep=False)
+        if isinstance(parameters["random_state"], np.random.RandomState):
+            parameters["random_state"] = None
+        write_model(path, Saved(model, parameters, self.n_features_in_, self._column_labels))
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

@@ -2,8 +2,6 @@
 
 import copy
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,20 +10,19 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gmmclf.encoding.limits import require_classes
+from gmmclf.encoding.sampling import draw_sample, take_census
 from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
-from gmmclf.estimators.base import MixtureEstimator, require_weight
-from gmmclf.estimators.parameters import categorical_columns, class_priors, make_plan, whole_number
-from gmmclf.model import explaining, generating
-from gmmclf.model.blocks import Block, Census, Table, draw_sample, take_census
-from gmmclf.model.fitted import Model
-from gmmclf.model.fitting import fit_model
-from gmmclf.model.prior_shift import likeliest_priors
-from gmmclf.model.progress import progress_bar
-from gmmclf.model.streaming import Stream
+from gmmclf.estimators.answering import answer
+from gmmclf.estimators.base import require_weight
+from gmmclf.estimators.interpreting import InterpretingClassifier
+from gmmclf.estimators.parameters import configure, whole_number
+from gmmclf.learning.classifier import fit_classifier
+from gmmclf.learning.configuration import EMSettings
+from gmmclf.learning.streams.stream import Stream
 
 
-class GMMClassifier(ClassifierMixin, MixtureEstimator):
+class GMMClassifier(ClassifierMixin, InterpretingClassifier):
     """A calibrated average of Gaussian mixtures, for tables as they come.
 
     Every "auto" is searched, and a value that you give is used as it is.
@@ -67,8 +64,6 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     verbose : bool
         Show a progress bar on standard error once a fit has taken two seconds.
     """
-
-    _model: Model
 
     def __init__(
         self,
@@ -135,8 +130,10 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
                     f"({census.classes.tolist()}), and a classifier needs at least two."
                 )
             require_classes(census.rows[:-1], census.weights[:-1], census.classes)
-            sample = draw_sample(table, census, inputs.seed_from(self.random_state))
-            self._model = self._search(sample, census, table)
+            configuration = configure(self, census)
+            sample = draw_sample(table, census, configuration.seed)
+            self._model = fit_classifier(configuration, sample, census, table)
+            self._warn_if_unconverged(configuration.em)
             self.__dict__.pop("_stream", None)
         return self
 
@@ -151,14 +148,8 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
             stream = (
                 copy.copy(known) if known else Stream(inputs.seed_from(self.random_state), model)
             )
-            self._model = stream.update(
-                model,
-                batch,
-                [] if classes is None else np.asarray(classes).tolist(),
-                self._search,
-                calibrate=self.calibrate,
-                threads=inputs.thread_count(self.n_jobs),
-            )
+            census = stream.count(batch, [] if classes is None else np.asarray(classes).tolist())
+            self._model = stream.update(model, batch, configure(self, census))
             self._stream = stream
         return self
 
@@ -166,16 +157,10 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         if y is None:
             raise ValueError("GMMClassifier requires y to be passed, but the target y is None.")
 
-    def _search(self, sample: Block, census: Census, table: Table | None = None) -> Model:
-        plan, names = make_plan(self, census), inputs.column_names(self)
-        priors = class_priors(self.priors, census.classes)
-        categorical = categorical_columns(self.categorical_features, names)
-        with progress_bar(bool(self.verbose)) as bar:
-            model = fit_model(plan, sample, census, table, names, categorical, bar)
-        if plan.wants_likeliest and plan.tol != 0 and not model.converged:
-            message = f"EM did not converge in max_iter={plan.max_iter} iterations."
+    def _warn_if_unconverged(self, em: EMSettings) -> None:
+        if em.thorough and em.tol != 0 and not self.converged_:
+            message = f"EM did not converge in max_iter={em.max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return replace(model, priors=priors)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(n, classes), equal to `responsibilities(X) @ class_table_`. Lazy for Dask input."""
@@ -187,7 +172,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         def likeliest(rows: Rows) -> np.ndarray:
             return model.classes[model.probabilities(rows).argmax(axis=1)]
 
-        return inputs.answer(self, model.schema, X, likeliest, model.classes[:0])
+        return answer(self, model.schema, X, likeliest, model.classes[:0])
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         return np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny))
@@ -203,24 +188,17 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The log-density of each row's present cells, in the units of X."""
-        return self._answer(X, self._fitted().log_density)
+        return self._answer(X, self._fitted().density_under_priors.log_density)
 
     def typicality(self, X: Any) -> np.ndarray:
         """A p-value for "this row looks like a known class". Small means novel."""
-        return self._answer(X, self._fitted().typicality)
-
-    def explain(self, X: Any) -> explaining.Explanation:
-        """The components behind each prediction, and each column's evidence for it."""
-        model, cells = self._fitted(), inputs.as_cells(X)
-        width = explaining.record_width(model)
-        records = self._answer(cells, lambda rows: explaining.reasons(model, rows), width)
-        return explaining.explanation(model, records, pd.DataFrame(cells).index)
+        return self._answer(X, self._fitted().p_values)
 
     def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
         """A copy of X with conditional means, or likeliest levels, in its missing cells."""
         model, cells = self._fitted(), inputs.as_cells(X)
         matched = inputs.match_columns(self, cells)
-        frame = generating.impute(model, pd.DataFrame(matched), model.schema.encode(matched))
+        frame = model.density_under_priors.impute(model.schema, pd.DataFrame(matched))
         return frame[cells.columns] if isinstance(cells, pd.DataFrame) else frame.to_numpy()
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, np.ndarray]:
@@ -228,48 +206,32 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         model = self._fitted()
         seed = inputs.seed_from(self.random_state if random_state is None else random_state)
         count = whole_number("n_samples", n_samples)
-        frame, labels = generating.sample(model, count, np.random.default_rng(seed))
+        frame, labels = model.density_under_priors.sample(
+            model.schema, count, np.random.default_rng(seed)
+        )
         if self._column_labels:
             return frame.set_axis(self._column_labels, axis=1), model.classes[labels]
         return frame.to_numpy(), model.classes[labels]
 
-    def estimate_priors(self, X: Any) -> np.ndarray:
-        """The classes' shares among these unlabelled rows, in the order of `classes_`."""
-        unshifted = self.with_priors(None)
-        return likeliest_priors(np.asarray(unshifted.predict_proba(X)), unshifted.priors_)
-
-    def with_priors(self, priors: Any) -> Self:
-        """A copy that predicts for classes with these shares. Nothing is refitted."""
-        adjusted = copy.copy(self).set_params(priors=priors)
-        adjusted._model = replace(self._fitted(), priors=class_priors(priors, self.classes_))
-        return adjusted
-
-    def _answer(self, X: Any, ask: Callable[[Rows], np.ndarray], *width: int) -> Any:
-        return inputs.answer(self, self._model.schema, X, ask, np.empty((0, *width)))
-
-    @property
-    def classes_(self) -> np.ndarray:
-        return self._fitted().classes
-
     @property
     def priors_(self) -> np.ndarray:
         """(classes,) the probabilities of a row with no evidence."""
-        return self._fitted().base_rate * self._model.shift
+        return self._fitted().average.base_rate * self._model.average.shift
 
     @property
     def class_table_(self) -> np.ndarray:
         """(components, classes) p(class | component)."""
-        return self._fitted().class_table
+        return self._fitted().average.class_table
 
     @property
     def purity_(self) -> np.ndarray:
         """(components,) the share of each one's class among the training rows that it claims."""
-        return self._fitted().purity
+        return self._fitted().profiles.purity
 
     @property
     def components_(self) -> pd.DataFrame:
         """A row for each component, with its centre and spread in the units of X."""
-        return explaining.describe_components(self._fitted())
+        return self._fitted().profiles.table(self._model.schema, self.classes_, self._model.average)
 
     @property
     def column_kinds_(self) -> dict[str, str]:
@@ -281,10 +243,20 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         return {c.name: c.levels for c in self._fitted().schema.columns if c.kind == "level"}
 
     @property
+    def search_results_(self) -> pd.DataFrame:
+        """A row for each candidate that was tried."""
+        return pd.DataFrame(self._fitted().history.search_results)
+
+    @property
+    def converged_(self) -> bool:
+        """Whether every member's EM ended because it had less than `tol` left to gain."""
+        return self._fitted().history.converged
+
+    @property
     def history_(self) -> list[np.ndarray]:
         """For each member, EM's objective for each row at each iteration."""
-        return list(self._fitted().histories)
+        return list(self._fitted().history.objectives)
 
     @property
     def n_iter_(self) -> int:
-        return max(map(len, self._fitted().histories))
+        return max(map(len, self._fitted().history.objectives))

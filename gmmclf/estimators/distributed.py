@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.schema import Cells
+from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.estimators.inputs import as_block
-from gmmclf.model.blocks import Block, MemoryTable
 
 Result = TypeVar("Result")
 

@@ -1,8 +1,7 @@
-"""Checking a user's X, y and weights, and answering for X block by block."""
+"""Checking a user's X, y and weights."""
 
 import os
 from collections import Counter
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -13,13 +12,8 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from gmmclf.encoding.limits import MOST_COLUMNS, require_at_most
-from gmmclf.encoding.schema import Cells, Schema
-from gmmclf.engine.rows import Rows
-from gmmclf.engine.threads import in_threads
-from gmmclf.model.blocks import Block, block_rows, take_rows
-
-# Rows scored at once: few enough that their scores stay in the cache.
-_ANSWER_ROWS = 4096
+from gmmclf.encoding.schema import Cells
+from gmmclf.encoding.tables import Block
 
 
 def is_dask(X: Any) -> bool:
@@ -120,30 +114,6 @@ def _labels(y: Any, unlabeled: Any, first_row: int) -> pd.Categorical:
                 "A classifier needs class labels: cut the values into bands first."
             )
     return labels
-
-
-def answer(
-    estimator: Any, schema: Schema, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray
-) -> Any:
-    """`ask` of every row of X. `like` is an answer for no rows, which a lazy Dask result needs."""
-    threads = thread_count(estimator.n_jobs)
-
-    def answer_cells(cells: Cells, threads: int = 1) -> np.ndarray:
-        def answer_block(start: int) -> np.ndarray:
-            rows = schema.encode(take_rows(cells, slice(start, start + size)), start)
-            starts = range(0, len(rows), _ANSWER_ROWS)
-            return np.concatenate([ask(rows[i : i + _ANSWER_ROWS]) for i in starts])
-
-        size = block_rows(cells)
-        return np.concatenate(
-            [like, *in_threads(answer_block, range(0, len(cells), size), threads)]
-        )
-
-    if is_dask(X):
-        from gmmclf.estimators.distributed import map_rows
-
-        return map_rows(X, lambda cells: match_columns(estimator, cells), answer_cells, like)
-    return answer_cells(match_columns(estimator, as_cells(X)), threads)
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,26 +9,24 @@ import pandas as pd
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.columns import Column
+from gmmclf.encoding.sampling import draw_sample, take_census
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.covariance import STRUCTURES, Structure
-from gmmclf.engine.em import Summarize
-from gmmclf.engine.mixture import Mixture, Stats
-from gmmclf.engine.passes import summarize, total
+from gmmclf.encoding.tables import Block, MemoryTable, Table
+from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel, as_covariance
+from gmmclf.engine.generating import draw_rows
+from gmmclf.engine.matrices import transposed
+from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.rows import Rows
+from gmmclf.engine.statistics import Stats
 from gmmclf.estimators import inputs
+from gmmclf.estimators.answering import answer
 from gmmclf.estimators.base import MixtureEstimator, require_weight
 from gmmclf.estimators.parameters import choice, non_negative, sizes, whole_number
-from gmmclf.model.blocks import Block, MemoryTable, Table, draw_sample, take_census
-from gmmclf.model.clustering import (
-    START_METHODS,
-    Clustering,
-    Settings,
-    fit_clustering,
-    parameter_count,
-)
-from gmmclf.model.generating import draw_numbers
-from gmmclf.model.progress import progress_bar
+from gmmclf.learning.clustering import START_METHODS, Settings, fit_clustering, update_clustering
+from gmmclf.learning.progress import progress_bar
+from gmmclf.model.clustering import Clustering
 
 _NO_CLASSES = np.empty(0)
 # `partial_fit` starts afresh on all rows so far until it has this many for each component.
@@ -121,7 +118,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             early = self.__dict__.pop("_early_rows", None)
             if hasattr(self, "_model") and early is None:
                 rows = batch.rows(self._schema(), _NO_CLASSES)
-                self._model = self._model.stepped(rows, inputs.thread_count(self.n_jobs))
+                self._model = update_clustering(self._model, rows, inputs.thread_count(self.n_jobs))
                 return self
             batch = Block.joined([early, batch] if early else [batch], _NO_CLASSES)
             self._model = self._cluster(MemoryTable(batch, inputs.thread_count(self.n_jobs)), False)
@@ -134,7 +131,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         census = take_census(table)
         require_weight(census.weights)
         sample = draw_sample(table, census, settings.seed).rows(schema, _NO_CLASSES)
-        summarize_all = _summarizer(table, schema)
+        summarize_all = AllRows.of(table, schema, _NO_CLASSES).summarize
         with progress_bar(bool(self.verbose), "EM", self.verbose_interval) as bar:
 
             def counted(mixture: Mixture, log_priors: np.ndarray) -> Stats:
@@ -146,19 +143,24 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             )
 
     def _settings(self, warm: bool) -> Settings:
-        structure = STRUCTURES[choice("covariance_type", self.covariance_type, STRUCTURES)]
+        model = COVARIANCE_MODELS[
+            choice("covariance_type", self.covariance_type, COVARIANCE_MODELS)
+        ]
         counts = sizes(self.n_components)
         if warm and hasattr(self, "_model"):
             mixture = self._model.mixture
-            if (self._model.structure, mixture.means.shape[1]) != (structure, self.n_features_in_):
+            if (self._model.covariance_model, mixture.means.shape[1]) != (
+                model,
+                self.n_features_in_,
+            ):
                 raise ValueError("warm_start needs the same columns and covariance_type as before.")
             counts = (len(mixture.weights),)
-            given = {name: getattr(mixture, name) for name in ("weights", "means", "covariances")}
+            given = {name: getattr(mixture, name) for name in ("weights", "means", "covariance")}
         else:
-            given = self._starting_values(counts, structure)
+            given = self._starting_values(counts, model)
         return Settings(
             counts=counts,
-            structure=structure,
+            model=model,
             reg_covar=non_negative("reg_covar", self.reg_covar),
             method=choice("init_params", self.init_params, START_METHODS),
             given=given,
@@ -169,10 +171,10 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             seed=inputs.seed_from(self.random_state),
         )
 
-    def _starting_values(self, counts: tuple[int, ...], structure: Structure) -> dict[str, Any]:
+    def _starting_values(self, counts: tuple[int, ...], model: CovarianceModel) -> dict[str, Any]:
         count, d = counts[0], self.n_features_in_
-        shapes = {"weights": (count,), "means": (count, d), "precisions": structure.shape(count, d)}
-        given = {}
+        shapes = {"weights": (count,), "means": (count, d), "precisions": model.shape(count, d)}
+        given: dict[str, Any] = {}
         for name, shape in shapes.items():
             if (values := getattr(self, f"{name}_init")) is not None:
                 given[name] = values = np.array(values, np.float64)
@@ -186,22 +188,24 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         ):
             raise ValueError("weights_init must be shares that sum to 1.")
         if "precisions" in given:
-            precisions = structure.expand(given.pop("precisions"), d)
-            diagonal = structure.diagonal
+            precisions = model.expand(given.pop("precisions"), d)
+            diagonal = model.diagonal
             symmetric = diagonal or np.allclose(precisions, precisions.swapaxes(1, 2))
             if (
                 not symmetric
                 or (precisions if diagonal else np.linalg.eigvalsh(precisions)).min() <= 0
             ):
                 raise ValueError("precisions_init must be symmetric and positive-definite.")
-            given["covariances"] = 1 / precisions if diagonal else np.linalg.inv(precisions)
+            given["covariance"] = as_covariance(
+                1 / precisions if diagonal else np.linalg.inv(precisions)
+            )
         return given
 
     def _schema(self) -> Schema:
         return Schema(tuple(Column(name, "number") for name in inputs.column_names(self)))
 
     def _answer(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
-        return inputs.answer(self, self._schema(), X, ask, like)
+        return answer(self, self._schema(), X, ask, like)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         return self.fit(X, sample_weight=sample_weight).predict(X)
@@ -225,18 +229,19 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better."""
-        deviance, n = self._deviance(X, sample_weight)
-        return float(deviance + self.n_parameters_ * np.log(n))
+        return self._criteria(X, sample_weight)["bic"]
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion. Lower is better."""
-        return self._deviance(X, sample_weight)[0] + 2 * self.n_parameters_
+        return self._criteria(X, sample_weight)["aic"]
 
-    def _deviance(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+    def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
         densities = np.asarray(self.score_samples(X))
         weights = inputs.as_block(densities, None, sample_weight).weights
         n = float(max(weights.sum(), np.count_nonzero(weights)))
-        return float(-2 * n * np.average(densities, weights=weights)), n
+        return information_criteria(
+            n * float(np.average(densities, weights=weights)), self.n_parameters_, n
+        )
 
     def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
         """A copy of X with conditional means in its missing cells."""
@@ -252,7 +257,17 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         generator = np.random.default_rng(inputs.seed_from(self.random_state))
         count = whole_number("n_samples", n_samples)
         components = generator.choice(len(mixture.weights), count, p=mixture.weights)
-        return draw_numbers(mixture, components, generator), components
+        return draw_rows(mixture, components, np.zeros(1, int), generator).numbers, components
+
+    @property
+    def search_results_(self) -> pd.DataFrame:
+        """A row for each candidate that was tried."""
+        return pd.DataFrame(self._fitted().search_results)
+
+    @property
+    def converged_(self) -> bool:
+        """Whether EM ended because it had less than `tol` left to gain."""
+        return self._fitted().converged
 
     @property
     def n_components_(self) -> int:
@@ -261,7 +276,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     @property
     def n_parameters_(self) -> int:
         """The count of free parameters."""
-        return parameter_count(self._fitted().mixture, self._model.structure)
+        return self._fitted().mixture.parameter_count(self._model.covariance_model, np.empty(0))
 
     @property
     def weights_(self) -> np.ndarray:
@@ -273,17 +288,16 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
 
     @property
     def covariances_(self) -> np.ndarray:
-        return self._fitted().structure.compact(self._model.mixture.covariances)
+        return self._fitted().covariance_model.compact(self._model.mixture.covariance.matrices)
 
     @property
     def precisions_(self) -> np.ndarray:
-        return self._fitted().structure.compact(self._model.mixture.precisions)
+        return self._fitted().covariance_model.compact(self._model.mixture.covariance.precisions)
 
     @property
     def precisions_cholesky_(self) -> np.ndarray:
-        mixture = self._fitted().mixture
-        upper = mixture.whiteners if mixture.diagonal else mixture.whiteners.swapaxes(1, 2)
-        return self._model.structure.compact(upper)
+        upper = transposed(self._fitted().mixture.covariance.precision_cholesky)
+        return self._model.covariance_model.compact(upper)
 
     @property
     def lower_bounds_(self) -> list[float]:
@@ -297,15 +311,3 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     @property
     def n_iter_(self) -> int:
         return len(self.lower_bounds_)
-
-
-def _summarizer(table: Table, schema: Schema) -> Summarize:
-    if isinstance(table, MemoryTable):  # encoded once, and for a float64 array not even copied
-        return partial(summarize, table.whole.rows(schema, _NO_CLASSES), threads=table.threads)
-
-    def summarize_all(mixture: Mixture, log_priors: np.ndarray) -> Stats:
-        return total(
-            table.map(lambda b: summarize(b.rows(schema, _NO_CLASSES), mixture, log_priors))
-        )
-
-    return summarize_all

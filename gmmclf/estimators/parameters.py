@@ -1,4 +1,4 @@
-"""Checking the estimators' parameters, and turning the classifier's into a `Plan`."""
+"""Checking the estimators' parameters, and turning the classifier's into a `Configuration`."""
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmclf.engine.covariance import STRUCTURES
-from gmmclf.estimators.inputs import seed_from, thread_count
-from gmmclf.model.blocks import Census
-from gmmclf.model.plan import TAIL_DFS, Plan
+from gmmclf.encoding.sampling import Census
+from gmmclf.engine.covariance import COVARIANCE_MODELS
+from gmmclf.estimators.inputs import column_names, seed_from, thread_count
+from gmmclf.learning.configuration import TAIL_DFS, Configuration, EMSettings
 
 
 def choice(name: str, value: Any, options: Iterable[Any]) -> Any:
@@ -41,31 +41,45 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def make_plan(p: Any, census: Census) -> Plan:
+def configure(p: Any, census: Census) -> Configuration:
     """From a `GMMClassifier`'s parameters."""
     shared = choice("mixture", p.mixture, ("per_class", "shared")) == "shared"
     calibrate = choice("calibrate", p.calibrate, (True, False))
+    selection = choice("selection", p.selection, ("cv", "bic", "aic"))
     warp = choice("warp", p.warp, ("auto", True, False, None))
+    covariance_type = choice("covariance_type", p.covariance_type, ["auto", *COVARIANCE_MODELS])
     shrinkage = None if is_auto(p.shrinkage) else non_negative("shrinkage", p.shrinkage)
-    return Plan(
-        counts=_counts(p.n_components, census, shared),
-        structure=STRUCTURES.get(
-            choice("covariance_type", p.covariance_type, ["auto", *STRUCTURES])
-        ),
-        shrinkage=shrinkage,
+    counts, seed = _counts(p.n_components, census, shared), seed_from(p.random_state)
+    priors, names = class_priors(p.priors, census.classes), column_names(p)
+    learners = ["shared" if shared else "generative"]
+    if calibrate and not shared and shrinkage is None and selection == "cv":
+        learners.append("discriminative")
+    return Configuration(
+        learners=tuple(learners),
+        counts=counts,
+        covariance_model=COVARIANCE_MODELS.get(covariance_type),
         warps=(False, True) if is_auto(warp) else (bool(warp),),
         tail_dfs=TAIL_DFS if is_auto(p.tail_df) else (_tail_df(p.tail_df),),
-        shared=shared,
+        em=EMSettings(
+            n_init=None if is_auto(p.n_init) else whole_number("n_init", p.n_init),
+            max_iter=whole_number("max_iter", p.max_iter),
+            tol=None if is_auto(p.tol) else non_negative("tol", p.tol),
+            shrinkage=shrinkage,
+            thorough=selection != "cv" or shrinkage == 0,
+            maximum_likelihood=shrinkage == 0,
+            keep_small=counts is not None,
+            seed=seed,
+        ),
         hard=choice("assignment", p.assignment, ("soft", "hard")) == "hard",
-        selection=choice("selection", p.selection, ("cv", "bic", "aic")),
+        selection=selection,
         max_members=whole_number("max_members", p.max_members),
         calibrate=calibrate,
-        tune=calibrate and not shared and shrinkage is None,
-        n_init=None if is_auto(p.n_init) else whole_number("n_init", p.n_init),
-        max_iter=whole_number("max_iter", p.max_iter),
-        tol=None if is_auto(p.tol) else non_negative("tol", p.tol),
+        priors=None if priors is None else tuple(priors),
+        column_names=tuple(names),
+        categorical=frozenset(categorical_columns(p.categorical_features, names)),
         threads=thread_count(p.n_jobs),
-        seed=seed_from(p.random_state),
+        seed=seed,
+        verbose=bool(p.verbose),
     )
 
 

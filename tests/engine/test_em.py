@@ -5,30 +5,30 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gmmclf.engine.covariance import STRUCTURES
+from gmmclf.engine.covariance import COVARIANCE_MODELS
+from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.em import has_converged, run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import summarize
 from gmmclf.engine.rows import Rows
-from gmmclf.engine.seeding import choose_seeds, cluster
+from gmmclf.engine.starts import choose_seeds, cluster
 
 
-@pytest.mark.parametrize("structure", STRUCTURES.values(), ids=STRUCTURES)
+@pytest.mark.parametrize("model", COVARIANCE_MODELS.values(), ids=COVARIANCE_MODELS)
 @given(
     seed=st.integers(0, 10**6),
     missing=st.sampled_from([0, 0.3]),
     floor=st.sampled_from([1e-6, 0.1]),
-    imagined=st.sampled_from([0, 5]),
+    pseudo_rows=st.sampled_from([0, 5]),
     blind=st.booleans(),
 )
-def test_the_objective_never_falls(structure, seed, missing, floor, imagined, blind):
+def test_the_objective_never_falls(model, seed, missing, floor, pseudo_rows, blind):
     r = np.random.default_rng(seed)
     numbers = np.where(r.random((60, 3)) < missing, np.nan, r.exponential(size=(60, 3)))
     rows = Rows.of(numbers, r.integers(-1, 3, (60, 1)), r.random(60) + 0.5, r.integers(-1, 2, 60))
-    spread = np.ones((1, 3)) if structure.diagonal else np.eye(3)[None]
-    prior = Prior(
-        structure, np.full(3, floor), np.zeros(3, int), np.ones(3), spread, imagined, blind
-    )
+    spread = np.ones((1, 3)) if model.diagonal else np.eye(3)[None]
+    covariance = CovariancePrior(np.full(3, floor), spread, pseudo_rows)
+    prior = Prior(model, covariance, np.zeros(3, int), np.ones(3), blind)
     seeds = Rows.joined(choose_seeds(rows[rows.labels == c], r.random((2, 3))) for c in (0, 1))
     start = maximize(cluster(rows, seeds, 2, prior, 1), prior)
     history = run_em(partial(summarize, rows), start, prior, 45, 1e-12).history

@@ -9,9 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
-from gmmclf.engine import lanes, passes
-from gmmclf.engine.cholesky import inverse_factors
-from gmmclf.engine.mixture import Mixture, diagonals
+from gmmclf.engine import passes
+from gmmclf.engine.covariance import as_covariance
+from gmmclf.engine.kernels import lanes
+from gmmclf.engine.kernels.cholesky import inverse_factors
+from gmmclf.engine.matrices import diagonals
+from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import conditionals, label_log_priors, log_densities, summarize
 from gmmclf.engine.rows import Rows
 
@@ -30,7 +33,7 @@ def make(seed, d, kind, missing, n=70, count=3):
     mixture = Mixture(
         r.dirichlet(np.ones(count)),
         r.normal(size=(count, d)),
-        diagonals(covariances).copy() if kind == "diag" else covariances,
+        as_covariance(diagonals(covariances).copy() if kind == "diag" else covariances),
         r.dirichlet(np.ones(3), count),
         r.dirichlet(np.ones(2), count),
     )
@@ -39,8 +42,8 @@ def make(seed, d, kind, missing, n=70, count=3):
 
 
 def covariance(mixture, k):
-    matrix = mixture.covariances[min(k, len(mixture.covariances) - 1)]
-    return np.diag(matrix) if mixture.diagonal else matrix
+    matrix = mixture.covariance.matrices[min(k, len(mixture.covariance.matrices) - 1)]
+    return np.diag(matrix) if matrix.ndim == 1 else matrix
 
 
 def scipy_log_densities(mixture, rows, df=np.inf):
@@ -94,7 +97,9 @@ def test_statistics_are_the_expected_sums(problem):
         deviations = filled - mixture.means[k]
         second = (shares[k] * deviations.T) @ deviations + np.tensordot(shares[k], spreads, 1)
         assert_allclose(got.first[k], shares[k] @ deviations, atol=1e-7)
-        assert_allclose(got.second[k], np.diag(second) if mixture.diagonal else second, atol=1e-7)
+        assert_allclose(
+            got.second[k], np.diag(second) if got.second.ndim == 2 else second, atol=1e-7
+        )
         assert_allclose(means[k][gaps], filled[gaps], atol=1e-8)
         assert_allclose(variances[k][gaps], diagonals(spreads)[gaps], atol=1e-8)
 
@@ -131,7 +136,7 @@ def test_exp_and_log_agree_with_numpy():
 
 
 def test_factors_are_numpys_and_survive_a_singular_matrix():
-    matrices = make(0, 6, "full", 0)[0].covariances
+    matrices = make(0, 6, "full", 0)[0].covariance.matrices
     expected = np.linalg.inv(np.linalg.cholesky(matrices))
     assert_allclose(inverse_factors(matrices), expected, atol=1e-10)
     [whitener] = inverse_factors(np.array([[[1.0, 2, 0], [2, 4, 0], [0, 0, 0]]]))

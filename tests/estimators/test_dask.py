@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import log_loss
 
 from gmmclf import GaussianMixture, GMMClassifier
-from gmmclf.model import blocks
+from gmmclf.encoding import sampling
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
@@ -33,7 +33,7 @@ def client():
 
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
-    monkeypatch.setattr(blocks, "SEARCH_ROWS", 1000)
+    monkeypatch.setattr(sampling, "SEARCH_ROWS", 1000)
 
 
 def test_arrays_give_the_in_memory_fit(client, clusters):
@@ -83,5 +83,5 @@ def test_only_the_sample_and_statistics_come_back_and_a_worker_may_die(
     local = GMMClassifier.textbook(1).fit(X, y)
     assert_allclose(model.predict_proba(X), local.predict_proba(X), atol=1e-7)
     returned = [result for results in passes for result in results]
-    assert sum(len(r) for r in returned if isinstance(r, blocks.Block)) < 2500
+    assert sum(len(r) for r in returned if isinstance(r, sampling.Block)) < 2500
     assert {type(result).__name__ for result in returned} == {"dict", "Block", "Stats"}

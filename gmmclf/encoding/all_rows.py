@@ -1,0 +1,59 @@
+"""Passes over all the rows of a table, in memory or on Dask."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from gmmclf.encoding.encoder import Encoder
+from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.tables import Block, MemoryTable, Table
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.passes import summarize, total
+from gmmclf.engine.rows import Rows
+from gmmclf.engine.statistics import Stats
+from gmmclf.engine.threads import in_threads
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class AllRows:
+    """A table's rows, block by block, after some encoders."""
+
+    map_blocks: Callable[[Callable], Iterable]
+    encoders: tuple[Encoder, ...] = ()
+
+    @staticmethod
+    def of(
+        table: Table, schema: Schema, classes: np.ndarray, weight_unit: float = 1.0
+    ) -> "AllRows":
+        """The user's weights are divided by `weight_unit`."""
+        encode = partial(_encode, schema, classes, weight_unit)
+        if isinstance(table, MemoryTable):  # encoded once, and for a float64 array not even copied
+            blocks = list(table.map(encode))
+            return AllRows(lambda work: in_threads(work, blocks, table.threads))
+        return AllRows(lambda work: table.map(partial(_chained, (encode, work))))
+
+    def through(self, *encoders: Encoder) -> "AllRows":
+        return replace(self, encoders=self.encoders + encoders)
+
+    def map(self, work: Callable[[Rows], Result]) -> Iterable[Result]:
+        """`work` may go to other processes, so it must not hold on to the table."""
+        return self.map_blocks(partial(_chained, (*self.encoders, work)))
+
+    def summarize(self, mixture: Mixture, log_priors: np.ndarray) -> Stats:
+        return total(self.map(partial(summarize, mixture=mixture, log_priors=log_priors)))
+
+
+def _encode(schema: Schema, classes: np.ndarray, weight_unit: float, block: Block) -> Rows:
+    rows = block.rows(schema, classes)
+    return rows if weight_unit == 1 else replace(rows, weights=rows.weights / weight_unit)
+
+
+def _chained(steps: tuple[Callable, ...], value: object) -> object:
+    for step in steps:
+        value = step(value)
+    return value

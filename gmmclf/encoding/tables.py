@@ -1,0 +1,103 @@
+"""A training table as blocks of rows, wherever they are kept."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.encoding.schema import Cells, Schema
+from gmmclf.engine.rows import Rows
+from gmmclf.engine.threads import in_threads
+
+Result = TypeVar("Result")
+
+BLOCK_CELLS = 262_144
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    cells: Cells
+    labels: pd.Categorical  # missing where a row has no label
+    weights: np.ndarray
+    groups: np.ndarray | None = None
+    first_row: int = 0
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Block":
+        return Block(
+            take_rows(self.cells, index),
+            self.labels[index],
+            self.weights[index],
+            None if self.groups is None else self.groups[index],
+            self.first_row + (index.start if isinstance(index, slice) else 0),
+        )
+
+    @staticmethod
+    def joined(blocks: Sequence["Block"], classes: np.ndarray) -> "Block":
+        cells = [block.cells for block in blocks]
+        groups = [block.groups for block in blocks if block.groups is not None]
+        codes = np.concatenate([block.codes(classes) for block in blocks])
+        return Block(
+            np.concatenate(cells)
+            if all(isinstance(part, np.ndarray) for part in cells)
+            else _joined_frames(cells),
+            pd.Categorical.from_codes(codes, pd.Index(classes, dtype=object)),
+            np.concatenate([block.weights for block in blocks]),
+            np.concatenate(groups) if len(groups) == len(blocks) else None,
+        )
+
+    def codes(self, classes: np.ndarray) -> np.ndarray:
+        """Each row's index in `classes`, or -1."""
+        known = pd.Index(classes, dtype=object).get_indexer(self.labels.categories.astype(object))
+        return np.append(known, -1)[self.labels.codes]
+
+    def rows(self, schema: Schema, classes: np.ndarray) -> Rows:
+        rows = schema.encode(self.cells, self.first_row)
+        return Rows.of(rows.numbers, rows.levels, self.weights, self.codes(classes))
+
+
+class Table(Protocol):
+    def map(self, work: Callable[[Block], Result]) -> Iterable[Result]:
+        """Apply `work` to each block, where the block is, and give the results in order."""
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryTable:
+    whole: Block
+    threads: int = 1
+
+    def map(self, work: Callable[[Block], Result]) -> Iterable[Result]:
+        size = block_rows(self.whole.cells)
+        starts = range(0, len(self.whole), size)
+        return in_threads(
+            lambda start: work(self.whole[start : start + size]), starts, self.threads
+        )
+
+
+def block_rows(cells: Cells) -> int:
+    # Each column of a frame costs a call, so frames go in longer blocks.
+    return max(
+        BLOCK_CELLS // max(cells.shape[1], 1), 1024 if isinstance(cells, np.ndarray) else 16384
+    )
+
+
+def take_rows(cells: Cells, index: np.ndarray | slice) -> Cells:
+    return cells.iloc[index] if isinstance(cells, pd.DataFrame) else cells[index]
+
+
+def _joined_frames(parts: list[Cells]) -> pd.DataFrame:
+    # Columns are already in the model's order, so from here on their positions name them.
+    frames = [
+        pd.DataFrame(part).set_axis(range(part.shape[1]), axis=1) for part in parts if len(part)
+    ]
+    # Parts with different categories would join as plain values, and codes would become numbers.
+    levels = {j: "category" for frame in frames for j in frame.select_dtypes("category")}
+    with warnings.catch_warnings():
+        # pandas 2 announces that empty columns will one day count toward the type. Either is fine.
+        warnings.simplefilter("ignore", FutureWarning)
+        return pd.concat(frames).astype(levels)

@@ -1,0 +1,32 @@
+"""Covariance models, one file a family, and the one registry of their names."""
+
+import numpy as np
+
+from gmmclf.engine.covariance.base import Covariance, CovarianceModel
+from gmmclf.engine.covariance.diagonal import DIAG, SPHERICAL, DiagonalCovariance
+from gmmclf.engine.covariance.full import FULL, TIED, FullCovariance
+
+__all__ = [
+    "COVARIANCE_MODELS",
+    "DIAG",
+    "FULL",
+    "SPHERICAL",
+    "TIED",
+    "Covariance",
+    "CovarianceModel",
+]
+
+COVARIANCE_MODELS: dict[str, CovarianceModel] = {
+    model.name: model
+    for model in (
+        FULL,
+        TIED,
+        DIAG,
+        SPHERICAL,
+    )
+}
+
+
+def as_covariance(matrices: np.ndarray) -> Covariance:
+    """From (S, d, d) matrices or (S, d) diagonals."""
+    return DiagonalCovariance(matrices) if matrices.ndim == 2 else FullCovariance(matrices)

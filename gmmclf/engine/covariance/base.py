@@ -1,0 +1,102 @@
+"""How covariances are represented, and how they are estimated."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from gmmclf.engine.covariance.regularisation import CovariancePrior, Regularisation
+from gmmclf.engine.matrices import diagonals
+from gmmclf.engine.statistics import Stats
+
+
+class Covariance(ABC):
+    """A mixture's S covariances in one representation. S is K, or 1 if the components share it.
+
+    `matrices`, `precision_cholesky` and `precisions` are all (S, d, d), or all (S, d) diagonals.
+    """
+
+    matrices: np.ndarray
+
+    @property
+    def variances(self) -> np.ndarray:
+        """(S, d)"""
+        return diagonals(self.matrices)
+
+    @property
+    @abstractmethod
+    def precision_cholesky(self) -> np.ndarray:
+        """Lower triangles W with W C W' = I."""
+
+    @property
+    @abstractmethod
+    def precisions(self) -> np.ndarray:
+        """The inverses."""
+
+    @abstractmethod
+    def marginal(self, columns: np.ndarray) -> np.ndarray:
+        """(S, m, m) the covariances of m columns."""
+
+    @abstractmethod
+    def draw(self, component: int, count: int, generator: np.random.Generator) -> np.ndarray:
+        """(count, d) normal deviations from a component's mean."""
+
+
+@dataclass(frozen=True)
+class CovarianceModel(ABC):
+    """A constraint on a mixture's covariances, and the regularisation of their estimate."""
+
+    name: str
+    regularisation: Regularisation = Regularisation()  # noqa: RUF009 (it is frozen)
+
+    # Whether the diagonals of the scatter matrices are enough to estimate it.
+    diagonal: ClassVar[bool] = False
+    # Whether all components have one covariance.
+    tied: ClassVar[bool] = False
+    # Whether the constraint is about the user's own units, so that columns must share one scale.
+    keeps_units: ClassVar[bool] = False
+
+    @abstractmethod
+    def constrain(
+        self, scatter: np.ndarray, mass: np.ndarray, previous: Covariance | None = None
+    ) -> Covariance:
+        """The likeliest covariances under the constraint, from each component's scatter.
+
+        A model without a closed form starts from `previous` and must not end less likely.
+        """
+
+    @abstractmethod
+    def parameter_count(self, components: int, d: int) -> int:
+        """The free parameters in all the covariances."""
+
+    def regularised(
+        self, shrinkage: float = 0.0, decorrelation: float = 0.0, ridge: float = 0.0
+    ) -> Self:
+        return replace(self, regularisation=Regularisation(shrinkage, decorrelation, ridge))
+
+    def scatter(self, stats: Stats) -> np.ndarray:
+        """The part of the scatter matrices that this model reads."""
+        return diagonals(stats.scatter) if self.diagonal else stats.scatter
+
+    def prior(self, stats: Stats, floor: np.ndarray) -> CovariancePrior:
+        """The model's regularisation in the units of these statistics, above a (d,) floor."""
+        return self.regularisation.prior(self.scatter(stats), stats.mass, floor, self.tied)
+
+    def estimate(
+        self, stats: Stats, prior: CovariancePrior, previous: Covariance | None = None
+    ) -> Covariance:
+        """The M step for the covariances."""
+        return self.constrain(*prior.applied(self.scatter(stats), stats.mass, self.tied), previous)
+
+    def shape(self, components: int, d: int) -> tuple[int, ...]:
+        """Of the matrices in scikit-learn's form."""
+        return (components, d) if self.diagonal else (components, d, d)
+
+    def compact(self, matrices: np.ndarray) -> np.ndarray:
+        """From the engine's form to scikit-learn's."""
+        return matrices
+
+    def expand(self, matrices: np.ndarray, d: int) -> np.ndarray:
+        """From scikit-learn's form to the engine's."""
+        return matrices

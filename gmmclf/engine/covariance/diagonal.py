@@ -1,0 +1,65 @@
+"""Covariances without correlations: a variance for each column, or one for all columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gmmclf.engine.covariance.base import Covariance, CovarianceModel
+
+
+@dataclass(frozen=True, eq=False)
+class DiagonalCovariance(Covariance):
+    matrices: np.ndarray  # (S, d)
+
+    @cached_property
+    def precision_cholesky(self) -> np.ndarray:
+        return np.maximum(self.matrices, 1e-200) ** -0.5
+
+    @cached_property
+    def precisions(self) -> np.ndarray:
+        return self.precision_cholesky**2
+
+    def marginal(self, columns: np.ndarray) -> np.ndarray:
+        return self.matrices[:, columns, None] * np.eye(len(columns))
+
+    def draw(self, component: int, count: int, generator: np.random.Generator) -> np.ndarray:
+        variances = self.matrices[min(component, len(self.matrices) - 1)]
+        return generator.standard_normal((count, len(variances))) * np.sqrt(variances)
+
+
+class Diagonal(CovarianceModel):
+    diagonal = True
+
+    def constrain(
+        self, scatter: np.ndarray, mass: np.ndarray, previous: Covariance | None = None
+    ) -> Covariance:
+        return DiagonalCovariance(scatter / mass[:, None])
+
+    def parameter_count(self, components: int, d: int) -> int:
+        return components * d
+
+
+class Spherical(CovarianceModel):
+    diagonal = True
+
+    def constrain(
+        self, scatter: np.ndarray, mass: np.ndarray, previous: Covariance | None = None
+    ) -> Covariance:
+        d = scatter.shape[1]
+        return DiagonalCovariance(self.expand(scatter.sum(axis=1) / max(d, 1) / mass, d))
+
+    def parameter_count(self, components: int, d: int) -> int:
+        return components
+
+    def shape(self, components: int, d: int) -> tuple[int, ...]:
+        return (components,)
+
+    def compact(self, matrices: np.ndarray) -> np.ndarray:
+        return matrices[:, 0]
+
+    def expand(self, matrices: np.ndarray, d: int) -> np.ndarray:
+        return np.repeat(matrices[:, None], d, axis=1)
+
+
+DIAG, SPHERICAL = Diagonal("diag"), Spherical("spherical")

@@ -1,0 +1,64 @@
+"""Dense covariances: one for each component, or one for all."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gmmclf.engine.covariance.base import Covariance, CovarianceModel
+from gmmclf.engine.kernels.cholesky import inverse_factors
+from gmmclf.engine.rows import KERNEL_LAYOUT
+
+
+@dataclass(frozen=True, eq=False)
+class FullCovariance(Covariance):
+    matrices: np.ndarray  # (S, d, d)
+
+    @cached_property
+    def precision_cholesky(self) -> np.ndarray:
+        return inverse_factors(np.require(self.matrices, np.float64, KERNEL_LAYOUT))
+
+    @cached_property
+    def precisions(self) -> np.ndarray:
+        return self.precision_cholesky.swapaxes(1, 2) @ self.precision_cholesky
+
+    def marginal(self, columns: np.ndarray) -> np.ndarray:
+        return self.matrices[:, columns][:, :, columns]
+
+    def draw(self, component: int, count: int, generator: np.random.Generator) -> np.ndarray:
+        factor = self.precision_cholesky[min(component, len(self.matrices) - 1)]
+        return np.linalg.solve(factor, generator.standard_normal((len(factor), count))).T
+
+
+class Full(CovarianceModel):
+    def constrain(
+        self, scatter: np.ndarray, mass: np.ndarray, previous: Covariance | None = None
+    ) -> Covariance:
+        return FullCovariance(scatter / mass[:, None, None])
+
+    def parameter_count(self, components: int, d: int) -> int:
+        return components * d * (d + 1) // 2
+
+
+class Tied(CovarianceModel):
+    tied = True
+
+    def constrain(
+        self, scatter: np.ndarray, mass: np.ndarray, previous: Covariance | None = None
+    ) -> Covariance:
+        return FullCovariance(scatter.sum(axis=0, keepdims=True) / mass.sum())
+
+    def parameter_count(self, components: int, d: int) -> int:
+        return d * (d + 1) // 2
+
+    def shape(self, components: int, d: int) -> tuple[int, ...]:
+        return (d, d)
+
+    def compact(self, matrices: np.ndarray) -> np.ndarray:
+        return matrices[0]
+
+    def expand(self, matrices: np.ndarray, d: int) -> np.ndarray:
+        return matrices[None]
+
+
+FULL, TIED = Full("full"), Tied("tied")

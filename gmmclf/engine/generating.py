@@ -1,0 +1,65 @@
+"""What a mixture can make up: the numbers that a row lacks, and whole new rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.passes import conditionals
+from gmmclf.engine.rows import Rows
+
+# Conditional means are held for this many components, rows and columns at once.
+_MOST_CONDITIONALS = 2_000_000
+
+
+def imputed(
+    mixture: Mixture,
+    rows: Rows,
+    responsibilities: Callable[[Rows], np.ndarray],
+    level_starts: np.ndarray,
+    expectation: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda means, variances: means,
+) -> Rows:
+    """Guesses for the cells that rows lack: conditional means, and likeliest levels.
+
+    `responsibilities` gives (K, n) for some of the rows. `expectation` takes normal means and
+    variances to the scale on which they are to be averaged. Other numbers come back as NaN.
+    """
+    numbers, levels = np.full(rows.numbers.shape, np.nan), rows.levels.copy()
+    incomplete = np.flatnonzero((rows.holes > 0) | (rows.levels < 0).any(axis=1))
+    size = max(_MOST_CONDITIONALS // (mixture.means.size + len(mixture.means)), 64)
+    for start in range(0, len(incomplete), size):
+        index = incomplete[start : start + size]
+        own = rows[index]
+        shares = responsibilities(own)
+        means = np.einsum("kn,knd->nd", shares, expectation(*conditionals(mixture, own)))
+        numbers[index] = np.where(np.isnan(own.numbers), means, np.nan)
+        for i, first in enumerate(level_starts[:-1]):
+            odds = shares.T @ mixture.level_shares[:, first : level_starts[i + 1]]
+            levels[index, i] = np.where(
+                own.levels[:, i] < 0, first + odds.argmax(axis=1), own.levels[:, i]
+            )
+    return replace(rows, numbers=numbers, levels=levels)
+
+
+def draw_rows(
+    mixture: Mixture,
+    components: np.ndarray,
+    level_starts: np.ndarray,
+    generator: np.random.Generator,
+    tail_df: float = np.inf,
+) -> Rows:
+    """A row from each of these components."""
+    numbers = np.empty((len(components), mixture.means.shape[1]))
+    levels = np.empty((len(components), len(level_starts) - 1), np.intp)
+    for k in np.unique(components):
+        own = np.flatnonzero(components == k)
+        numbers[own] = mixture.covariance.draw(k, len(own), generator)
+        for i, first in enumerate(level_starts[:-1]):
+            shares = mixture.level_shares[k, first : level_starts[i + 1]]
+            levels[own, i] = first + generator.choice(
+                len(shares), len(own), p=shares / shares.sum()
+            )
+    if tail_df != np.inf:
+        numbers /= np.sqrt(generator.chisquare(tail_df, (len(numbers), 1)) / tail_df)
+    return Rows.of(numbers + mixture.means[components], levels)

@@ -1,0 +1,381 @@
+"""The compiled passes over rows: `accumulate` fits, `score` predicts, `condition` imputes.
+
+Rows are taken a strip at a time and turned on their side, so that one `Lanes` value is one
+column of the strip. Each component is subtracted before anything is multiplied, which loses no
+digits however far the data lie from zero. A missing cell is replaced by its conditional mean
+under that component, and the rest of the arithmetic is the same as for a complete row.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
+from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, log, maximum, scratch, store
+
+# Squares of larger deviations could overflow. A row out there is as far away as any other.
+_FARTHEST = 1e130
+# A component that no row of a strip gives more than this has nothing to add from it.
+_NO_SHARE = 1e-17
+_LOG_2PI = math.log(2 * math.pi)
+
+
+class Densities(NamedTuple):
+    """A mixture's components as the kernels read them. S is 1 if they share a covariance, or K."""
+
+    means: np.ndarray  # (K, d)
+    precision_cholesky: np.ndarray  # (S, d, d) inverse Cholesky factors; (S, 1, d) if diagonal
+    precisions: np.ndarray  # like precision_cholesky; empty if no cell is missing
+    log_scales: np.ndarray  # (S, d) logs of the precision_cholesky' diagonals
+    log_levels: np.ndarray  # (K, L)
+    diagonal: bool
+
+
+class _Strip(NamedTuple):
+    """Scratch space. Row d of `deviations` and `pulls` stays zero and pads short lists of holes."""
+
+    values: np.ndarray  # (d, WIDTH), zero where missing
+    present: np.ndarray  # (d, WIDTH)
+    observed: np.ndarray  # (1, WIDTH) count of numbers present
+    holes: np.ndarray  # (d, WIDTH) each row's missing columns, then d; unsigned indexes are faster
+    levels: np.ndarray  # (q, WIDTH)
+    deviations: np.ndarray  # (d + 1, WIDTH)
+    pulls: np.ndarray  # (d + 1, WIDTH)
+    spreads: np.ndarray  # (m * m, WIDTH) conditional covariance of the missing cells
+    spare: np.ndarray  # (1, WIDTH)
+
+
+@allocating
+def _new_strip(d: int, level_columns: int, most_holes: int) -> _Strip:
+    one = np.intp(1)
+    return _Strip(
+        scratch(d),
+        scratch(d),
+        scratch(one),
+        np.zeros((d, WIDTH), np.uintp),
+        np.zeros((level_columns, WIDTH), np.intp),
+        scratch(d + 1),
+        scratch(d + 1),
+        scratch(most_holes * most_holes),
+        scratch(one),
+    )
+
+
+@helper
+def _read(
+    strip: _Strip, numbers: np.ndarray, levels: np.ndarray, order: np.ndarray, start: int, stop: int
+) -> int:
+    """Copy rows into the strip, repeating the last to fill it. Returns the most holes in a row."""
+    d = numbers.shape[1]
+    values, present, holes = strip.values, strip.present, strip.holes
+    for lane in range(WIDTH):
+        row = order[min(start + lane, stop - 1)]
+        for j in range(d):
+            values[j, lane] = numbers[row, j]
+        for j in range(levels.shape[1]):
+            strip.levels[j, lane] = levels[row, j]
+    size = fill(0.0)
+    for j in range(d):
+        size += load(values, j) * load(values, j)
+    store(strip.observed, 0, fill(d))
+    if dot(size, fill(1.0)) < _FARTHEST * _FARTHEST:  # false if any cell is NaN
+        return 0
+    most = 0
+    for lane in range(WIDTH):
+        count = 0
+        for j in range(d):
+            value = values[j, lane]
+            missing = value != value
+            values[j, lane] = 0.0 if missing else min(max(value, -_FARTHEST), _FARTHEST)
+            present[j, lane] = 0.0 if missing else 1.0
+            holes[count, lane] = j
+            count += missing
+        for j in range(count, d):
+            holes[j, lane] = d
+        strip.observed[0, lane] = d - count
+        most = max(most, count)
+    return most
+
+
+@helper
+def _fill_holes(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> Any:
+    """Put conditional means in the deviations' holes and their covariance in `spreads`.
+
+    Both come from the missing cells' block of the precision matrix, whose log determinant is
+    returned. Solving on that block costs the same for every pattern of m holes.
+    """
+    d = precisions.shape[1]
+    holes, deviations, pulls, spreads = strip.holes, strip.deviations, strip.pulls, strip.spreads
+    for i in range(d):
+        pull = fill(0.0)
+        for j in range(d):
+            pull += precisions[s, i, j] * load(deviations, j)
+        store(pulls, i, pull)
+    for a in range(m):
+        for b in range(a + 1):
+            padding = 1.0 if a == b else 0.0
+            for lane in range(WIDTH):
+                row, column = holes[a, lane], holes[b, lane]
+                spreads[a * m + b, lane] = precisions[s, row, column] if row < d else padding
+            store(spreads, b * m + a, load(spreads, a * m + b))
+    log_determinant = fill(0.0)
+    for p in range(m):  # Gauss-Jordan inversion in place; a positive matrix needs no pivoting
+        pivot = maximum(load(spreads, p * m + p), fill(1e-300))
+        log_determinant += log(pivot)
+        inverse = 1.0 / pivot
+        store(spreads, p * m + p, fill(1.0))
+        for b in range(m):
+            store(spreads, p * m + b, load(spreads, p * m + b) * inverse)
+        for a in range(m):
+            if a != p:
+                factor = load(spreads, a * m + p)
+                store(spreads, a * m + p, fill(0.0))
+                for b in range(m):
+                    reduced = load(spreads, a * m + b) - factor * load(spreads, p * m + b)
+                    store(spreads, a * m + b, reduced)
+    for a in range(m):  # holes ascend, so moving each pull up to row a overwrites none still needed
+        for lane in range(WIDTH):
+            pulls[a, lane] = pulls[holes[a, lane], lane]
+    for a in range(m):
+        shift = fill(0.0)
+        for b in range(m):
+            shift -= load(spreads, a * m + b) * load(pulls, b)
+        store(strip.spare, 0, shift)
+        for lane in range(WIDTH):
+            deviations[holes[a, lane], lane] = strip.spare[0, lane]
+    return log_determinant
+
+
+@inlined
+def _deviate(strip: _Strip, densities: Densities, k: int, m: int) -> Any:
+    """Subtract component k's mean. Returns -log(det(covariance of the observed cells)) / 2."""
+    means, log_scales = densities.means, densities.log_scales
+    s = min(k, len(log_scales) - 1)
+    whole = 0.0
+    if m == 0:
+        for j in range(means.shape[1]):
+            store(strip.deviations, j, load(strip.values, j) - means[k, j])
+            whole += log_scales[s, j]
+        return fill(whole)
+    log_scale = fill(0.0)
+    for j in range(means.shape[1]):
+        present = load(strip.present, j)
+        store(strip.deviations, j, (load(strip.values, j) - means[k, j]) * present)
+        log_scale += present * log_scales[s, j]
+        whole += log_scales[s, j]
+    if densities.diagonal:
+        return log_scale
+    return whole - 0.5 * _fill_holes(strip, densities.precisions, s, m)
+
+
+@inlined
+def _distance(strip: _Strip, densities: Densities, k: int) -> Any:
+    """The squared Mahalanobis length of the deviations."""
+    precision_cholesky, deviations = densities.precision_cholesky, strip.deviations
+    s = min(k, len(precision_cholesky) - 1)
+    distance = fill(0.0)
+    for i in range(precision_cholesky.shape[2]):
+        if densities.diagonal:
+            white = precision_cholesky[s, 0, i] * load(deviations, i)
+        else:
+            white = fill(0.0)
+            for j in range(i + 1):
+                white += precision_cholesky[s, i, j] * load(deviations, j)
+        distance += white * white
+    return distance
+
+
+@inlined
+def _log_levels(strip: _Strip, log_levels: np.ndarray, k: int) -> Any:
+    if not len(strip.levels):
+        return fill(0.0)
+    store(strip.spare, 0, fill(0.0))
+    for j in range(len(strip.levels)):
+        for lane in range(WIDTH):
+            level = strip.levels[j, lane]
+            if level >= 0:
+                strip.spare[0, lane] += log_levels[k, level]
+    return load(strip.spare, 0)
+
+
+@inlined
+def _add_moments(
+    strip: _Strip,
+    densities: Densities,
+    k: int,
+    m: int,
+    share: Any,
+    first: np.ndarray,
+    second: np.ndarray,
+) -> None:
+    """Add the deviations' weighted sums and lower-triangle products, with the holes' spread."""
+    d, deviations = first.shape[1], strip.deviations
+    for i in range(d):
+        first[k, i] += dot(share, load(deviations, i))
+        weighted = share * load(deviations, i)
+        if not densities.diagonal:
+            for j in range(i + 1):
+                second[k, i, j] += dot(weighted, load(deviations, j))
+            continue
+        second[k, 0, i] += dot(weighted, load(deviations, i))
+        if m:
+            precision = densities.precisions[min(k, len(densities.precisions) - 1), 0, i]
+            second[k, 0, i] += dot(share, 1.0 - load(strip.present, i)) / precision
+    for a in range(0 if densities.diagonal else m):
+        for b in range(a + 1):
+            store(strip.spare, 0, share * load(strip.spreads, a * m + b))
+            for lane in range(WIDTH):
+                row, column = strip.holes[a, lane], strip.holes[b, lane]
+                if row < d:
+                    second[k, row, column] += strip.spare[0, lane]
+
+
+@compiled
+def accumulate(
+    numbers: np.ndarray,
+    levels: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    order: np.ndarray,
+    most_holes: int,
+    densities: Densities,
+    log_priors: np.ndarray,
+    sharpness: float,
+    mass: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    level_mass: np.ndarray,
+) -> float:
+    """One E step over the rows in `order`, added to the last four arrays.
+
+    `log_priors[label]` holds each component's log weight for such a row, and -inf for those that
+    it does not visit. Returns the weighted log-likelihood if `sharpness` is 1.
+    """
+    strip = _new_strip(numbers.shape[1], levels.shape[1], most_holes)
+    shares = scratch(len(mass))
+    log_likelihood = 0.0
+    start = 0
+    while start < len(order):
+        label = labels[order[start]]
+        stop = start + 1
+        while stop < min(start + WIDTH, len(order)) and labels[order[stop]] == label:
+            stop += 1
+        m = _read(strip, numbers, levels, order, start, stop)
+        for lane in range(WIDTH):
+            strip.spare[0, lane] = weights[order[start + lane]] if start + lane < stop else 0.0
+        row_weights = load(strip.spare, 0)
+        start = stop
+
+        best = fill(-np.inf)
+        for k in range(len(mass)):
+            if log_priors[label, k] > -np.inf:
+                joint = _deviate(strip, densities, k, m) - 0.5 * _distance(strip, densities, k)
+                joint += _log_levels(strip, densities.log_levels, k) + log_priors[label, k]
+                store(shares, k, joint)
+                best = maximum(best, joint)
+        total = fill(0.0)
+        for k in range(len(mass)):
+            if log_priors[label, k] > -np.inf:
+                store(shares, k, exp(sharpness * (load(shares, k) - best)))
+                total += load(shares, k)
+        constant = 0.5 * _LOG_2PI * load(strip.observed, 0)
+        log_likelihood += dot(row_weights, best + log(total) - constant)
+
+        row_weights = row_weights / total
+        for k in range(len(mass)):
+            if log_priors[label, k] > -np.inf:
+                share = load(shares, k) * row_weights
+                mass[k, label] += dot(share, fill(1.0))
+                if dot(load(shares, k), fill(1.0)) < _NO_SHARE:
+                    continue
+                store(shares, k, share)
+                _deviate(strip, densities, k, m)
+                _add_moments(strip, densities, k, m, share, first, second)
+                for j in range(levels.shape[1]):
+                    for lane in range(WIDTH):
+                        if strip.levels[j, lane] >= 0:
+                            level_mass[k, strip.levels[j, lane]] += shares[k, lane]
+    return log_likelihood
+
+
+@compiled
+def score(
+    numbers: np.ndarray,
+    levels: np.ndarray,
+    order: np.ndarray,
+    most_holes: int,
+    densities: Densities,
+    log_weights: np.ndarray,
+    bounds: np.ndarray,
+    tail_dfs: np.ndarray,
+    log_norms: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Set `out[t, g, row]` to the log of group g's weighted sum of densities under tails t.
+
+    Group g is components `bounds[g]` to `bounds[g + 1]`. `log_norms[t, n]` is the log of the
+    normalising constant in n dimensions.
+    """
+    strip = _new_strip(numbers.shape[1], levels.shape[1], most_holes)
+    count = len(log_weights)
+    distances, offsets, joints = scratch(count), scratch(count), scratch(count)
+    for start in range(0, len(order), WIDTH):
+        stop = min(start + WIDTH, len(order))
+        m = _read(strip, numbers, levels, order, start, stop)
+        for k in range(count):
+            offset = _deviate(strip, densities, k, m) + log_weights[k]
+            store(offsets, k, offset + _log_levels(strip, densities.log_levels, k))
+            store(distances, k, _distance(strip, densities, k))
+        for t in range(len(tail_dfs)):
+            df = tail_dfs[t]
+            power = 0.5 * (df + load(strip.observed, 0))
+            for lane in range(WIDTH):
+                strip.spare[0, lane] = log_norms[t, int(strip.observed[0, lane])]
+            log_norm = load(strip.spare, 0)
+            for g in range(len(bounds) - 1):
+                best = fill(-np.inf)
+                for k in range(bounds[g], bounds[g + 1]):
+                    if df == np.inf:
+                        joint = load(offsets, k) - 0.5 * load(distances, k)
+                    else:
+                        joint = load(offsets, k) - power * log(1.0 + load(distances, k) * (1 / df))
+                    store(joints, k, joint)
+                    best = maximum(best, joint)
+                if bounds[g + 1] - bounds[g] > 1:
+                    total = fill(0.0)
+                    for k in range(bounds[g], bounds[g + 1]):
+                        total += exp(load(joints, k) - best)
+                    best += log(total)
+                store(strip.spare, 0, best + log_norm)
+                for lane in range(stop - start):
+                    out[t, g, order[start + lane]] = strip.spare[0, lane]
+
+
+@compiled
+def condition(
+    numbers: np.ndarray,
+    levels: np.ndarray,
+    order: np.ndarray,
+    most_holes: int,
+    densities: Densities,
+    means: np.ndarray,
+    variances: np.ndarray,
+) -> None:
+    """Set `[k, row, column]` of the last two arrays for each missing cell, given component k."""
+    d = numbers.shape[1]
+    strip = _new_strip(d, levels.shape[1], most_holes)
+    for start in range(0, len(order), WIDTH):
+        stop = min(start + WIDTH, len(order))
+        m = _read(strip, numbers, levels, order, start, stop)
+        for k in range(len(means)):
+            _deviate(strip, densities, k, m)
+            s = min(k, len(densities.precisions) - 1)
+            for lane in range(stop - start):
+                for a in range(d - int(strip.observed[0, lane])):
+                    row, j = order[start + lane], strip.holes[a, lane]
+                    means[k, row, j] = densities.means[k, j] + strip.deviations[j, lane]
+                    if densities.diagonal:
+                        variances[k, row, j] = 1 / densities.precisions[s, 0, j]
+                    else:
+                        variances[k, row, j] = strip.spreads[a * m + a, lane]

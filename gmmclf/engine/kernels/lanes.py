@@ -1,0 +1,205 @@
+"""A Numba value that holds one float64 for each row of a strip.
+
+The kernels do arithmetic on `Lanes` as if on scalars, and LLVM maps it to the widest SIMD
+registers that the processor has. Numba's own loop vectoriser cannot keep a running sum in
+registers across an outer loop, and it calls `exp` and `log` one value at a time.
+
+Numba's cache watches only the file that defines a kernel: after editing this file, delete
+the `__pycache__` folder beside it.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from gmmclf.engine.kernels.compiling import allocating
+
+# An intrinsic is defined with a typing context that its callers do not pass.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
+
+# Eight 512-bit registers: enough independent sums to hide the latency of a multiply-add.
+WIDTH = 64
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
+_FUSE = ("contract",)
+_MANTISSA_BITS = 52
+# ln 2 in two parts, so that its product with an exponent is exact.
+_LN2_HIGH = 0.693145751953125
+_LN2_LOW = 1.4286068203094173e-06
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+LANES = Lanes()
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Lanes) -> None:
+        super().__init__(manager, numba_type, _DOUBLES)
+
+
+def _doubles(value: float) -> ir.Constant:
+    return ir.Constant(_DOUBLES, [value] * WIDTH)
+
+
+def _integers(value: int) -> ir.Constant:
+    return ir.Constant(_INTEGERS, [value] * WIDTH)
+
+
+def _pick(builder: Any, vector: Any, indexes: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(indexes)), indexes)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _widen(builder: Any, value: Any) -> Any:
+    if value.type == _DOUBLES:
+        return value
+    first = builder.insert_element(ir.Constant(_DOUBLES, None), value, ir.IntType(32)(0))
+    return _pick(builder, first, [0] * WIDTH)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, _DOUBLES.as_pointer()), [row])
+
+
+def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    value = _doubles(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        product = builder.fmul(value, x, flags=_FUSE)
+        value = builder.fadd(product, _doubles(coefficient), flags=_FUSE)
+    return value
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@allocating
+def scratch(height: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load spans two."""
+    raw = np.zeros(height * WIDTH + 8)
+    start = (8 - np.intp(raw.ctypes.data) // 8 % 8) % 8
+    return raw[start : start + height * WIDTH].reshape((height, WIDTH))
+
+
+@intrinsic
+def fill(_: Any, value: Any) -> Any:
+    """The same value in every lane."""
+    return LANES(types.float64), lambda context, builder, signature, args: _widen(builder, args[0])
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any) -> Any:
+    """A row of a C-ordered float64 array that is `WIDTH` wide."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=8)
+
+    return LANES(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, value: Any) -> Any:
+    """The inverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, LANES), emit
+
+
+@intrinsic
+def dot(_: Any, left: Any, right: Any) -> Any:
+    """The sum over lanes of `left * right`, in an order that is the same on every processor."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = None
+        for start in range(0, WIDTH, 8):
+            part = (_pick(builder, side, list(range(start, start + 8))) for side in args)
+            product = builder.fmul(*part, flags=_FUSE)
+            total = product if total is None else builder.fadd(total, product, flags=_FUSE)
+        for half in (4, 2, 1):
+            low = _pick(builder, total, list(range(half)))
+            total = builder.fadd(low, _pick(builder, total, list(range(half, 2 * half))))
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return types.float64(LANES, LANES), emit
+
+
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    return LANES(LANES, LANES), lambda context, builder, signature, args: _larger(builder, *args)
+
+
+@intrinsic
+def exp(_: Any, x: Any) -> Any:
+    """exp(x) for x <= 0. Stops at exp(-300), because subnormal products are very slow."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = _larger(builder, args[0], _doubles(-300.0))
+        # Adding 1.5 * 2**52 rounds to an integer and leaves it in the low bits.
+        rounder = _doubles(1.5 * 2.0**_MANTISSA_BITS)
+        shifted = builder.fadd(builder.fmul(value, _doubles(1 / math.log(2))), rounder)
+        power = builder.fsub(shifted, rounder)
+        for part in (_LN2_HIGH, _LN2_LOW):
+            product = builder.fmul(power, _doubles(part), flags=_FUSE)
+            value = builder.fsub(value, product, flags=_FUSE)
+        series = _polynomial(builder, value, [1 / math.factorial(i) for i in range(13)])
+        exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _integers(_MANTISSA_BITS))
+        return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _DOUBLES)
+
+    return LANES(LANES), emit
+
+
+@intrinsic
+def log(_: Any, x: Any) -> Any:
+    """log(x) for a positive, normal x."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], _INTEGERS)
+        # x = 2**power * m with m in [sqrt(1/2), sqrt(2)), and log(m) = 2 atanh((m-1) / (m+1)).
+        root_half = builder.bitcast(_doubles(math.sqrt(0.5)), _INTEGERS)
+        power = builder.ashr(builder.sub(bits, root_half), _integers(_MANTISSA_BITS))
+        mantissa_bits = builder.sub(bits, builder.shl(power, _integers(_MANTISSA_BITS)))
+        m = builder.bitcast(mantissa_bits, _DOUBLES)
+        ratio = builder.fdiv(builder.fsub(m, _doubles(1.0)), builder.fadd(m, _doubles(1.0)))
+        series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / i for i in range(1, 21, 2)])
+        small_power = builder.trunc(power, ir.VectorType(ir.IntType(32), WIDTH))
+        whole = builder.fmul(builder.sitofp(small_power, _DOUBLES), _doubles(math.log(2)))
+        return builder.fadd(whole, builder.fmul(ratio, series))
+
+    return LANES(LANES), emit
+
+
+def _define(instruction: str, *operators: Callable[..., Any]) -> None:
+    """Give `Lanes` an arithmetic operator; a scalar on either side applies to every lane."""
+
+    def typer(left: Any, right: Any) -> Lanes | None:
+        return LANES if LANES in (left, right) else None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*(_widen(builder, a) for a in args), flags=_FUSE)
+
+    for symbol in operators:
+        type_callable(symbol)(lambda context: typer)
+        for sides in ((LANES, LANES), (LANES, types.float64), (types.float64, LANES)):
+            lower_builtin(symbol, *sides)(emit)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul)
+_define("fdiv", operator.truediv)

@@ -1,0 +1,83 @@
+"""Where EM starts: k-means++ seeds, and Lloyd steps taken with the E step itself."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.engine.covariance import as_covariance
+from gmmclf.engine.kernels.seeds import spread_seeds
+from gmmclf.engine.maximize import Prior, shares_by_column, without_starved
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.passes import label_log_priors, summarize
+from gmmclf.engine.rows import Rows, column_moments
+from gmmclf.engine.statistics import Stats
+
+# Assignments are all but hard, yet a row midway between two centres is shared. So rounding,
+# which changes with the units, cannot send the fit another way.
+_SHARPNESS = 1000.0
+# Each seed is the best of this many draws.
+SEED_TRIALS = 3
+
+
+def filled(rows: Rows) -> Rows:
+    """The rows with each column's mean in its missing cells. Only for placing seeds."""
+    if not rows.most_holes:
+        return rows
+    means = column_moments(rows)[0]
+    return replace(rows, numbers=np.where(np.isnan(rows.numbers), means, rows.numbers))
+
+
+def choose_seeds(rows: Rows, draws: np.ndarray, scales: np.ndarray | float = 1.0) -> Rows:
+    rows = filled(rows)
+    return rows[spread_seeds(rows.numbers / scales, rows.levels, rows.weights, draws)]
+
+
+def class_seeds(rows: Rows, counts: tuple[int, ...], draws: np.ndarray) -> Rows:
+    """Seeds within each class. All take the same draws, so the classes' order does not matter."""
+    order = np.argsort(rows.labels, kind="stable")
+    starts = np.searchsorted(rows.labels[order], np.arange(len(counts) + 1))
+    seeds = []
+    for label in np.flatnonzero(counts):
+        own = rows[order[starts[label] : starts[label + 1]]]
+        if counts[label] > 1:
+            seeds.append(choose_seeds(own, draws[: counts[label]]))
+        else:
+            seeds.append(replace(own[:1], numbers=column_moments(own)[0][None]))
+    return Rows.joined(seeds)
+
+
+def cluster(
+    rows: Rows,
+    seeds: Rows,
+    class_count: int,
+    prior: Prior,
+    steps: int,
+    scales: np.ndarray | float = 1.0,
+) -> Stats:
+    """Statistics of the k-means clusters after some Lloyd steps, with columns over `scales`.
+
+    A labelled row goes to the nearest seed with its own label, unless the prior is blind.
+    """
+    count, d = seeds.numbers.shape
+    variances = np.ones((1, d)) * scales**2
+
+    def assign(means: np.ndarray, levels: np.ndarray, owns: np.ndarray, last: bool) -> Stats:
+        # Odds of e to 1 for the centre's own level match the distance in `spread_seeds`.
+        odds = np.exp(shares_by_column(levels + 1e-9, prior.level_columns))
+        full = last and not prior.model.diagonal
+        spread = np.diag(variances[0])[None] if full else variances
+        centres = Mixture(
+            np.ones(len(means)), means, as_covariance(spread), odds, owns.astype(float)
+        )
+        log_priors = label_log_priors(centres, prior.blind)
+        return without_starved(summarize(rows, centres, log_priors, sharpness=_SHARPNESS))
+
+    levels = np.zeros((count, len(prior.level_columns) + 1))
+    np.put_along_axis(levels, seeds.levels, 1.0, axis=1)
+    centres = seeds.numbers, levels[:, :-1], seeds.labels[:, None] == np.arange(class_count)
+    for _ in range(steps):
+        stats = assign(*centres, last=False)
+        centres = stats.means, stats.level_mass, stats.class_mass[:, :-1] > 0
+        if d and np.abs((stats.means - stats.centres) / scales).max() < 1e-3:
+            break
+    return assign(*centres, last=True)

@@ -1,0 +1,1 @@
+"""How models are fitted. `classifier.fit_classifier` reads as the whole recipe."""

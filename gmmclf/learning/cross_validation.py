@@ -1,0 +1,105 @@
+"""Judging candidates on rows that they were not fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from gmmclf.encoding.encoder import Encoder
+from gmmclf.encoding.warp import Warp
+from gmmclf.engine.kernels.tempering import SLIP
+from gmmclf.learning.calibration import HeldOut, fit_temperature
+from gmmclf.learning.learner import Candidate, Fit, Trial
+from gmmclf.learning.progress import Workers
+from gmmclf.learning.training_set import SearchRows, TrainingSet
+from gmmclf.model.member import Member
+
+# With one row a class nothing can be held out, and a model of so few rows is far too sure.
+_UNJUDGED_TEMPERATURE = 2.0
+
+
+class CrossValidator:
+    """The folds of a search's rows, and the out-of-fold scores of candidates."""
+
+    def __init__(
+        self, data: SearchRows, folds: np.ndarray, calibrate: bool, workers: Workers
+    ) -> None:
+        self.data, self.calibrate, self.workers = data, calibrate, workers
+        self.held_out = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
+        self.all_held_out = np.concatenate([*self.held_out, np.empty(0, int)])
+        self._training_sets: dict[Encoder, list[TrainingSet]] = {}
+        self._log_jacobians: dict[Encoder, float] = {}
+
+    def training_set(self, encoder: Encoder, fold: int | None = None) -> TrainingSet:
+        """The encoded rows without that fold, or all of them."""
+        if encoder not in self._training_sets:
+            whole = replace(self.data, rows=encoder(self.data.rows))
+            self._training_sets[encoder] = [TrainingSet(whole, i) for i in [*self.held_out, None]]
+        return self._training_sets[encoder][-1 if fold is None else fold]
+
+    def log_jacobian(self, encoder: Encoder) -> float:
+        """For a row, on average: what takes a log-density to the user's units."""
+        if encoder not in self._log_jacobians and isinstance(encoder, Warp):
+            rows = self.data.rows
+            jacobians = encoder.log_jacobian(rows.numbers)
+            self._log_jacobians[encoder] = float(np.average(jacobians, weights=rows.weights))
+        return self._log_jacobians[encoder]
+
+    def judge(self, candidates: Sequence[Candidate], folds: range | None = None) -> list[Trial]:
+        """A trial for each candidate, on all folds or on some."""
+        tasks = list(product(self.batches(candidates), folds or range(len(self.held_out))))
+        parts: dict[Candidate, list[HeldOut]] = {candidate: [] for candidate in candidates}
+        scored = self.workers.map("Searching", lambda task: self._score(*task), tasks)
+        for (batch, _), results in zip(tasks, scored, strict=True):
+            for candidate, part in zip(batch, results, strict=True):
+                parts[candidate].append(part)
+        return self.workers.map("Calibrating", lambda c: self._trial(c, parts[c]), candidates)
+
+    def batches(self, candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+        """The candidates, in lists that share their work. Their rows are encoded here, once."""
+        batches: dict[object, list[Candidate]] = {}
+        for candidate in candidates:
+            self.training_set(candidate.encoder)
+            key = candidate.encoder, candidate.learner.shared_work
+            batches.setdefault(key, []).append(candidate)
+        return list(batches.values())
+
+    def member(self, trial: Trial, fit: Fit) -> Member:
+        rows, candidate = self.data.rows, trial.candidate
+        # Laplace's rule of succession: n labels cannot show an error rate much under 1 / n.
+        smoothing = 1 / (rows.weights[rows.labels >= 0].sum() + 2) if self.calibrate else 0.0
+        recipe = candidate.learner.recipe
+        return Member(
+            candidate.encoder, fit.mixture, fit.groups, recipe, trial.temperature, smoothing
+        )
+
+    def fold_member(self, trial: Trial, fold: int) -> Member:
+        """The trial's candidate as it was fitted without that fold."""
+        candidate = trial.candidate
+        return self.member(trial, candidate.learner.fit(self.training_set(candidate.encoder, fold)))
+
+    def _score(self, batch: list[Candidate], fold: int) -> list[HeldOut]:
+        data = self.training_set(batch[0].encoder, fold)
+        rows = data.whole.rows[self.held_out[fold]]
+        scored = batch[0].learner.score([candidate.learner for candidate in batch], data, rows)
+        return [HeldOut(groups, scores, rows.labels, rows.weights) for groups, scores in scored]
+
+    def _trial(self, candidate: Candidate, parts: list[HeldOut]) -> Trial:
+        if not parts:
+            return Trial(candidate, _UNJUDGED_TEMPERATURE if self.calibrate else 1.0)
+        temperature = fit_temperature(parts) if self.calibrate else 1.0
+        truths = np.concatenate([part.judge(temperature)[0] for part in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        trial = Trial(candidate, temperature, truths, mean_log_loss(truths, weights))
+        if not candidate.learner.describes_rows:
+            return trial
+        densities = np.concatenate([part.own_log_densities() for part in parts])
+        # One wild row must not decide which density is best.
+        lowest = np.median(densities) - 20 * (1 + self.data.rows.numbers.shape[1])
+        density = np.maximum(densities, lowest) @ weights / weights.sum()
+        return replace(trial, log_density=density + self.log_jacobian(candidate.encoder))
+
+
+def mean_log_loss(truths: np.ndarray, weights: np.ndarray) -> float:
+    return float(-np.log(np.minimum(truths + SLIP, 1)) @ weights / weights.sum())

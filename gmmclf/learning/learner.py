@@ -1,0 +1,101 @@
+"""What every way of learning a mixture offers, and a candidate for the search."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from gmmclf.encoding.all_rows import AllRows
+from gmmclf.encoding.encoder import Encoder
+from gmmclf.engine.predictive import Predictive
+from gmmclf.engine.rows import Rows
+from gmmclf.learning.training_set import SearchRows, TrainingSet
+from gmmclf.model.groups import Groups
+from gmmclf.model.member import Member, Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    mixture: Predictive
+    groups: Groups
+    objectives: np.ndarray = field(default_factory=lambda: np.empty(0))  # by step
+    converged: bool = True
+
+
+class Cost(NamedTuple):
+    components: int
+    entries: float  # in the mixture's arrays
+    work: float  # multiply-adds to score the search's rows
+
+
+@dataclass(frozen=True)
+class Learner(ABC):
+    """Settings that turn rows into a mixture. Equal learners give equal fits."""
+
+    name: ClassVar[str]
+
+    counts: tuple[int, ...]  # components for each class, or one number if they are shared
+
+    @abstractmethod
+    def fit(self, data: TrainingSet) -> Fit: ...
+
+    def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
+        """Go on from the fit to a search's sample, with all the rows of its table."""
+        return self.fit(data)
+
+    @classmethod
+    @abstractmethod
+    def update(cls, member: Member, batch: Rows, seen: float, level_columns: np.ndarray) -> Fit:
+        """Move a member toward an encoded batch, given the weight of the rows `seen` before it."""
+
+    @abstractmethod
+    def cost(self, data: SearchRows) -> Cost: ...
+
+    @property
+    @abstractmethod
+    def recipe(self) -> Recipe: ...
+
+    @property
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Its own columns of `search_results_`."""
+
+    @property
+    def describes_rows(self) -> bool:
+        """Whether its mixture could serve as the model's density."""
+        return False
+
+    @property
+    def shared_work(self) -> Hashable:
+        """Learners that agree on this share most of their work, and so run on one thread."""
+        return self
+
+    @classmethod
+    def score(
+        cls, learners: Sequence[Self], data: TrainingSet, rows: Rows
+    ) -> list[tuple[Groups, np.ndarray]]:
+        """Fit learners with the same `shared_work`, and give their (G, n) scores for the rows."""
+        fits = (learner.fit(data) for learner in learners)
+        return [(fit.groups, fit.mixture.log_densities(rows, fit.groups.bounds)) for fit in fits]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    encoder: Encoder
+    learner: Learner
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A candidate, and how it did."""
+
+    candidate: Candidate
+    temperature: float = 1.0
+    # The true class's probability for each held-out row, fold by fold
+    truths: np.ndarray = field(default_factory=lambda: np.empty(0))
+    log_loss: float = np.nan
+    log_density: float = np.nan  # of a row given its class, in the user's units
+    bic: float = np.nan
+    aic: float = np.nan

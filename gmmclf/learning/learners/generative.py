@@ -1,0 +1,275 @@
+"""A Gaussian mixture for each class, by EM.
+
+EM runs once for each size and covariance model. Many candidates are then read off its statistics,
+with other regularisation or other tails, at no cost in passes over the rows.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from gmmclf.encoding.all_rows import AllRows
+from gmmclf.encoding.limits import require_room
+from gmmclf.engine.covariance import FULL, CovarianceModel
+from gmmclf.engine.covariance.regularisation import CovariancePrior, pooled_covariance
+from gmmclf.engine.em import Run, best_run, run_em
+from gmmclf.engine.matrices import diagonals
+from gmmclf.engine.maximize import Prior, maximize, shares_by_column
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.passes import label_log_priors, log_densities, summarize
+from gmmclf.engine.predictive import GaussianPredictive, Predictive
+from gmmclf.engine.rows import Rows, labelled
+from gmmclf.engine.starts import SEED_TRIALS, class_seeds, cluster
+from gmmclf.engine.statistics import Stats
+from gmmclf.engine.stepwise import step
+from gmmclf.learning import effort
+from gmmclf.learning.configuration import EMSettings
+from gmmclf.learning.learner import Cost, Fit, Learner
+from gmmclf.learning.learners.few_labels import start_from_clusters
+from gmmclf.learning.learners.level_smoothing import class_level_prior
+from gmmclf.learning.training_set import SearchRows, TrainingSet
+from gmmclf.model.groups import Groups
+from gmmclf.model.member import Member, Recipe
+
+ROWS_A_COMPONENT = 7
+_FEWEST_ROWS = 1.9  # in a component, which counts soft shares of rows
+# While EM runs: its shrinkage and its ridge under "auto", and pseudo-observations of levels.
+_SHRINKAGE = 0.5
+_RIDGE = 0.02
+_LEVEL_ROWS = 2.0
+# After it, this share of the pooled variances is added to every covariance.
+_LEAST_RIDGE = 1e-3
+_LEVEL_WORK = 8  # a level is looked up row by row, which is as slow as this many multiply-adds
+
+
+@dataclass(frozen=True)
+class Generative(Learner):
+    name = "generative"
+    blind: ClassVar[bool] = False  # whether EM is kept from seeing the labels
+
+    em_model: CovarianceModel = FULL  # what EM runs with
+    model: CovarianceModel = FULL  # what is read off its statistics
+    tail_df: float = np.inf
+    uses_unlabelled: bool = False
+    em: EMSettings = field(default_factory=EMSettings)
+    # Of the tails that a search tries, only the lightest is judged as a density.
+    lightest_tails: bool = True
+
+    @classmethod
+    def sizes(cls, data: SearchRows, per_class: Iterable[int]) -> list[tuple[int, ...]]:
+        """The distinct `counts` at these sizes, as far as each class has the rows for them."""
+        rows = labelled(data.rows)
+        class_rows = np.bincount(rows.labels, minlength=data.class_count)
+        class_weights = np.bincount(rows.labels, rows.weights, data.class_count)
+        # Heavy rows count in full only where they are separate cases, and weights then exceed rows.
+        cases = class_weights if data.rows.weights.mean() > 1.001 else class_rows
+        room = np.maximum((cases + 1e-6) // ROWS_A_COMPONENT, class_rows > 0)
+        return list(dict.fromkeys(cls._counts(data, room, size) for size in per_class))
+
+    @classmethod
+    def _counts(cls, data: SearchRows, room: np.ndarray, size: int) -> tuple[int, ...]:
+        return tuple(np.minimum(room, size).astype(int).tolist())
+
+    def fit(self, data: TrainingSet) -> Fit:
+        return self._read_off(self.run(data)[0], data)
+
+    def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
+        def run_on() -> Run:
+            run, prior = self.run(data)
+            used = all_rows if self.uses_unlabelled else all_rows.through(labelled)
+            tol = effort.tol(self.em, self.uses_unlabelled, final=True)
+            return run_em(used.summarize, run.mixture, prior, self.em.max_iter, tol)
+
+        return self._read_off(data.once((self.em_run, "all rows"), run_on), data)
+
+    @classmethod
+    def update(cls, member: Member, batch: Rows, seen: float, level_columns: np.ndarray) -> Fit:
+        mixture, model = member.mixture, member.recipe.covariance_model
+        assert isinstance(mixture, GaussianPredictive)
+        assert model
+        batch = batch if member.recipe.uses_unlabelled else labelled(batch)
+        stats = summarize(batch, mixture, label_log_priors(mixture, cls.blind))
+        amounts = model.regularisation
+        # The variances already hold the ridge, which is taken out to find the batch's.
+        variances = (mixture.weights[:, None] * mixture.covariance.variances).sum(axis=0)
+        variances /= 1 + amounts.ridge
+        least = _LEAST_RIDGE if amounts.shrinkage or amounts.decorrelation else 1e-9
+        floor = least * variances + amounts.ridge * variances.sum() / max(len(variances), 1)
+        covariance = CovariancePrior(floor, decorrelation=amounts.decorrelation)
+        prior = Prior(model, covariance, level_columns, np.full(len(level_columns), 1e-9))
+        stepped = step(mixture, seen, stats, prior, cls._owners(mixture.table))
+        return Fit(
+            GaussianPredictive.of(stepped, mixture.tail_df), cls.grouped(stepped, member.recipe)
+        )
+
+    def cost(self, data: SearchRows) -> Cost:
+        rows, d = data.rows, data.rows.numbers.shape[1]
+        entries, work = d, len(rows) * (d + _LEVEL_WORK * rows.levels.shape[1])
+        if not self.em_model.diagonal:
+            missing = rows.holes[rows.holes > 0].astype(float)
+            # Whitening the rows, solving for their missing cells, and factorising once a fold
+            entries = d * d
+            work += len(rows) * d * d / 2 + np.sum(d * d + 3 * missing**3) + 10 * d**3
+        count = sum(self.counts)
+        return Cost(count, count * (entries + len(data.level_columns)), count * work)
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.name, self.model, self.uses_unlabelled)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        amounts = self.model.regularisation
+        return {
+            "covariance_type": self.model.name,
+            "shrinkage": amounts.shrinkage,
+            "decorrelation": amounts.decorrelation,
+            "blur": amounts.ridge,
+            "tail_df": self.tail_df,
+        }
+
+    @property
+    def describes_rows(self) -> bool:
+        return self.lightest_tails
+
+    @property
+    def em_run(self) -> Hashable:
+        """All that a run of EM depends on."""
+        return self.blind, self.counts, self.em_model, self.uses_unlabelled, self.em
+
+    @property
+    def shared_work(self) -> Hashable:
+        return self.name, self.em_run
+
+    @classmethod
+    def score(
+        cls, learners: Sequence[Self], data: TrainingSet, rows: Rows
+    ) -> list[tuple[Groups, np.ndarray]]:
+        """One pass over the rows serves all the tails."""
+        scored = []
+        for _, alike in groupby(learners, lambda learner: learner.model):
+            first, *others = alike
+            fit, tails = first.fit(data), tuple(learner.tail_df for learner in (first, *others))
+            assert isinstance(fit.mixture, Mixture)
+            scored += [
+                (fit.groups, s) for s in log_densities(fit.mixture, rows, fit.groups.bounds, tails)
+            ]
+        return scored
+
+    @classmethod
+    def grouped(cls, mixture: Mixture | Predictive, recipe: Recipe) -> Groups:
+        return Groups.by_class(mixture)
+
+    def run(self, data: TrainingSet) -> tuple[Run, Prior]:
+        return data.once(self.em_run, lambda: self._run(data))
+
+    def _run(self, data: TrainingSet) -> tuple[Run, Prior]:
+        whole, rows = data.whole, data.rows()
+        rows = rows if self.uses_unlabelled else labelled(rows)
+        d, levels = rows.numbers.shape[1], len(whole.level_columns)
+        require_room(sum(self.counts), d, levels, self.em_model.diagonal)
+        level_mass = (1e-6 if self.em.maximum_likelihood else _LEVEL_ROWS) * whole.level_shares
+        floor = CovariancePrior(self._floor(whole))
+        prior = Prior(self.em_model, floor, whole.level_columns, level_mass, self.blind)
+
+        has_choice = max(self.counts) > 1 or self.uses_unlabelled
+        plan = effort.plan(
+            self.em, rows, whole.class_count, max(self.counts), self.uses_unlabelled, data.final
+        )
+        starts = list(
+            self._starts(rows, whole.class_count, prior, plan.starts if has_choice else 1)
+        )
+        prior = self._shrinking(prior, starts[0])
+        if not (data.final or has_choice or rows.most_holes):
+            return Run(maximize(starts[0], prior), starts[0], np.empty(0), True), prior
+
+        def run_from(start: Stats) -> Run:
+            mixture = maximize(self._without_small(start, rows), prior)
+            return run_em(partial(summarize, rows), mixture, prior, plan.steps, plan.tol)
+
+        run = best_run(map(run_from, starts), partial(summarize, rows), prior)
+        while data.final and self._without_small(run.stats, rows) is not run.stats:
+            run = run_from(run.stats)
+        return run, prior
+
+    def _floor(self, data: SearchRows) -> np.ndarray:
+        """A share of the variance within classes, so that a distant class widens no other."""
+        if self.em.maximum_likelihood:
+            return 1e-9 * data.within_class_variances + 1e-12
+        # A handful of rows says little about any spread, so their floor is near the whole variance.
+        spare_rows = max(data.rows.weights.sum() - len(np.unique(data.rows.labels)), 0)
+        return 1e-4 * data.within_class_variances + 1e-9 + np.exp(-spare_rows / 4)
+
+    def _starts(self, rows: Rows, class_count: int, prior: Prior, count: int) -> Iterator[Stats]:
+        generator = np.random.default_rng(self.em.seed)
+        for start in range(count):
+            draws = generator.random((max(self.counts), SEED_TRIALS))
+            if start and self.uses_unlabelled and len(draws) == 1 and not self.blind:
+                yield from start_from_clusters(rows, class_count, prior, self._shrinking, generator)
+            else:
+                steps = effort.LLOYD_STEPS if len(draws) > 1 or self.uses_unlabelled else 0
+                yield cluster(rows, self._seeds(rows, draws), class_count, prior, steps)
+
+    def _seeds(self, rows: Rows, draws: np.ndarray) -> Rows:
+        return class_seeds(rows, self.counts, draws)
+
+    def _shrinking(self, prior: Prior, start: Stats) -> Prior:
+        """Fixed at the start: a prior that followed the fit could let the objective fall."""
+        if self.em.maximum_likelihood:
+            return prior
+        floor = prior.covariance.floor
+        target = pooled_covariance(start.scatter, start.mass)
+        diagonals(target)[:] = diagonals(target) * (1 + 1e-6) + floor
+        ridge = _RIDGE if self.em.shrinkage is None and not self.em.thorough else 0
+        count = (self.em.shrinkage or _SHRINKAGE) * max(len(floor), 1)
+        covariance = CovariancePrior(floor + ridge * diagonals(target)[0], target, count)
+        return replace(prior, covariance=covariance)
+
+    @classmethod
+    def _owners(cls, class_shares: np.ndarray) -> np.ndarray:
+        """(K,) numbers for the sets of components that compete for the same rows."""
+        return class_shares.argmax(axis=1)
+
+    def _without_small(self, stats: Stats, rows: Rows) -> Stats:
+        """A component of one row would carry that row into the saved model."""
+        if self.em.keep_small:
+            return stats
+        owners = self._owners(stats.class_mass[:, :-1])
+        kept = np.ones(len(owners), bool)
+        for owner in np.unique(owners):
+            own = owners == owner
+            weights = rows.weights if self.blind else rows.weights[rows.labels == owner]
+            least = min(_FEWEST_ROWS * min(weights.mean(), 1), 0.99 * stats.mass[own].max())
+            kept[own] = stats.mass[own] >= least
+        return stats if kept.all() else stats[kept]
+
+    def _read_off(self, run: Run, data: TrainingSet) -> Fit:
+        stats, whole, plain = run.stats, data.whole, self.em.maximum_likelihood
+        weights, table = self._weights_and_table(stats)
+        level_shares = data.once(
+            (stats, "level shares"),
+            lambda: shares_by_column(
+                stats.level_mass
+                + (1e-6 * whole.level_shares if plain else self._level_prior(stats, whole)),
+                whole.level_columns,
+            ),
+        )
+        pooled = pooled_covariance(diagonals(stats.scatter), stats.mass)[0]
+        floor = self._floor(whole) + (0 if plain else _LEAST_RIDGE * pooled)
+        previous = run.mixture.covariance if self.model.name == self.em_model.name else None
+        covariance = self.model.estimate(stats, self.model.prior(stats, floor), previous)
+        mixture = GaussianPredictive(
+            weights, stats.means, covariance, level_shares, table, self.tail_df
+        )
+        return Fit(mixture, self.grouped(mixture, self.recipe), run.history, run.converged)
+
+    def _weights_and_table(self, stats: Stats) -> tuple[np.ndarray, np.ndarray]:
+        class_mass = stats.class_mass[:, :-1]
+        return stats.mass / stats.mass.sum(), class_mass / class_mass.sum(axis=1, keepdims=True)
+
+    def _level_prior(self, stats: Stats, data: SearchRows) -> np.ndarray:
+        return class_level_prior(stats, data.level_shares, data.level_columns)

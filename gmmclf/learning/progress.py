@@ -1,0 +1,45 @@
+"""Running a fit's tasks on threads, behind a progress bar."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from gmmclf.engine.threads import in_threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# A fit that ends sooner shows nothing.
+_QUIET_SECONDS = 2.0
+
+
+def progress_bar(shown: bool, stage: str = "", redraw_every: int = 1) -> tqdm:
+    return tqdm(
+        desc=stage,
+        disable=not shown,
+        delay=_QUIET_SECONDS,
+        miniters=redraw_every,
+        leave=False,
+        unit=" steps",
+    )
+
+
+@dataclass(frozen=True)
+class Workers:
+    threads: int = 1
+    bar: tqdm = field(default_factory=lambda: progress_bar(False))
+
+    def map(
+        self, stage: str, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        # How many steps there are depends on what the search finds, so the total grows with it.
+        if not self.bar.disable:
+            self.bar.total = (self.bar.total or 0) + len(items)
+            self.bar.set_description_str(stage, refresh=False)
+        results = []
+        for result in in_threads(work, items, self.threads):
+            results.append(result)
+            self.bar.update()
+        return results

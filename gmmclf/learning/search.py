@@ -1,0 +1,99 @@
+"""The state of a search, and the rules by which learners spend its time."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from gmmclf.encoding.warp import Warp, fit_warp
+from gmmclf.learning.configuration import Configuration
+from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
+from gmmclf.learning.learner import Candidate, Learner, Trial
+
+_MOST_COMPONENTS = 1024
+# Entries in one mixture, and multiply-adds to score the rows with it. Past either, "auto" adds no
+# more components.
+_MOST_ENTRIES = 8_000_000
+_MOST_WORK = 1e10
+# A series of sizes ends once its latest loss is this many times its best.
+_HOPELESS_SIZE = 1.1
+# A costly candidate that is this many times worse than the best on the first fold sees no other.
+_HOPELESS_FOLD = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    configuration: Configuration
+    validator: CrossValidator
+    trials: list[Trial] = field(default_factory=list)
+
+    @cached_property
+    def warps(self) -> list[Warp]:
+        """The encoders of Gaussian candidates, without a second one in which no column is bent."""
+        model = self.configuration.covariance_model
+        rows, one_scale = self.validator.data.rows, bool(model and model.keeps_units)
+        warps: dict[bool, Warp] = {}
+        for bend in self.configuration.warps:
+            warp = fit_warp(rows, bend, one_scale)
+            warps.setdefault(bool(warp.bent.any()), warp)
+        return list(warps.values())
+
+    @property
+    def best(self) -> Trial:
+        return min(self.trials, key=lambda trial: trial.log_loss)
+
+    def affordable(self, learner: Learner, allowance: float = 1.0) -> bool:
+        cost = learner.cost(self.validator.data)
+        small = cost.components <= _MOST_COMPONENTS and cost.entries <= _MOST_ENTRIES
+        return small and cost.work <= _MOST_WORK * allowance
+
+    def judge(self, candidates: Sequence[Candidate]) -> list[Trial]:
+        trials = self.validator.judge(candidates)
+        self.trials.extend(trials)
+        return trials
+
+    def grow(
+        self,
+        series: Sequence[Candidate],
+        sizes: Iterable[tuple[int, ...]],
+        variants: Callable[[Candidate], list[Candidate]],
+        costly_from: int,
+    ) -> None:
+        """Try each series at doubling sizes until that stops paying or costs too much.
+
+        Sizes above `costly_from` take most of the time, so only the best series goes on to them.
+        """
+        losses: dict[Candidate, list[float]] = {first: [] for first in series}
+        for counts in sizes:
+            candidates = {first: variants(resized(first, counts)) for first in losses}
+            trials = iter(self.judge([c for own in candidates.values() for c in own]))
+            for first, own in candidates.items():
+                losses[first].append(min(np.inf, *(next(trials).log_loss for _ in own)))
+            doubled = tuple(2 * count for count in counts)
+            losses = {
+                first: own
+                for first, own in losses.items()
+                if still_paying(own) and self.affordable(resized(first, doubled).learner)
+            }
+            if max(counts) >= costly_from:
+                losses = dict(sorted(losses.items(), key=lambda item: round(min(item[1]), 8))[:1])
+
+    def hopeful(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """Those that are not far behind the best trial so far, on the first fold."""
+        first = self.validator.held_out[0]
+        weights = self.validator.data.rows.weights[first]
+        limit = _HOPELESS_FOLD * mean_log_loss(self.best.truths[: len(first)], weights)
+        trials = self.validator.judge(candidates, folds=range(1))
+        return [trial.candidate for trial in trials if trial.log_loss < limit + 3 / len(first)]
+
+
+def resized(candidate: Candidate, counts: tuple[int, ...]) -> Candidate:
+    return replace(candidate, learner=replace(candidate.learner, counts=counts))
+
+
+def still_paying(losses: Sequence[float]) -> bool:
+    """Whether one of the last two sizes is the best, and the last is not far behind."""
+    # Raised a little, so that ratios near zero are not just noise.
+    raised = np.round(losses, 8) + 0.003
+    return bool(raised.argmin() >= len(raised) - 2 and raised[-1] < _HOPELESS_SIZE * raised.min())

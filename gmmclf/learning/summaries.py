@@ -1,0 +1,113 @@
+"""What a model keeps from its search, besides the members."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.warp import Warp
+from gmmclf.engine.mixture import Mixture, normalised
+from gmmclf.engine.predictive import log_joints
+from gmmclf.engine.rows import Rows, labelled
+from gmmclf.learning.calibration import final_temperature
+from gmmclf.learning.cross_validation import CrossValidator
+from gmmclf.learning.learner import Trial
+from gmmclf.model.average import Average
+from gmmclf.model.density import Density
+from gmmclf.model.member import Member
+from gmmclf.model.profiles import Profiles
+from gmmclf.model.typicality import Surprises, Typicality, fit_typicality, held_out_surprises
+
+# Enough rows for one temperature, a table of quantiles, or a share.
+_SUMMARY_ROWS = 4_000
+
+
+def calibrated(validator: CrossValidator, chosen: list[Trial], average: Average) -> Average:
+    """With a temperature fitted to the same members as they were fitted without each fold."""
+    by_class = all(member.recipe.learner != "shared" for member in average.members)
+    if not (validator.calibrate and by_class and len(chosen) > 1 and validator.held_out):
+        return average
+
+    def predict(fold: int) -> tuple[np.ndarray, Rows]:
+        rows = _summary_rows(validator, validator.held_out[fold])
+        members = (
+            replace(validator.fold_member(trial, fold), weight=member.weight)
+            for trial, member in zip(chosen, average.members, strict=True)
+        )
+        return Average(tuple(members)).probabilities(rows), rows
+
+    results = validator.workers.map("Calibrating", predict, range(len(validator.held_out)))
+    averages, parts = zip(*results, strict=True)
+    rows = Rows.joined(parts)
+    temperature = final_temperature(
+        np.vstack(averages).T, average.base_rate, rows.labels, rows.weights
+    )
+    return replace(average, temperature=temperature)
+
+
+def typicality(validator: CrossValidator, trial: Trial, density: Density) -> Typicality:
+    columns = validator.data.level_columns
+
+    def surprises(fold: int) -> Surprises:
+        rows = _summary_rows(validator, validator.held_out[fold])
+        return held_out_surprises(
+            Density.of(validator.fold_member(trial, fold)), rows, columns, fold
+        )
+
+    parts = validator.workers.map("Describing", surprises, range(len(validator.held_out)))
+    # With one row a class nothing can be held out, and the rows themselves are all there is.
+    return fit_typicality(
+        parts or [held_out_surprises(density, labelled(validator.data.rows), columns, 0)]
+    )
+
+
+def profiles(validator: CrossValidator, schema: Schema, members: Sequence[Member]) -> Profiles:
+    rows = _summary_rows(validator, np.flatnonzero(validator.data.rows.labels >= 0))
+
+    def profile(member: Member) -> Profiles:
+        table = member.mixture.table
+        claims = normalised(log_joints(member.mixture, member.encoder(rows)))
+        own = np.einsum(
+            "kn,kn,n->k", claims, table.argmax(axis=1)[:, None] == rows.labels, rows.weights
+        )
+        purity = (own + 1e-9) / (claims @ rows.weights + 1e-9)
+        purity = table.max(axis=1) if member.recipe.learner == "shared" else purity
+        assert isinstance(member.encoder, Warp)
+        assert isinstance(member.mixture, Mixture)
+        return Profiles.of_parameters(schema, member.encoder, member.mixture, purity)
+
+    return Profiles.joined(validator.workers.map("Describing", profile, members))
+
+
+def search_results(trials: list[Trial], weights: np.ndarray) -> dict[str, np.ndarray]:
+    records = [
+        {
+            "n_components": max(learner.counts),
+            "total_components": sum(learner.counts),
+            **learner.settings,
+            "warp": "asinh" if isinstance(encoder, Warp) and encoder.bent.any() else "none",
+            "tuned": learner.name == "discriminative",
+            "uses_unlabelled": learner.recipe.uses_unlabelled,
+            "temperature": trial.temperature,
+            "log_loss": trial.log_loss,
+            "log_density": trial.log_density,
+            "bic": trial.bic,
+            "aic": trial.aic,
+            "weight": weight,
+        }
+        for trial, weight in zip(trials, weights, strict=True)
+        for encoder, learner in [(trial.candidate.encoder, trial.candidate.learner)]
+    ]
+    return {name: np.array([record[name] for record in records]) for name in records[0]}
+
+
+def _summary_rows(validator: CrossValidator, index: np.ndarray) -> Rows:
+    """Some of these rows, evenly through each class, weighted to stand for all of them."""
+    whole = validator.data.rows
+    rows = whole[index[np.argsort(whole.labels[index], kind="stable")]]
+    _, starts, sizes = np.unique(rows.labels, return_index=True, return_counts=True)
+    stride = -(-len(whole) // _SUMMARY_ROWS)
+    strides = np.repeat(np.clip(sizes // 20, 1, stride), sizes)
+    kept = (np.arange(len(rows)) - np.repeat(starts, sizes)) % strides == 0
+    return replace(rows, weights=rows.weights * strides / stride)[kept]

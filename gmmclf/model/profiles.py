@@ -1,0 +1,70 @@
+"""What each component stands for, in the user's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.warp import Warp
+from gmmclf.engine.mixture import Mixture
+from gmmclf.model.average import Average
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """A row for each of the members' K components, over d number and q level columns."""
+
+    purity: np.ndarray  # (K,) its class's share of the rows that it claims
+    centres: np.ndarray  # (K, d) medians
+    spreads: np.ndarray  # (K, d) half the central 68%, which for a normal is its deviation
+    levels: np.ndarray  # (K, q) the likeliest, numbered as in `Rows.levels`
+    other_levels: np.ndarray  # (K, q) the chance of another
+
+    @staticmethod
+    def joined(parts: list["Profiles"]) -> "Profiles":
+        arrays = (vars(part).values() for part in parts)
+        return Profiles(*map(np.concatenate, zip(*arrays, strict=True)))
+
+    @staticmethod
+    def of_parameters(
+        schema: Schema, warp: Warp, mixture: Mixture, purity: np.ndarray
+    ) -> "Profiles":
+        """What a Gaussian mixture's own parameters say."""
+        deviations = np.sqrt(mixture.covariance.variances)
+        low, centres, high = (warp.invert(mixture.means + side * deviations) for side in (-1, 0, 1))
+        return Profiles(
+            purity, centres, (high - low) / 2, *_likeliest(schema, mixture.level_shares)
+        )
+
+    def table(self, schema: Schema, classes: np.ndarray, average: Average) -> pd.DataFrame:
+        """The classifier's `components_`."""
+        mixtures = [member.mixture for member in average.members]
+        own = np.concatenate([mixture.table.argmax(axis=1) for mixture in mixtures])
+        fitted_rate = mixtures[0].weights @ mixtures[0].table
+        columns = {
+            "member": np.repeat(range(len(mixtures)), [len(m.weights) for m in mixtures]),
+            "weight": average.component_weights,
+            "class": classes[own],
+            "purity": self.purity,
+            "lift": self.purity / fitted_rate[own],
+            **{f"p_{label}": p for label, p in zip(classes, average.class_table.T, strict=True)},
+        }
+        spreads = np.hstack([self.spreads, self.other_levels]).T
+        spread_of = dict(zip(schema.numeric + schema.categorical, spreads, strict=True))
+        for j, centres in schema.decode(self.centres, self.levels).items():
+            column, spread = schema.columns[j], spread_of[j]
+            columns[f"centre_{column.name}"] = centres
+            columns[f"spread_{column.name}"] = (
+                spread.astype("m8[s]") if column.kind == "date" else spread
+            )
+        return pd.DataFrame(columns)
+
+
+def _likeliest(schema: Schema, level_shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    shape, starts = (len(level_shares), len(schema.categorical)), schema.level_starts
+    levels, others = np.empty(shape, int), np.empty(shape)
+    for i in range(shape[1]):
+        shares = level_shares[:, starts[i] : starts[i + 1]]
+        levels[:, i], others[:, i] = starts[i] + shares.argmax(axis=1), 1 - shares.max(axis=1)
+    return levels, others

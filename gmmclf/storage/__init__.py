@@ -1,0 +1,1 @@
+"""The model file: the archive, and one reader or writer for each format."""

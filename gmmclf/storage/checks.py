@@ -1,0 +1,115 @@
+"""What a loaded model must satisfy.
+
+The kernels check no bounds, so every shape is checked. A value out of its range, such as a negative
+temperature, would give wrong answers without a word, so values are checked too.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gmmclf.encoding.warp import Warp
+from gmmclf.engine.covariance import Covariance
+from gmmclf.engine.covariance.diagonal import DiagonalCovariance
+from gmmclf.engine.mixture import Mixture
+from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.member import Member
+from gmmclf.storage.saved import Saved
+
+_TINY = np.finfo(float).smallest_subnormal
+
+
+def check(saved: Saved) -> None:
+    model, labels = saved.model, saved.column_labels
+    _require(labels is None or len(labels) == saved.column_count, "the columns' names")
+    if isinstance(model, Ensemble):
+        _require(len(model.schema.columns) == saved.column_count, "the count of columns")
+        _check_ensemble(model)
+    else:
+        _check_gaussians(model.mixture, saved.column_count, 0, 0)
+        _numbers("the floor", model.floor, (saved.column_count,), low=0)
+        _numbers("the weight seen", model.seen, low=_TINY)
+
+
+def _check_ensemble(model: Ensemble) -> None:
+    schema, average, classes = model.schema, model.average, len(model.classes)
+    for column in schema.columns:
+        _require(column.kind in ("number", "date", "level", "unused"), "a column's kind")
+    d, q = len(schema.numeric), len(schema.categorical)
+    for member in (*average.members, model.density):
+        _check_member(member, d, len(schema.level_columns), classes)
+    _shares("the members' weights", [m.weight for m in average.members], (len(average.members),))
+    _numbers("the temperature", average.temperature, low=_TINY)
+    if average.priors is not None:
+        _shares("the priors", average.priors, (classes,))
+    _numbers("the weight seen", [model.history.seen, model.history.weight_unit], (2,), low=_TINY)
+
+    typicality, peers = model.typicality, (len(model.typicality.reference),)
+    _numbers("typicality's centres", typicality.centres, (classes,))
+    _numbers("typicality's scales", typicality.scales, (classes,), low=_TINY)
+    _numbers("typicality's reference", typicality.reference, peers)
+    _numbers("typicality's weights", [typicality.weights, typicality.observed], (2, *peers), low=0)
+
+    profiles, count = model.profiles, sum(len(m.mixture.weights) for m in average.members)
+    _numbers("the purities", profiles.purity, (count,), 0, 1 + 1e-6)
+    _require(profiles.centres.shape == (count, d), "the components' centres")
+    _numbers("the components' levels", profiles.levels, (count, q), 0, len(schema.level_columns))
+
+
+def _check_member(member: Member, d: int, levels: int, classes: int) -> None:
+    mixture, encoder, groups = member.mixture, member.encoder, member.groups
+    if isinstance(mixture, Mixture) and isinstance(encoder, Warp):
+        _check_gaussians(mixture, d, levels, classes)
+        _require(getattr(mixture, "tail_df", 0) > 0, "the tails")
+        _require(encoder.bent.shape == (d,) and encoder.bent.dtype == bool, "a warp")
+        _numbers("a warp", [encoder.origins, encoder.means], (2, d))
+        _numbers("a warp's scales", [encoder.units, encoder.scales], (2, d), low=_TINY)
+    else:
+        raise ValueError("a member's encoder does not fit its mixture")
+    _numbers("a temperature", member.temperature, low=_TINY)
+    _numbers("a member's smoothing", member.smoothing, low=0, high=1)
+    bounds, count = groups.bounds, len(groups.log_priors)
+    covers = bounds.dtype == np.intp and bounds[[0, -1]].tolist() == [0, len(mixture.weights)]
+    _require(covers, "the groups of components")
+    _numbers("the groups of components", np.diff(bounds), (count,), low=1)
+    _shares("the groups' priors", np.exp(np.minimum(groups.log_priors, 1)), (count,))
+    _shares("a class table", groups.table, (count, classes))
+
+
+def _check_gaussians(mixture: Mixture, d: int, levels: int, classes: int) -> None:
+    count = len(mixture.weights)
+    _shares("a mixture's weights", mixture.weights, (count,))
+    _numbers("a mixture's means", mixture.means, (count, d))
+    _numbers("a mixture's level shares", mixture.level_shares, (count, levels), _TINY, 1 + 1e-6)
+    _numbers("a class table", mixture.table, (count, classes), 0, 1 + 1e-6)
+    _check_covariance(mixture.covariance, count, d)
+
+
+def _check_covariance(covariance: Covariance, count: int, d: int) -> None:
+    matrices = covariance.matrices
+    _require(len(matrices) in (1, count), "the count of covariances")
+    axes = 1 if isinstance(covariance, DiagonalCovariance) else 2
+    _numbers("a covariance", matrices, (len(matrices), *[d] * axes))
+    _numbers("a variance", covariance.variances, (len(matrices), d), low=0)
+    if axes == 2 and d:
+        deviations = np.sqrt(np.maximum(covariance.variances, 1e-300))
+        correlations = matrices / deviations[:, :, None] / deviations[:, None, :]
+        _require(np.linalg.eigvalsh(correlations).min() > -1e-6, "a covariance")
+
+
+def _shares(what: str, values: Any, shape: tuple[int, ...]) -> None:
+    _numbers(what, values, shape, low=0)
+    _require(np.allclose(np.sum(values, axis=-1), 1), what)
+
+
+def _numbers(
+    what: str, values: Any, shape: tuple[int, ...] = (), low: float = -np.inf, high: float = np.inf
+) -> None:
+    values = np.asarray(values)
+    _require(values.shape == shape and values.dtype in (np.float64, np.intp, np.int16), what)
+    _require(np.all(np.isfinite(values) & (low <= values) & (values <= high)), what)
+
+
+def _require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"it has a wrong shape or an impossible value in {what}")
