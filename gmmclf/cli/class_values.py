@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gmmclf.files.cells import Vocabulary, quote, quote_some
+from gmmclf.encoding.text import Vocabulary
+from gmmclf.files.cells import quote, quote_some
 
 # A label may itself hold commas and equals signs, as in "<=50K", so only a number ends a pair.
 _PAIR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)")

@@ -3,7 +3,9 @@
 import io
 import json
 import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -28,7 +30,7 @@ class PlainGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        with _plain_endings(), _plain_warnings():
+        with _plain_endings(), _plain_warnings(), _clean_termination():
             return super().invoke(ctx)
 
 
@@ -86,6 +88,23 @@ def _plain_endings() -> Iterator[None]:
         _stop("error: out of memory; use fewer rows or columns", 1)
     except ValueError as error:
         _stop(f"error: {error}", 1)
+
+
+@contextmanager
+def _clean_termination() -> Iterator[None]:
+    """End on SIGTERM or SIGHUP by an exception, so that a half-written output is removed."""
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            # A signal that is ignored, as under nohup, stays ignored.
+            if number and signal.getsignal(number) is signal.SIG_DFL:
+                previous[number] = signal.signal(number, lambda got, frame: sys.exit(128 + got))
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def _stop(message: str, status: int) -> NoReturn:

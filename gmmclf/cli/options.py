@@ -123,6 +123,11 @@ model_options = _bundle(
 
 _FORMAT_OPTIONS = {
     "sheet": click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    "header": click.option(
+        "--header/--no-header",
+        default=None,
+        help="Whether a row names the columns. With none, they are called 1, 2, 3 and so on.",
+    ),
     "decimal": _choice("--decimal", ". ,", "The decimal mark, if the table leaves it open."),
     "dates": _choice("--dates", "day-first month-first", "How to read 01/02/2024."),
     "percent": _choice(

@@ -70,7 +70,7 @@ def predict(
     from gmmclf.files.cells import count
     from gmmclf.files.features import FeatureReader, needed_columns
     from gmmclf.files.opening import open_table
-    from gmmclf.files.output import write_rows
+    from gmmclf.files.output import write_columns
     from gmmclf.files.table import Format
 
     model = scoring.load_classifier(model_file)
@@ -82,7 +82,9 @@ def predict(
     with open_table(table, needed_columns(model.column_kinds_), Format(**format)) as source:
         kept = source.find_listed(keep)
         header = scoring.header(model, [source.names[at] for at in kept])
-        reader = FeatureReader(source, model.column_kinds_, model.levels_, kept)
+        reader = FeatureReader(
+            source, model.column_kinds_, model.levels_, dict.fromkeys(kept, "unused")
+        )
         if priors == ("estimate",) and reader.rows:
             model = scoring.with_estimated_priors(model, reader)
         with (
@@ -92,13 +94,15 @@ def predict(
                 total=reader.rows, unit="row", disable=not progress or stream.isatty(), leave=False
             ) as bar,
         ):
-            pending = [header]  # held back, so that a refusal of the first rows writes nothing
+            # The header waits for the first rows, so that a refusal of those writes nothing.
+            pending = [[name] for name in header]
             for X, chunk in reader:
-                pending += scoring.rows(model, X, [chunk.cells[at] for at in kept], **decision)
-                write_rows(stream, pending)
+                results = scoring.columns(model, X, **decision)
+                write_columns(stream, pending)
+                write_columns(stream, [*results, *(chunk[at] for at in kept)])
                 pending = []
                 bar.update(len(X))
-            write_rows(stream, pending)
+            write_columns(stream, pending)
             stream.flush()
     say_notes(source.notes)
     if output != "-":

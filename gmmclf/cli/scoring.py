@@ -1,6 +1,6 @@
 """The columns that `predict` writes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,10 @@ import pandas as pd
 
 from gmmclf import GMMClassifier, decide, load
 from gmmclf.cli.console import say_notes
-from gmmclf.files.cells import as_cell, as_text, map_cells, quote
+from gmmclf.encoding.text import as_text
+from gmmclf.files.cells import quote
 from gmmclf.files.features import FeatureReader
 from gmmclf.files.forecasts import PROBABILITY_PREFIX
-from gmmclf.files.output import csv_field
 
 _PRIOR_SAMPLE_CELLS = 2_000_000
 
@@ -26,7 +26,7 @@ def load_classifier(path: str) -> GMMClassifier:
 
 def class_labels(model: GMMClassifier) -> list[str]:
     """Return the classes as text. A model fitted in Python may have numbers or truth values."""
-    return [as_text(as_cell(label)) for label in model.classes_.tolist()]
+    return [as_text(label) for label in model.classes_.tolist()]
 
 
 def with_estimated_priors(model: GMMClassifier, reader: FeatureReader) -> GMMClassifier:
@@ -43,29 +43,20 @@ def with_estimated_priors(model: GMMClassifier, reader: FeatureReader) -> GMMCla
 
 
 def header(model: GMMClassifier, kept: Sequence[str]) -> Sequence[str]:
-    """Return the output's column names as CSV fields."""
+    """Return the output's column names."""
     names = ["prediction", *(PROBABILITY_PREFIX + c for c in class_labels(model)), "typicality"]
     for name in kept:
         if name in names:
             raise ValueError(f"--keep would write two columns called {quote(name)}; rename one")
         names.append(name)
-    return list(map(csv_field, names))
+    return names
 
 
-def rows(
-    model: GMMClassifier, X: pd.DataFrame, kept: Sequence[np.ndarray], **decision: Any
-) -> Iterator[Sequence[str]]:
-    """Return the output's rows as CSV fields. `decision` holds the costs for `decide`."""
+def columns(model: GMMClassifier, X: pd.DataFrame, **decision: Any) -> list[np.ndarray]:
+    """Return the output's columns. `decision` holds the costs for `decide`."""
     features = _model_input(model, X)
     proba = model.predict_proba(features)
-    actions = decide(proba, class_labels(model), **decision)
-    numbers = [*proba.T, model.typicality(features)]
-    return zip(
-        map_cells(csv_field, actions, object),
-        *([f"{value:.10g}" for value in column.tolist()] for column in numbers),
-        *(map_cells(csv_field, cells, object) for cells in kept),
-        strict=True,
-    )
+    return [decide(proba, class_labels(model), **decision), *proba.T, model.typicality(features)]
 
 
 def _model_input(model: GMMClassifier, X: pd.DataFrame) -> pd.DataFrame:

@@ -5,26 +5,30 @@ import numbers
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
+from gmmclf.encoding.kinds import Kind, infer_kind
 from gmmclf.encoding.limits import MOST_LEVELS, require_at_most
-
-Kind = Literal["number", "date", "level", "unused"]
+from gmmclf.encoding.numbers import is_number, typed_numbers
+from gmmclf.encoding.spelling import Spelling
+from gmmclf.encoding.text import UnreadableCell, Vocabulary
 
 # The codes of a blank cell, and of a level that the column did not have in training.
 MISSING, UNSEEN = -1, -2
 
-_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
-_SECOND = pd.Timedelta(1, "s").as_unit("s")
-_NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_DATE_OBJECTS = {"datetime", "datetime64", "date"}
+_PLAIN_TYPES = (str, bytes, numbers.Number, np.generic, datetime.date, datetime.timedelta)
 # Text with this share of distinct values names its rows; it does not describe them.
 _IDENTIFIER_SHARE = 0.8
 _FEWEST_IDENTIFIERS = 20
+_ADVICE = {
+    "kind": "Correct it, make it a missing value, or name the column in categorical_features.",
+    "decimal": "Convert the column to numbers first.",
+    "dates": "Convert the column with pandas.to_datetime first.",
+    None: "Correct it, or make it a missing value.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,32 +39,31 @@ class Column:
     # Whether a cell is missing says something about the class, so it is a feature too.
     flagged: bool = False
     constant: float | str = np.nan  # the one value of an unused column, if it had one
+    # The decimal mark or the order of dates that the training text showed, if it showed one.
+    spelling: str | None = None
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def _codes(self) -> dict[str | None, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.levels)
 
     def as_codes(self, values: pd.Series) -> np.ndarray:
         """Indexes into `levels`, or `MISSING`, or `UNSEEN`."""
-        codes, distinct = pd.factorize(values)
-        known = (self._codes.get(level_text(value), UNSEEN) for value in distinct)
-        return np.array([*known, MISSING])[codes]
+        codes = pd.factorize(values)[0]
+        distinct = values.dropna().unique()
+        return np.array([*map(self._code, distinct), MISSING])[codes]
 
     def as_numbers(self, values: pd.Series) -> np.ndarray:
         """float64, with dates and durations in seconds. NaN for a missing cell."""
-        if self.kind == "date":
-            return self._seconds(values)
-        if values.dtype.kind == "m":
-            values = values / _SECOND
-        if values.dtype.kind not in "fiub":
-            parsed = pd.to_numeric(values.astype(object), errors="coerce")
-            self._require_all_read(values, parsed, "a number")
-            values = parsed
-        return values.to_numpy(np.float64, na_value=np.nan)
+        return self._read(values)[0]
 
     def fill(self, values: pd.Series, guesses: pd.Series | None) -> pd.Series:
         """The user's column with guesses in its gaps, in its own type where that can hold them."""
-        gaps = values.isna().to_numpy()
+        is_read = self.kind in ("number", "date")  # where text such as "n/a" is a gap too
+        gaps = np.isnan(self.as_numbers(values)) if is_read else values.isna().to_numpy()
         if guesses is None:
             return values.astype(object).mask(gaps, self.constant).infer_objects()
         guesses = guesses.set_axis(values.index)
@@ -72,30 +75,44 @@ class Column:
             is_category = isinstance(values.dtype, pd.CategoricalDtype)
             return filled.astype("category") if is_category else filled.infer_objects()
         if self.kind == "date":
-            zone = getattr(values.dtype, "tz", None)
-            dates = pd.to_datetime(values, utc=True).mask(gaps, guesses.dt.tz_localize("UTC"))
-            return dates.dt.tz_convert(zone)
-        if values.dtype.kind == "m":
-            return values.mask(gaps, guesses.round() * _SECOND)
+            dates = pd.to_datetime(pd.Series(self.as_numbers(values), values.index), unit="s")
+            if values.dtype.kind == "M":
+                dates = pd.to_datetime(values, utc=True).dt.tz_localize(None)
+            dates = dates.mask(gaps, guesses).dt.tz_localize("UTC")
+            return dates.dt.tz_convert(getattr(values.dtype, "tz", None))
+        if values.dtype.kind == "m" or "timedelta" in pd.api.types.infer_dtype(values.dropna()):
+            return pd.to_timedelta(values).mask(gaps, pd.to_timedelta(guesses.round(), unit="s"))
         return guesses  # present numbers came through unchanged
 
-    def _seconds(self, values: pd.Series) -> np.ndarray:
-        if values.dtype.kind != "M":
-            # Text is taken only as year-month-day, where the day and month cannot be swapped.
-            dates = pd.to_datetime(values.astype(str), errors="coerce", utc=True, format="ISO8601")
-            self._require_all_read(values, dates, "a date")
-            values = dates
-        seconds = (pd.to_datetime(values, utc=True) - _EPOCH) / _SECOND
-        return seconds.to_numpy(np.float64, na_value=np.nan)
-
-    def _require_all_read(self, values: pd.Series, parsed: pd.Series, what: str) -> None:
-        unread = values[(parsed.isna() & values.notna()).to_numpy()]
-        if len(unread):
-            _require_plain_values(self.name, unread)
+    def _code(self, value: Any) -> int:
+        text = level_text(value)
+        level = text if text in self._codes else self._vocabulary.find(text)
+        # New text may be a new level. A number among words means that the column was recoded.
+        recoded = level is None and isinstance(value, numbers.Number | np.bool_)
+        if recoded and not any(map(is_number, self.levels)):
             raise ValueError(
-                f"Column {self.name!r} has {unread.iloc[0]!r} in row {unread.index[0]}, which is "
-                f"not {what}. Correct it, or make it a missing value."
+                f"Column {self.name!r} has the value {text}, but in training it held levels such "
+                f"as {self.levels[0]!r}. Code it as it was in training."
             )
+        return self._codes.get(level, UNSEEN)
+
+    def _read(self, values: pd.Series) -> tuple[np.ndarray, str | None]:
+        """Return the values as numbers, and the spelling of their text if they show one."""
+        dates = self.kind == "date"
+        if not dates and (typed := typed_numbers(values)) is not None:
+            return typed, None
+        spelling = Spelling(dates, self.spelling, percent=0.01)
+        try:
+            readings = spelling.survey(values)
+            spelling.settle()
+        except UnreadableCell as error:
+            _require_plain_values(self.name, pd.Series([error.cell], [error.row], object))
+            raise ValueError(
+                f"Column {self.name!r} has {error.cell!r} in row {error.row}, which "
+                f"{error.reason}. {_ADVICE[error.question]}"
+            ) from None
+        chosen, *others = spelling.allowed
+        return readings[chosen] / (1e6 if dates else 1), None if others else chosen
 
 
 def level_text(value: Any) -> str:
@@ -113,13 +130,18 @@ def _as_number(text: str, kind: str) -> Any:
 
 
 def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
+    """Describe a column of a training table. `categorical` makes it levels whatever it holds."""
     present = values.dropna()
-    kind = "level" if categorical else _kind(name, present)
+    if present.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {name!r}.")
+    if not categorical and present.dtype == object:
+        _require_plain_values(name, present)
+    kind = "level" if categorical else infer_kind(name, present)
     if kind != "level":
-        read = Column(name, kind).as_numbers(present)
-        varies = len(read) and (read.min() < read.max() or np.isinf(read[0]))
-        if varies:
-            return Column(name, kind)
+        read, spelling = Column(name, kind)._read(present)
+        read = read[~np.isnan(read)]
+        if len(read) and (read.min() < read.max() or np.isinf(read[0])):
+            return Column(name, kind, spelling=spelling)
         return Column(
             name, "unused", constant=read[0] if len(read) and kind == "number" else np.nan
         )
@@ -142,32 +164,10 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
 
 
 def _require_plain_values(name: str, present: pd.Series) -> None:
-    for row, value in present.items():
-        if not isinstance(value, str | bytes | numbers.Number | np.bool_ | datetime.date):
-            raise TypeError(
-                f"Column {name!r} has a {type(value).__name__} in row {row}: each argument "
-                "must be a string, a date or a number."
-            )
-
-
-def _kind(name: str, present: pd.Series) -> Kind:
-    if present.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: column {name!r}.")
-    if isinstance(present.dtype, pd.CategoricalDtype) or present.dtype.kind == "b":
-        return "level"
-    if present.dtype.kind in "fium":
-        return "number"
-    contents = types.infer_dtype(present)
-    if present.dtype.kind == "M" or contents in _DATE_OBJECTS:
-        return "date"
-    if contents in _NUMBER_OBJECTS:
-        return "number"
-    if contents not in ("string", "boolean"):
-        _require_plain_values(name, present)
-    # Measurements that one stray word has turned into text must not become levels. Whole numbers
-    # alone could be codes, so they count only if they are many and something has strayed in.
-    parsed = pd.to_numeric(present.astype(str), errors="coerce").astype(float)
-    read = parsed.dropna()
-    strays = present[parsed.isna().to_numpy()].nunique()
-    measured = (read % 1 != 0).any() or (strays == 1 and read.nunique() >= _FEWEST_IDENTIFIERS)
-    return "number" if measured and len(read) >= 0.9 * len(present) else "level"
+    if all(issubclass(kind, _PLAIN_TYPES) for kind in set(map(type, present.to_numpy()))):
+        return
+    row, value = next(item for item in present.items() if not isinstance(item[1], _PLAIN_TYPES))
+    raise TypeError(
+        f"Column {name!r} has a {type(value).__name__} in row {row}: each argument "
+        "must be a string, a date or a number."
+    )

@@ -2,22 +2,25 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import IO
 
 import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
 
-from gmmclf.files.grid import HEADER_SEARCH_ROWS, Grid, Record, find_header
+from gmmclf.files.grid import Grid
+from gmmclf.files.header import HEADER_SEARCH_ROWS, Record, find_header
 from gmmclf.files.table import Format, TableError
 
 MAX_LINE_CHARACTERS = 4_000_000
 MAX_BYTES_HELD = 2 * 2**30
 
 _SEPARATORS = ",;\t|"
-_SAMPLE_BYTES = 2**20
-_SEARCHED_BYTES = 2**28
+_USUAL_CELL_CHARACTERS = 12
 _NOT_TEXT = (
     "the file is not a workbook, Parquet, or text in UTF-8, Windows-1252 or UTF-16 with a "
     "byte-order mark; save it as UTF-8 CSV, or give --encoding"
@@ -29,32 +32,52 @@ class DelimitedTable(Grid):
 
     place_name = "line"
     separator: str
+    cell_type = pd.ArrowDtype(pa.string())
 
     def __init__(self, stream: IO[bytes], wanted: Sequence[str], format: Format) -> None:
-        self._text = io.TextIOWrapper(stream, format.encoding or _encoding(stream), newline="")
-        head = list(islice(self._lines(), HEADER_SEARCH_ROWS))
-        if head and "\0" in head[0]:
+        csv.field_size_limit(MAX_LINE_CHARACTERS)
+        encoding = format.encoding or _encoding(stream)
+        stream.seek(0)
+        self._text = io.TextIOWrapper(stream, encoding)
+        lines = list(islice(iter(self._read, ""), HEADER_SEARCH_ROWS))
+        if lines and "\0" in lines[0]:
             raise TableError(_NOT_TEXT)
-        headers = {mark: find_header(_loose_records(head, mark), wanted) for mark in _SEPARATORS}
-        self.separator = max(headers, key=lambda mark: headers[mark].score)
-        super().__init__(headers[self.separator], format)
-        if format.encoding is None and self._text.encoding == "cp1252":
-            self.note("read the text as Windows-1252; give --encoding if letters come out wrong")
+        if any(line.lower().startswith("@relation") for line in lines):
+            raise TableError("the file is in Weka's ARFF format; save it as CSV")
+        heads = {mark: list(_records(lines, mark, strict=False)) for mark in _SEPARATORS + " "}
+        headers = {mark: find_header(head, wanted) for mark, head in heads.items()}
+        self.separator = max(_SEPARATORS, key=headers.__getitem__)
+        # Titles and names have spaces too, so a space separates only where nothing else does.
+        best, spaced = headers[self.separator], headers[" "]
+        if len(best.cells) == 1 and not best.found and spaced.fits:
+            self.separator = " "
+        super().__init__(heads[self.separator], headers[self.separator], wanted, format)
+        self._header_line = lines[self.header_place - 1].rstrip("\n")
+        self._start = self.first_row[0] or len(lines) + 1
+        if format.encoding is None and encoding == "cp1252":
+            self.caveat = "read the text as Windows-1252; give --encoding if letters come out wrong"
+            self.note(self.caveat)
 
-    def records(self) -> Iterator[Record]:
-        # Unless it is strict, the reader lets an unclosed quote swallow the rows that follow.
-        reader = csv.reader(
-            self._lines(), delimiter=self.separator, skipinitialspace=True, strict=True
-        )
-        place = 1
-        try:
-            for cells in reader:
-                yield place, cells
-                place = reader.line_num + 1
-        except csv.Error as error:
-            raise TableError(
-                f"line {place} is not valid CSV ({error}); look for a stray or unclosed quote"
-            ) from None
+    def blocks(self, columns: Sequence[int]) -> Iterator[pd.DataFrame | Iterable[Record]]:
+        self._text.seek(0)
+        following = iter(self._read, "")
+        place = self._start
+        list(islice(following, place - 1))
+        while text := self._read(self.chunk_rows * len(self.names) * _USUAL_CELL_CHARACTERS):
+            lines = text.removesuffix("\n").split("\n")
+            if (chunk := self._parse(text, lines, columns)) is not None:
+                yield chunk.set_axis(range(place, place + len(lines)))
+                place += len(lines)
+                continue
+            # A quoted cell may run on past the block's last line.
+            source = chain((line + "\n" for line in lines), following)
+            end, records = place + len(lines), []
+            for record in _records(source, self.separator, place):
+                records.append(record)
+                place = record[0] + 1 + sum(cell.count("\n") for cell in record[1])
+                if place >= end:
+                    break
+            yield records
 
     def require_fits_in_memory(self, columns: Sequence[int]) -> None:
         self._text.buffer.seek(MAX_BYTES_HELD)
@@ -64,37 +87,76 @@ class DelimitedTable(Grid):
                 "use a sample of its rows, or Parquet"
             )
 
-    def _lines(self) -> Iterator[str]:
-        self._text.seek(0)
+    def _parse(self, text: str, lines: list[str], columns: Sequence[int]) -> pd.DataFrame | None:
+        """Return a block as a chunk, or None unless each of its lines is one ordinary row.
+
+        Arrow is fast, but it cannot name a faulty line and it forgives an unclosed quote.
+        """
+        padding, names = f'{self.separator} \t"', [str(at) for at in range(len(self.names))]
+        is_unusual = (
+            self.separator == " "
+            or len(self.first_row[1]) != len(names)
+            or self._header_line in lines
+            or not all(line.lstrip(padding) for line in lines)
+            or ('"' in text and (f'{self.separator} "' in text or lines[-1].count('"') % 2))
+        )
+        if not is_unusual and columns:
+            with suppress(pa.ArrowInvalid):
+                table = arrow_csv.read_csv(
+                    pa.BufferReader(data := text.encode()),
+                    arrow_csv.ReadOptions(
+                        use_threads=False, block_size=len(data) + 1, column_names=names
+                    ),
+                    arrow_csv.ParseOptions(delimiter=self.separator),
+                    arrow_csv.ConvertOptions(
+                        check_utf8=False,
+                        column_types=dict.fromkeys(names, pa.string()),
+                        include_columns=[names[at] for at in columns],
+                    ),
+                )
+                if len(table) == len(lines):
+                    return table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(columns, axis=1)
+        return None
+
+    def _read(self, size: int = 0) -> str:
+        """Return `size` characters, and the rest of the line."""
         try:
-            while line := self._text.readline(MAX_LINE_CHARACTERS + 1):
-                if len(line) > MAX_LINE_CHARACTERS:
-                    raise TableError(
-                        f"a line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
-                    )
-                yield line.removeprefix("\ufeff")
+            text, rest = self._text.read(size), self._text.readline(MAX_LINE_CHARACTERS + 1)
         except UnicodeError:
             raise TableError(
                 f"the file is not {self._text.encoding} text throughout; "
                 "save it as UTF-8, or give --encoding"
             ) from None
+        if len(text) - text.rfind("\n") - 1 + len(rest) > MAX_LINE_CHARACTERS:
+            raise TableError(f"a line is over the limit of {MAX_LINE_CHARACTERS:,} characters")
+        return (text + rest).replace("\ufeff", "")
 
 
-def _loose_records(lines: list[str], separator: str) -> Iterator[Record]:
-    """Yield what a separator makes of some lines, although it may be the wrong one."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    place = 1
-    with suppress(csv.Error):
+def _records(
+    lines: Iterable[str], separator: str, start: int = 1, strict: bool = True
+) -> Iterator[Record]:
+    """Yield the records in some lines. Unless `strict`, an unclosed quote swallows the rest."""
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    place = start
+    try:
         for cells in reader:
             yield place, cells
-            place = reader.line_num + 1
+            place = start + reader.line_num
+    except csv.Error as error:
+        raise TableError(
+            f"line {place} is not valid CSV ({error}); look for a stray or unclosed quote"
+        ) from None
 
 
 def _encoding(stream: IO[bytes]) -> str:
-    # The library ranks encodings by how much the result looks like prose, and so misjudges tables.
-    # Given one character to judge, it takes the first of these under which all the bytes are valid.
+    # The library must see whole characters, which in UTF-16 are pairs of bytes.
+    start = stream.read(2**23) + stream.readline(2**20)
+    # It ranks encodings by how much the result looks like prose, and so misjudges tables. Given
+    # one character to judge, it takes the first of these under which all the bytes are valid.
     match = charset_normalizer.from_bytes(
-        _sample(stream),
+        start + b" " * (len(start) % 2),
         steps=1,
         chunk_size=1,
         threshold=float("inf"),
@@ -103,15 +165,3 @@ def _encoding(stream: IO[bytes]) -> str:
     if match is None:
         raise TableError(_NOT_TEXT)
     return match.encoding
-
-
-def _sample(stream: IO[bytes]) -> bytes:
-    """Return a block of whole characters, with the first accent if one comes early enough."""
-    first = block = stream.read(_SAMPLE_BYTES)
-    while block and block.isascii() and stream.tell() < _SEARCHED_BYTES:
-        block = stream.read(_SAMPLE_BYTES)
-    while block and not block[-2:].isascii() and len(block) < 2 * _SAMPLE_BYTES:
-        if not (pair := stream.read(2)):
-            break
-        block += pair
-    return block or first

@@ -1,88 +1,88 @@
-"""Read the columns that a fitted model needs, a chunk at a time."""
+"""Read the columns that a fitted model needs, a chunk at a time or whole."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gmmclf.files.cells import MISSING_MARKS, Vocabulary, count, map_cells, quote
+from gmmclf.encoding.kinds import Kind
+from gmmclf.encoding.text import Vocabulary, map_distinct
+from gmmclf.files.cells import count, quote
+from gmmclf.files.labels import missing_marks
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Roles, read_outcomes
-from gmmclf.files.reader import Kind, Reader
-from gmmclf.files.table import Chunk, Format, Table, TableError
-from gmmclf.files.training import TrainingTable, carried_kinds, read_carried
-
-_KINDS: dict[str, Kind] = {"number": "number", "date": "date", "level": "text"}
+from gmmclf.files.reader import Reader
+from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.training import TrainingTable, infer_kinds, read_carried
 
 
-class FeatureReader:
+class FeatureReader(Reader):
     """A table's rows as frames with a model's columns, whatever the file's order and spelling.
 
-    `kinds` and `levels` are the model's `column_kinds_` and `levels_`. The cells of the `extra`
-    columns come along unparsed.
+    `kinds` and `levels` are the model's `column_kinds_` and `levels_`. The `extra` columns come
+    along in the chunks.
     """
 
     def __init__(
         self,
         table: Table,
-        kinds: Mapping[str, str],
+        kinds: Mapping[str, Any],
         levels: Mapping[str, Sequence[str]],
-        extra: Sequence[int] | Mapping[int, Kind] = (),
+        extra: Mapping[int, Kind] | None = None,
     ) -> None:
         used = needed_columns(kinds)
-        self._table, self._names = table, list(kinds)
-        self._positions = dict(zip(used, table.find_each(used), strict=True))
-        self._require_own_columns()
-        self._levels = {name: Vocabulary(levels[name]) for name in used if kinds[name] == "level"}
-        read: dict[int, Kind] = dict.fromkeys(extra, "text")
-        read |= extra if isinstance(extra, Mapping) else {}
-        read |= {at: _KINDS[kinds[name]] for name, at in self._positions.items()}
-        self._reader = Reader(table, read, (text for name in self._levels for text in levels[name]))
-        self.rows = self._reader.rows
+        self._names, self.positions = (
+            list(kinds),
+            dict(zip(used, table.find_each(used), strict=True)),
+        )
+        # A model with both "t" and "T" must not read one column of the file for both.
+        owners: dict[int, str] = {}
+        for name, at in self.positions.items():
+            if owners.setdefault(at, name) != name:
+                raise TableError(
+                    f"the model needs both {quote(owners[at])} and {quote(name)}, "
+                    f"but the table has only {quote(table.names[at])}"
+                )
+        known = {name: levels[name] for name in used if kinds[name] == "level"}
+        self._spell = {
+            name: partial(_as_level, Vocabulary(texts), missing_marks(texts))
+            for name, texts in known.items()
+        }
+        self._known = {name: {*texts, None} for name, texts in known.items()}
+        read = {**(extra or {}), **{at: kinds[name] for name, at in self.positions.items()}}
+        super().__init__(table, read, [text for texts in known.values() for text in texts])
 
-    def __iter__(self) -> Iterator[tuple[pd.DataFrame, Chunk]]:
+    def __iter__(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """Yield the model's columns and the chunk that they were read from."""
         unseen: Counter[str] = Counter()
         examples: dict[str, str] = {}
-        for chunk in self._reader.chunks():
-            columns = {name: np.full(len(chunk), np.nan) for name in self._names}
-            columns |= {
-                name: self._reader.values(chunk, at) for name, at in self._positions.items()
-            }
-            for name, vocabulary in self._levels.items():
-                texts = columns[name]
-                columns[name] = map_cells(vocabulary.find, texts, object)
-                is_new = pd.isna(columns[name]) & ~np.isin(texts, list(MISSING_MARKS))
-                columns[name][is_new] = texts[is_new]
-                if new := texts[is_new].tolist():
+        for chunk in self.chunks():
+            columns = dict.fromkeys(self._names, np.full(len(chunk), np.nan))
+            columns |= {name: self.values(chunk, at) for name, at in self.positions.items()}
+            for name, spell in self._spell.items():
+                columns[name] = map_distinct(spell, pd.Series(columns[name], dtype=object), object)
+                if new := [text for text in columns[name] if text not in self._known[name]]:
                     unseen[name] += len(new)
                     examples.setdefault(name, new[0])
             yield pd.DataFrame(columns), chunk
         for name, rows in unseen.items():
-            self._table.note(
+            self.table.note(
                 f"{quote(name)} has a value that the model has not seen, such as "
-                f"{quote(examples[name])}, in {count(rows, 'row')}; it counts as missing"
+                f"{quote(examples[name])}, in {count(rows, 'row')}; it counts as no evidence"
             )
-
-    def _require_own_columns(self) -> None:
-        """A model with both "t" and "T" must not read one column of the file for both."""
-        owners: dict[int, str] = {}
-        for name, at in self._positions.items():
-            if owners.setdefault(at, name) != name:
-                raise TableError(
-                    f"the model needs both {quote(owners[at])} and {quote(name)}, "
-                    f"but the table has only {quote(self._table.names[at])}"
-                )
 
 
 def needed_columns(kinds: Mapping[str, str]) -> list[str]:
     """Return the names of the columns that a model uses."""
-    return [name for name, kind in kinds.items() if kind in _KINDS]
+    return [name for name, kind in kinds.items() if kind != "unused"]
 
 
 def read_for_model(
     source: Source,
-    kinds: Mapping[str, str],
+    kinds: Mapping[str, Any],
     levels: Mapping[str, Sequence[str]],
     format: Format,
     roles: Roles | None = None,
@@ -91,10 +91,16 @@ def read_for_model(
     """Read a whole table in a fitted model's columns, with the outcomes that `roles` names."""
     roles = roles or Roles(None)
     with open_table(source, needed_columns(kinds) + roles.names, format) as table:
-        extra = carried_kinds(table, carry) | roles.kinds(table)
-        table.require_fits_in_memory([*extra, *table.find_each(needed_columns(kinds))])
+        table.require_fits_in_memory(table.find_each(needed_columns(kinds) + roles.names))
+        extra = infer_kinds(table, table.find_each(carry)) | roles.kinds(table)
         reader = FeatureReader(table, kinds, levels, extra)
-        rows = reader._reader.read_all()
+        rows = reader.read_all()
         X = pd.concat([X for X, _ in reader], ignore_index=True)
     outcomes = read_outcomes(table, rows, roles)
     return TrainingTable(X, outcomes, table.notes, read_carried(table, rows, carry))
+
+
+def _as_level(known: Vocabulary, marks: frozenset[str], text: str) -> str | None:
+    """Return the model's spelling of a level, None for a blank, and a new level as it is."""
+    level = known.find(text)
+    return text if level is None and text not in marks else level

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from gmmclf.files.cells import Vocabulary, count, fold, map_cells, quote, quote_some
+from gmmclf.encoding.text import Vocabulary, fold, map_distinct
+from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Chunk, Format, Table, TableError
-from gmmclf.files.training import carried_kinds, read_carried
+from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.training import infer_kinds, read_carried
 
 PROBABILITY_PREFIX = "p_"
 
@@ -52,8 +53,8 @@ def read_forecasts(
         if not kinds.keys().isdisjoint(columns):
             raise TableError("the probability column cannot be the target, weight or group too")
         kinds |= dict.fromkeys(columns, "number")
-        kinds = carried_kinds(table, carry) | kinds
         table.require_fits_in_memory(list(kinds))
+        kinds = infer_kinds(table, table.find_each(carry)) | kinds
         rows = Reader(table, kinds).read_all()
 
     names = [_class_name(table.names[at]) for at in columns]
@@ -73,12 +74,10 @@ def read_forecasts(
         )
         proba = np.column_stack([1 - proba, proba])
         return Forecasts(proba, classes, outcomes, table.notes, carried)
-    if positive is not None:
-        raise TableError("--positive goes with a single column; name that with --probability")
-    y = map_cells(Vocabulary(names).find, outcomes.y, object)
+    y = map_distinct(Vocabulary(names).find, pd.Series(outcomes.y), object)
     table.require_all(
         y.astype(bool),
-        rows.places,
+        rows.index,
         table.find(roles.target),
         lambda row: (
             f"the class {quote(outcomes.y[row])} has no column "
@@ -109,25 +108,27 @@ def _prefixed_columns(table: Table, taken: set[int]) -> list[int]:
     return table.find_each([name for name in names if name[1] == "_"] or names)
 
 
-def _probabilities(table: Table, rows: Chunk, column: int) -> np.ndarray:
-    values = rows.cells[column]
-    table.require_all(~np.isnan(values), rows.places, column, "the probability is missing")
+def _probabilities(table: Table, rows: pd.DataFrame, column: int) -> np.ndarray:
+    values = rows[column].to_numpy()
+    table.require_all(~np.isnan(values), rows.index, column, "the probability is missing")
     table.require_all(
         np.abs(values - 0.5) <= 0.5 + 1e-9,
-        rows.places,
+        rows.index,
         column,
         lambda row: f"{values[row]:g} is not a probability from 0 to 1",
     )
     return values.clip(0, 1)
 
 
-def _normalised(table: Table, rows: Chunk, columns: list[int], proba: np.ndarray) -> np.ndarray:
+def _normalised(
+    table: Table, rows: pd.DataFrame, columns: list[int], proba: np.ndarray
+) -> np.ndarray:
     sums = proba.sum(axis=1)
     rounding = min(0.005 * len(columns), 0.1) + 1e-9  # as if each were written to two decimals
     if (wrong := np.abs(sums - 1) > rounding).any():
         row = wrong.argmax()
         raise TableError(
-            f"{table.place_name} {rows.places[row]}: the probabilities in "
+            f"{table.place_name} {rows.index[row]}: the probabilities in "
             f"{quote_some(table.names[at] for at in columns)} add up to {sums[row]:.4g}, not 1; "
             "add the column of any class that lacks one, and --drop any that is no class"
         )

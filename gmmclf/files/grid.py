@@ -1,110 +1,101 @@
 """Tables laid out for people, as in CSV files and workbooks: titles, a header, and empty rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from gmmclf.files.cells import Cell, as_text, count, quote, tidy
-from gmmclf.files.numbers import is_number
-from gmmclf.files.table import MAX_COLUMNS, Chunk, Format, Table, TableError, name_key
-
-HEADER_SEARCH_ROWS = 100
-
-Record = tuple[int, Sequence[Cell]]  # the line or row number, and the cells
-
-
-class Header(NamedTuple):
-    """A row that may be the header. A higher score makes it likelier."""
-
-    score: tuple[int, int]
-    place: int
-    cells: Sequence[Cell]
-
-
-def find_header(records: Iterable[Record], wanted: Sequence[str]) -> Header:
-    """Return the early row that holds most of the `wanted` names.
-
-    A title can mention a name and a label can equal one, so among equals the header is the first
-    of the rows with the most words.
-    """
-    keys = {name_key(name) for name in wanted}
-    best = Header((0, 0), 0, [])
-    for place, cells in islice(records, HEADER_SEARCH_ROWS):
-        texts = [tidy(cell) for cell in cells[: MAX_COLUMNS + 1]]
-        found = len(keys.intersection(map(name_key, texts)))
-        if any(texts) and found >= best.score[0]:
-            # The corner above row names is often left empty, and counts as a word.
-            words = sum(not is_number(text) for text in texts if text) + (not texts[0])
-            if (found, words) > best.score or not best.cells:
-                best = Header((found, words), place, cells)
-            if found == len(keys) and words > 50:
-                break  # no title is this wide, and rows this wide are slow to search
-    return best
+from gmmclf.encoding.text import as_text
+from gmmclf.files.cells import count, quote
+from gmmclf.files.header import Header, Record, is_second_header, looks_like_data
+from gmmclf.files.table import Format, Table, TableError
 
 
 class Grid(Table):
-    """A table whose rows follow its header among a file's records."""
+    """A table whose rows follow its header. `head` holds the file's first records."""
 
-    def __init__(self, header: Header, format: Format) -> None:
+    typed = False
+    cell_type: Any = object
+
+    def __init__(
+        self, head: list[Record], header: Header, wanted: Sequence[str], format: Format
+    ) -> None:
         if not header.cells:
             raise TableError("the table is empty")
-        super().__init__(header.cells, format)
-        self._header = header
+        head = [record for record in head if not _is_empty(record[1])]
+        self.header, self.header_place = header.cells, header.place
+        if format.header is False:
+            self.header = [str(at + 1) for at in range(len(head[0][1]))]
+            self.header_place = 0
+        rows = [record for record in head if record[0] > self.header_place]
+        self.first_row = rows[0] if rows else (0, self.header)
+        # R writes no name above its column of row names.
+        named_rows = {cells[0] for _, cells in rows if len(cells) == len(self.header) + 1}
+        has_corner = 1 < len(rows) == len(named_rows) and any(cells[-1] for _, cells in rows)
+        super().__init__([""] * has_corner + list(self.header), format)
 
-    def records(self) -> Iterator[Record]:
-        """Yield every record of the file from the start."""
+        if has_corner:
+            self.note("the header is one name short, so read the first column as row names")
+        if titles := len(head) - len(rows) - bool(self.header_place):
+            self.note(f"skipped {count(titles, self.place_name)} above the header")
+        if format.header is None and looks_like_data(self.header, head, wanted):
+            raise TableError(
+                "the table seems to have no header; add one, or give --no-header and call the "
+                "columns 1, 2, 3 and so on (or --header, if it does have one)"
+            )
+        if format.header is None and header.found and is_second_header(rows):
+            raise TableError(
+                f"{self._shown(rows[0])} looks like a second header row; remove one of the two, "
+                "or name the columns as the second does"
+            )
+
+    def blocks(self, columns: Sequence[int]) -> Iterator[pd.DataFrame | Iterable[Record]]:
+        """Yield the file in parts: records, or a finished chunk where all are ordinary rows."""
         raise NotImplementedError
 
-    def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
-        rows = self._data_rows()
-        while batch := list(islice(rows, self.chunk_rows)):
-            places, cells = zip(*batch, strict=True)
-            yield Chunk(np.array(places), dict(enumerate(np.array(cells, dtype=object).T)))
-
-    def _data_rows(self) -> Iterator[Record]:
-        header, width = self._header.cells, len(self.names)
-        first: Record | None = None
-        titles = gap = empty = repeats = 0
-        for place, cells in self.records():
-            if _is_empty(cells):
-                gap += first is not None
-            elif place <= self._header.place:
-                titles += place < self._header.place
-            elif cells == header:
-                repeats += 1
-            else:
-                empty, gap = empty + gap, 0
-                first = first or (place, cells)
-                if not len(cells) == len(first[1]) == width:
-                    cells = self._fit_to_header((place, cells), first)
-                yield place, cells
-        if titles:
-            self.note(f"skipped {count(titles, self.place_name)} above the header")
-        if empty:
-            self.note(f"skipped {count(empty, 'empty row')} inside the table")
+    def chunks(self, columns: Sequence[int]) -> Iterator[pd.DataFrame]:
+        empty: list[int] = []  # those after the latest row, which may turn out to end the file
+        inside = repeats = 0
+        for block in self.blocks(columns):
+            if not isinstance(block, pd.DataFrame):
+                rows = {}
+                for place, cells in block:
+                    if _is_empty(cells):
+                        empty += [place] * (place > self.first_row[0])
+                    elif place > self.header_place and cells == self.header:
+                        repeats += 1
+                    elif place > self.header_place:
+                        rows[place] = self._fit_to_header((place, cells))
+                every = pd.DataFrame(list(rows.values()), rows, range(len(self.names)), object)
+                block = every[list(columns)].astype(self.cell_type)
+            if len(block):
+                last = block.index[-1]
+                inside += sum(place < last for place in empty)
+                empty = [place for place in empty if place > last]
+                yield block
+        if inside:
+            self.note(f"skipped {count(inside, 'empty row')} inside the table")
         if repeats:
             self.note(f"skipped {count(repeats, 'repeat')} of the header")
 
-    def _fit_to_header(self, record: Record, first: Record) -> list[Cell]:
+    def _fit_to_header(self, record: Record) -> Sequence[Any]:
         """Allow for separators that end the header alone, or every row alike."""
-        (place, cells), width = record, len(self.names)
+        cells, width, (first, usual) = record[1], len(self.names), self.first_row
+        if len(cells) == len(usual) == width:
+            return cells
         fits = _is_empty(cells[width:]) and self.unnamed.issuperset(range(len(cells), width))
-        if fits and len(cells) == len(first[1]):
+        if fits and len(cells) == len(usual):
             return [*cells[:width], *[""] * (width - len(cells))]
-        other = f"line {first[0]} has {len(first[1])}" if fits else f"the header has {width}"
-        fix = "quote any cell that holds the separator"
-        if len(cells) < width:
-            fix = "complete or remove it"
-        start = quote((self.separator or ",").join(map(as_text, cells)))
+        other = f"line {first} has {len(usual)}" if fits else f"the header has {width}"
+        fix = "complete or remove it" if len(cells) < width else "quote cells with a separator"
         raise TableError(
-            f"line {place} ({start}) has {count(len(cells), 'cell')}, but {other}; {fix}"
+            f"{self._shown(record)} has {count(len(cells), 'cell')}, but {other}; {fix}"
         )
 
+    def _shown(self, record: Record) -> str:
+        text = (self.separator or ",").join(map(as_text, record[1]))
+        return f"{self.place_name} {record[0]} ({quote(text)})"
 
-def _is_empty(cells: Sequence[Cell]) -> bool:
-    for cell in cells:  # noqa: SIM110 (this runs for every row, and a generator is slower)
-        if not isinstance(cell, str) or cell.strip():
-            return False
-    return True
+
+def _is_empty(cells: Sequence[Any]) -> bool:
+    return all(isinstance(cell, str) and not cell.strip() for cell in cells)

@@ -2,29 +2,23 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from gmmclf.files.cells import (
-    MISSING_MARKS,
-    SPREADSHEET_ERRORS,
-    count,
-    fold,
-    map_cells,
-    quote,
-    quote_some,
-)
-from gmmclf.files.numbers import is_number
-from gmmclf.files.table import Chunk, Table, TableError
+from gmmclf.encoding.numbers import is_number
+from gmmclf.encoding.text import MISSING_MARKS, SPREADSHEET_ERRORS, fold, map_distinct
+from gmmclf.files.cells import count, quote, quote_some
+from gmmclf.files.table import Table, TableError
 
 UNLABELLED = ""
 
 
-def read_labels(table: Table, rows: Chunk, column: int) -> np.ndarray:
+def read_labels(table: Table, rows: pd.DataFrame, column: int) -> np.ndarray:
     """Return a target's labels as typed. Only an empty cell or a spreadsheet error is no label."""
     name = quote(table.names[column])
-    texts = rows.cells[column]
+    texts = rows[column]
     counts = Counter(texts.tolist())
     for blank in SPREADSHEET_ERRORS | {UNLABELLED}:
         del counts[blank]
@@ -38,7 +32,7 @@ def read_labels(table: Table, rows: Chunk, column: int) -> np.ndarray:
         changed = [text for text in counts if spellings[text] != text]
         if changed and table.format.lookalikes is None:
             raise table.cell_error(
-                rows.places[(texts == changed[0]).argmax()],
+                (texts == changed[0]).idxmax(),
                 column,
                 f"the labels {quote(changed[0])} and {quote(spellings[changed[0]])} differ only "
                 "in letter case or form; give --lookalikes merge or --lookalikes distinct",
@@ -48,15 +42,13 @@ def read_labels(table: Table, rows: Chunk, column: int) -> np.ndarray:
             f"{quote(mark)} in {name} is read as a class ({count(counts[mark], 'row')}); "
             "only an empty cell means no label"
         )
-    return map_cells(lambda text: spellings.get(text, UNLABELLED), texts, object)
+    return map_distinct(lambda text: spellings.get(text, UNLABELLED), texts, object)
 
 
-def read_levels(table: Table, rows: Chunk, column: int) -> pd.Categorical:
+def read_levels(table: Table, rows: pd.DataFrame, column: int) -> pd.Categorical:
     """Return a text column as levels, with one spelling for each and NaN for a missing one."""
-    counts = Counter(rows.cells[column].tolist())
-    # Among codes such as EU and US, NA is North America or Namibia.
-    codes = any(re.fullmatch("[A-Z]{2}", text) for text in counts if text != "NA")
-    for mark in MISSING_MARKS - ({"NA"} if codes else set()):
+    counts = Counter(rows[column].tolist())
+    for mark in missing_marks(counts):
         del counts[mark]
     spellings = _usual_spellings(table, counts)
     if changed := [text for text in counts if spellings[text] != text]:
@@ -65,7 +57,13 @@ def read_levels(table: Table, rows: Chunk, column: int) -> pd.Categorical:
             f"{quote_some((spellings[text] for text in changed), 3)}; "
             "--lookalikes distinct keeps them apart"
         )
-    return pd.Categorical(map_cells(spellings.get, rows.cells[column], object))
+    return pd.Categorical(map_distinct(spellings.get, rows[column], object))
+
+
+def missing_marks(levels: Iterable[str]) -> frozenset[str]:
+    """Return the texts that mean a blank. Among codes such as EU and US, NA is North America."""
+    codes = any(re.fullmatch("[A-Z]{2}", text) for text in levels if text != "NA")
+    return MISSING_MARKS - {"NA"} if codes else MISSING_MARKS
 
 
 def _usual_spellings(table: Table, counts: Counter[str]) -> dict[str, str]:

@@ -8,14 +8,24 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from typing import IO, cast
 
 from gmmclf.files.delimited import DelimitedTable
+from gmmclf.files.parquet import ParquetTable
 from gmmclf.files.table import Format, Table, TableError
 from gmmclf.files.workbook import WorkbookTable
 
 Source = str | os.PathLike[str] | IO[bytes]
+
+_OTHER_FORMATS = {
+    b"$FL2": "from SPSS",
+    b"<stata_dta>": "from Stata",
+    b"ARROW1": "Feather",
+    b"BZh91AY": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b'[{"': "JSON",
+    b'{"': "JSON",
+}
 
 
 @contextmanager
@@ -24,6 +34,9 @@ def open_table(source: Source, wanted: Sequence[str], format: Format) -> Iterato
 
     `wanted` are column names that the caller expects. They tell the header from a title.
     """
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        yield ParquetTable(os.fspath(source), format)
+        return
     with ExitStack() as stack:
         stream: IO[bytes]
         if source == "-":
@@ -49,17 +62,16 @@ def _table(stream: IO[bytes], wanted: Sequence[str], format: Format) -> Table:
     signature = _signature(stream)
     if signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return WorkbookTable(stream, wanted, format)
-    if signature == b"PAR1\x15":
-        if find_spec("pyarrow") is None:
-            raise TableError("reading Parquet needs pyarrow; run: pip install pyarrow")
-        from gmmclf.files.parquet import ParquetTable
-
+    if signature.startswith(b"PAR1\x15"):
         return ParquetTable(stream, format)
+    for start, name in _OTHER_FORMATS.items():
+        if signature.startswith(start):
+            raise TableError(f"the file is {name}; save the table as CSV, xlsx or Parquet")
     return DelimitedTable(stream, wanted, format)
 
 
 def _signature(stream: IO[bytes]) -> bytes:
     stream.seek(0)
-    signature = stream.read(5)
+    signature = stream.read(16)
     stream.seek(0)
     return signature

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gmmclf.files.cells import fold, map_cells, quote
+from gmmclf.encoding.kinds import Kind
+from gmmclf.encoding.text import fold, map_distinct
+from gmmclf.files.cells import quote
 from gmmclf.files.labels import UNLABELLED, read_labels
-from gmmclf.files.reader import Kind
-from gmmclf.files.table import Chunk, Table, TableError
+from gmmclf.files.table import Table, TableError
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Roles:
         columns = table.find_each(self.names)
         if len(set(columns)) < len(columns):
             raise TableError("the target, the weight and the group must be different columns")
-        kinds: dict[int, Kind] = dict.fromkeys(columns, "text")
+        kinds: dict[int, Kind] = dict.fromkeys(columns, "level")
         if self.weight is not None:
             kinds[table.find(self.weight)] = "number"
         return kinds
@@ -51,7 +52,7 @@ class Outcomes:
         return Outcomes(self.y[rows], weights, None if self.groups is None else self.groups[rows])
 
 
-def read_outcomes(table: Table, rows: Chunk, roles: Roles) -> Outcomes:
+def read_outcomes(table: Table, rows: pd.DataFrame, roles: Roles) -> Outcomes:
     """Return the checked outcomes of a table's rows."""
     if roles.target is None:
         y = np.full(len(rows), UNLABELLED, dtype=object)
@@ -60,15 +61,15 @@ def read_outcomes(table: Table, rows: Chunk, roles: Roles) -> Outcomes:
     weights = groups = None
     if roles.weight is not None:
         column = table.find(roles.weight)
-        weights = rows.cells[column]
-        table.require_all(weights >= 0, rows.places, column, "a weight must be 0 or more")
+        weights = rows[column].to_numpy()
+        table.require_all(weights >= 0, rows.index, column, "a weight must be 0 or more")
         if not weights[(y != UNLABELLED) | (roles.target is None)].any():
             raise TableError(f"every labelled row has a weight of 0 in {quote(roles.weight)}")
     if roles.group is not None:
         column = table.find(roles.group)
-        subjects = rows.cells[column]
-        table.require_all(subjects != "", rows.places, column, "every row needs a group")
+        subjects = rows[column].to_numpy()
+        table.require_all(subjects != "", rows.index, column, "every row needs a group")
         if table.format.lookalikes != "distinct":
-            subjects = map_cells(fold, subjects, object)
+            subjects = map_distinct(fold, rows[column], object)
         groups = pd.factorize(subjects, sort=True)[0]
     return Outcomes(y, weights, groups)

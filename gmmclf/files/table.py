@@ -4,14 +4,16 @@ import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
-from gmmclf.files.cells import Cell, fold, quote, quote_some, tidy
+from gmmclf.encoding.text import fold, tidy
+from gmmclf.files.cells import quote, quote_some
 
 MAX_COLUMNS = 20_000
-CHUNK_CELLS = 200_000
+CHUNK_CELLS = 400_000
 
 
 class TableError(ValueError):
@@ -27,21 +29,8 @@ class Format:
     percent: float | None = None
     encoding: str | None = None
     sheet: str | None = None
+    header: bool | None = None
     lookalikes: Literal["merge", "distinct"] | None = None
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Some rows of a table: where each stands in the file, and their cells by column position."""
-
-    places: np.ndarray
-    cells: dict[int, np.ndarray]
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def __getitem__(self, rows: slice | np.ndarray) -> "Chunk":
-        return Chunk(self.places[rows], {at: cells[rows] for at, cells in self.cells.items()})
 
 
 class Table:
@@ -49,21 +38,27 @@ class Table:
 
     place_name = "row"
     separator: str | None = None
+    typed = True  # whether the format says which columns are numbers, and which are text
+    caveat = ""  # a reason why a name might not be found
 
-    def __init__(self, header: Sequence[Cell], format: Format) -> None:
+    def __init__(self, header: Sequence[Any], format: Format) -> None:
         if len(header) > MAX_COLUMNS:
             raise TableError(f"the table has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
         self.format = format
         self.names = [tidy(cell) or f"column_{at + 1}" for at, cell in enumerate(header)]
         self.unnamed = {at for at, cell in enumerate(header) if not tidy(cell)}
         self.notes: list[str] = []
-        self.chunk_rows = max(1, CHUNK_CELLS // max(1, len(header)))
+        # The columns that the file itself marks as labels of the rows, and as levels.
+        self.index: set[int] = set()
+        self.categorical: set[int] = set()
+        # Each column of a chunk has a fixed cost, so a wide table must not get too few rows.
+        self.chunk_rows = max(1, CHUNK_CELLS // int(np.clip(len(header), 4, 400)))
         self._positions: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(self.names):
             self._positions[name_key(name)].append(at)
 
-    def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
-        """Yield the rows from the start, with the cells of at least `columns`."""
+    def chunks(self, columns: Sequence[int]) -> Iterator[pd.DataFrame]:
+        """Yield the cells from the start, labelled by line or row number and by column position."""
         raise NotImplementedError
 
     def require_fits_in_memory(self, columns: Sequence[int]) -> None:
@@ -119,7 +114,7 @@ class Table:
         return TableError(f"{where}: {problem}")
 
     def require_all(
-        self, good: np.ndarray, places: np.ndarray, column: int, problem: str | Callable[[int], str]
+        self, good: np.ndarray, places: pd.Index, column: int, problem: str | Callable[[int], str]
     ) -> None:
         """Refuse the first cell of a column that is not `good`."""
         if not good.all():
@@ -132,7 +127,8 @@ class Table:
         close = difflib.get_close_matches(name_key(names[0]), self._positions, 1, cutoff=0.75)
         if close and len(names) == 1:
             message += f" (did you mean {quote(self.names[self._positions[close[0]][0]])}?)"
-        return TableError(f"{message}; its columns are {quote_some(self.names)}")
+        caveat = f" ({self.caveat})" if self.caveat else ""
+        return TableError(f"{message}; its columns are {quote_some(self.names)}{caveat}")
 
 
 def name_key(name: str) -> str:

@@ -1,20 +1,24 @@
 """Read a table to learn from."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from gmmclf.encoding.kinds import Kind, infer_kind
 from gmmclf.files.cells import quote, quote_some
-from gmmclf.files.kinds import infer_kinds, numbers_the_rows
 from gmmclf.files.labels import read_levels
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
-from gmmclf.files.reader import Kind, Reader
-from gmmclf.files.table import Chunk, Format, Table, TableError
+from gmmclf.files.reader import Reader
+from gmmclf.files.table import Format, Table, TableError
 
-_ADVICE = ", or name the column in --categorical or --drop"
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number|names?))?|no\.?|nr\.?|#)"
+    r"|.*[a-z]I[Dd]|Unnamed: \d+"
+)
 
 
 @dataclass(frozen=True)
@@ -57,43 +61,64 @@ def read_training_table(
                 raise TableError(f"{quote(roles.target)} is the target, so it cannot be dropped")
             # A second copy of the target would be the best feature of all.
             table.require_unique([at for at in table.similar(roles.target) if at not in dropped])
-        features = [at for at in range(len(table.names)) if at not in kinds and at not in dropped]
+        if index := [at for at in sorted(table.index) if at not in {*kinds, *included, *dropped}]:
+            names = quote_some(table.names[at] for at in index)
+            table.note(f"left out {names}: it is the saved frame's index (--include keeps it)")
+        taken = {*kinds, *dropped, *index}
+        features = [at for at in range(len(table.names)) if at not in taken]
         table.find_each([table.names[at] for at in features])
         table.require_fits_in_memory([*kinds, *features])
 
-        inferred = infer_kinds(table, features)
-        kinds |= {at: "text" if at in as_levels else kind for at, kind in inferred.items()}
-        kinds = carried_kinds(table, carry) | kinds
-        rows = Reader(table, kinds, advice=dict.fromkeys(features, _ADVICE)).read_all()
+        inferred = infer_kinds(table, list({*features, *table.find_each(carry)}))
+        inferred |= {at: "level" for at in as_levels if inferred.get(at, "unused") != "unused"}
+        rows = Reader(table, inferred | kinds, inferred=features).read_all()
 
     outcomes = read_outcomes(table, rows, roles)
-    if empty := [at for at in features if at not in inferred and at not in table.unnamed]:
-        table.note(f"left out {quote_some(table.names[at] for at in empty)}: no values")
+    empty = [at for at in features if inferred[at] == "unused"]
+    if named := [table.names[at] for at in empty if at not in table.unnamed]:
+        table.note(f"left out {quote_some(named)}: no values")
     columns = {}
-    for at in inferred:
-        name, values = table.names[at], rows.cells[at]
-        if kinds[at] == "number" and at not in included and numbers_the_rows(table, at, values):
+    for at in features:
+        name = table.names[at]
+        if inferred[at] == "number" and at not in included and _numbers_the_rows(table, rows, at):
             table.note(f"left out {quote(name)}: it only numbers the rows (--include keeps it)")
-        else:
-            columns[name] = read_levels(table, rows, at) if kinds[at] == "text" else values
+        elif at not in empty:
+            columns[name] = _column(table, rows, at)
     if not columns:
         raise TableError("; ".join(["the table has no column to learn from", *table.notes]))
     carried = read_carried(table, rows, carry)
     return TrainingTable(pd.DataFrame(columns, copy=False), outcomes, table.notes, carried)
 
 
-def carried_kinds(table: Table, names: Sequence[str]) -> dict[int, Kind]:
-    """Return the positions of the columns to carry along, each with the way to read it."""
-    columns = table.find_each(names)
-    empty: dict[int, Kind] = dict.fromkeys(columns, "text")
-    return empty | infer_kinds(table, columns)
+def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:
+    """Return the kind of each column, judged by all of its cells."""
+    chunks = list(table.chunks(columns)) if columns else []
+    cells = pd.concat(chunks) if chunks else pd.DataFrame(columns=columns)
+    kinds = {at: infer_kind(table.names[at], cells[at], table.typed) for at in columns}
+    return kinds | dict.fromkeys(table.categorical.intersection(columns), "level")
 
 
-def read_carried(table: Table, rows: Chunk, names: Sequence[str]) -> dict[str, pd.Series]:
+def read_carried(table: Table, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:
     """Return the columns to carry along as floats, dates or categories."""
-    return {
-        name: pd.Series(
-            read_levels(table, rows, at) if rows.cells[at].dtype == object else rows.cells[at]
-        )
-        for name, at in zip(names, table.find_each(names), strict=True)
-    }
+    return {name: _column(table, rows, table.find(name)) for name in names}
+
+
+def _column(table: Table, rows: pd.DataFrame, at: int) -> pd.Series:
+    is_text = rows[at].dtype.kind not in "fM"
+    return pd.Series(read_levels(table, rows, at) if is_text else rows[at].to_numpy())
+
+
+def _numbers_the_rows(table: Table, rows: pd.DataFrame, at: int) -> bool:
+    """Tell whether a column of numbers is a row number or an identifier, and no measurement."""
+    filled = rows[at].dropna().to_numpy()
+    if len(filled) < max(5, 0.9 * len(rows)) or (filled != np.round(filled)).any():
+        return False
+    if len(np.unique(filled)) < len(filled):
+        return False
+    if at in table.unnamed or _IDENTIFIER_NAME.fullmatch(table.names[at]):
+        return True
+    # Sorting a table shuffles its row numbers, and deleting rows leaves gaps in them.
+    span, steps = np.ptp(filled) + 1, np.diff(filled)
+    if (steps > 0).all() or (steps < 0).all():
+        return span == len(filled) or (len(filled) >= 20 and span <= 3 * len(filled))
+    return len(filled) >= 20 and span <= 1.5 * len(filled)

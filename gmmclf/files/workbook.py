@@ -1,95 +1,103 @@
 """Spreadsheet workbooks: xlsx, and the other formats that calamine reads."""
 
-import re
+import datetime
 import zipfile
-from collections.abc import Iterator, Sequence
-from typing import IO
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import IO, Any
+from xml.etree.ElementTree import ParseError
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+import pandas as pd
+import python_calamine as calamine
 
-from gmmclf.files.cells import Vocabulary, as_cell, quote, quote_some
-from gmmclf.files.grid import Grid, Header, Record, find_header
+from gmmclf.encoding.text import Vocabulary
+from gmmclf.files import xlsx
+from gmmclf.files.cells import quote, quote_some
+from gmmclf.files.grid import Grid
+from gmmclf.files.header import HEADER_SEARCH_ROWS, Record, find_header
 from gmmclf.files.table import Format, TableError
-
-MAX_UNPACKED_BYTES = 2**30
-MAX_SHEET_CELLS = 100_000_000
-
-_LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
 class WorkbookTable(Grid):
-    """The sheet of a workbook that holds the wanted column names."""
+    """The sheet of a workbook that holds the wanted column names, read as it is shown."""
 
     def __init__(self, stream: IO[bytes], wanted: Sequence[str], format: Format) -> None:
         try:
-            _require_modest_size(stream)
+            archive = zipfile.ZipFile(stream) if zipfile.is_zipfile(stream) else None
+            if archive:
+                xlsx.require_modest_size(archive)
             stream.seek(0)
-            book = CalamineWorkbook.from_filelike(stream)
-            self._sheet, header = _choose_sheet(book, wanted, format.sheet)
-        except (CalamineError, zipfile.BadZipFile) as error:
+            book = calamine.CalamineWorkbook.from_filelike(stream)
+            sheet = _choose_sheet(book, wanted, format.sheet)
+            special = list(xlsx.special_cells(archive, sheet.name)) if archive else []
+        except (calamine.CalamineError, zipfile.BadZipFile, ParseError) as error:
             raise TableError(
                 f"the file is not a readable workbook ({error}); "
                 "unpack it if it is an archive, or save it again as xlsx or CSV"
             ) from None
-        super().__init__(header, format)
+        rows = _rows(sheet)
+        self._uncomputed = [cell for cell, what in special if what == "formula"]
+        for row, column in (xlsx.position(cell) for cell, what in special if what == "percent"):
+            with suppress(IndexError, TypeError):  # the cell is empty, or holds text
+                shown = f"{rows[row][column] / 0.01:.14g}%"
+                rows[row][column] = shown.replace(".", format.decimal or ".")
+        with suppress(calamine.MergedCellsNotSupported):
+            for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+                for cells in rows[top : bottom + 1]:
+                    for column in range(left, min(right + 1, len(cells))):
+                        cells[column] = rows[top][left]
+        self._left = sheet.start[1] if sheet.start else 0
+        self._records: list[Record] = list(enumerate((cells[self._left :] for cells in rows), 1))
+        head = self._records[:HEADER_SEARCH_ROWS]
+        super().__init__(head, find_header(head, wanted), wanted, format)
         if len(book.sheet_names) > 1 and format.sheet is None:
-            self.note(f"read the sheet {quote(self._sheet.name)}")
+            self.note(f"read the sheet {quote(sheet.name)}")
 
-    def records(self) -> Iterator[Record]:
-        return _records(self._sheet)
+    def blocks(self, columns: Sequence[int]) -> Iterator[Iterable[Record]]:
+        for cell in self._uncomputed:
+            row, column = xlsx.position(cell)
+            if row >= self.header_place and column - self._left in columns:
+                raise TableError(
+                    f"cell {cell} has a formula with no stored value; open the workbook in a "
+                    "spreadsheet program and save it again"
+                )
+        for start in range(0, len(self._records), self.chunk_rows):
+            yield self._records[start : start + self.chunk_rows]
 
 
-def _records(sheet: CalamineSheet) -> Iterator[Record]:
-    if sheet.height:
-        for place, values in enumerate(sheet.iter_rows(), 1):
-            yield place, list(map(as_cell, values))
+def _rows(sheet: calamine.CalamineSheet, most: int | None = None) -> list[list[Any]]:
+    """Return the rows from cell A1 on, as numbers and text."""
+
+    def as_cell(value: Any) -> Any:
+        if isinstance(value, datetime.timedelta):
+            return str(pd.Timedelta(value))
+        return value if type(value) in (int, float) else str(value)
+
+    return [list(map(as_cell, row)) for row in sheet.to_python(skip_empty_area=False, nrows=most)]
 
 
 def _choose_sheet(
-    book: CalamineWorkbook, wanted: Sequence[str], chosen: str | None
-) -> tuple[CalamineSheet, Header]:
+    book: calamine.CalamineWorkbook, wanted: Sequence[str], chosen: str | None
+) -> calamine.CalamineSheet:
     names = book.sheet_names
     if chosen is not None:
         if (name := Vocabulary(names).find(chosen)) is None:
             raise TableError(f"there is no sheet {quote(chosen)}; there are {quote_some(names)}")
         names = [name]
     else:
-        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        names = shown or names
-    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-    headers = {name: find_header(_records(sheet), wanted) for name, sheet in sheets.items()}
-    best = max(headers, key=lambda name: headers[name].score)
-    found, words = headers[best].score
+        visible = calamine.SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible] or names
+    scores = {}
+    for name in names:
+        head = _rows(book.get_sheet_by_name(name, load_merged_cells=False), HEADER_SEARCH_ROWS)
+        header = find_header(list(enumerate(head, 1)), wanted)
+        scores[name] = header.found, header.words
+    best = max(scores, key=scores.__getitem__)
+    found, words = scores[best]
     # A much narrower sheet that mentions the names is a legend or a summary.
-    rivals = [
-        name
-        for name, header in headers.items()
-        if found and header.score[0] == found and header.score[1] > 0.75 * words
-    ]
-    if len(rivals) > 1:
+    rivals = [name for name in names if scores[name] > (found, 0.75 * words)]
+    if len(rivals) > 1 and (found or not wanted):
         raise TableError(f"the sheets {quote_some(rivals)} could each be meant; give --sheet")
-    return sheets[best], headers[best]
-
-
-def _require_modest_size(stream: IO[bytes]) -> None:
-    """Refuse before calamine allocates every cell up to a sheet's far corner."""
-    if not zipfile.is_zipfile(stream):
-        return
-    with zipfile.ZipFile(stream) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise TableError(
-                f"the workbook is over the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB unpacked; "
-                "save the table as CSV"
-            )
-        for name in archive.namelist():
-            if not name.startswith("xl/worksheets/"):
-                continue
-            with archive.open(name) as part:
-                corner = _LAST_CELL.search(part.read(4096))
-            if corner:
-                width = sum((code - 64) * 26**power for power, code in enumerate(corner[1][::-1]))
-                if width * int(corner[2]) > MAX_SHEET_CELLS:
-                    raise TableError(
-                        f"a sheet reaches to cell {(corner[1] + corner[2]).decode()}, over the "
-                        f"limit of {MAX_SHEET_CELLS:,} cells; delete the unused rows and columns"
-                    )
+    with suppress(calamine.MergedCellsNotSupported):
+        return book.get_sheet_by_name(best, load_merged_cells=True)
+    return book.get_sheet_by_name(best, load_merged_cells=False)

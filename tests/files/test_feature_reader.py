@@ -30,7 +30,7 @@ def test_columns_and_levels_come_in_the_models_spelling():
     assert X["name"].isna().all()
     assert notes == [
         "'grade' has a value that the model has not seen, such as 'new', in 1 row; "
-        "it counts as missing"
+        "it counts as no evidence"
     ]
 
 
@@ -53,7 +53,6 @@ def test_a_known_level_is_no_footer():
 @pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, save):
     monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 500)
-    monkeypatch.setattr("gmmclf.files.delimited._SAMPLE_BYTES", 1000)
 
     def peak(rows):
         save(pd.DataFrame({"x": np.arange(rows) / 7}), tmp_path / "table")

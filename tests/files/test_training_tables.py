@@ -1,13 +1,14 @@
 import gzip
 import io
-from datetime import date
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from gmmclf.files import delimited, opening
 from gmmclf.files.outcomes import Roles
 from gmmclf.files.table import Format, TableError
 from gmmclf.files.training import read_training_table
@@ -39,10 +40,11 @@ HEADER, *ROWS = CLEAN.splitlines(keepends=True)
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(autouse=True, params=[7, 10_000], ids=["row by row", "one chunk"])
+@pytest.fixture(autouse=True, params=[1, 10_000], ids=["row by row", "one chunk"])
 def chunk_cells(request, monkeypatch):
     """Every reading and every message must be the same however the file is cut into chunks."""
     monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", request.param)
+    monkeypatch.setattr("gmmclf.files.delimited._USUAL_CELL_CHARACTERS", 1)
 
 
 def read(content, roles=None, drop=(), categorical=(), include=(), **format):
@@ -90,6 +92,14 @@ VARIANTS = {
     "thousands commas": CLEAN.replace("12000", '"12,000"'),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
+    "aligned by spaces": "".join(
+        "".join(f'  "{cell}"' if " " in cell else f"{cell or 'NA':>12}" for cell in row) + " \n"
+        for row in (line.split(",") for line in CLEAN.splitlines())
+    ),
+    "quotes after spaces": CLEAN.replace(",good", ', "good"'),
+    "a cell of two lines": CLEAN.replace("São Paulo", '"São\nPaulo"'),
+    "a name of two lines": CLEAN.replace("amount", '"amount\n"'),
+    "codes above the names": "X1,X2,X3,X4,Y\n" + CLEAN,
     "spaces after separators": CLEAN.replace(",", ", "),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     **{name: CLEAN.encode(name) for name in ["utf-8-sig", "utf-16", "cp1252"]},
@@ -156,6 +166,11 @@ def test_nothing_is_skipped_or_changed_silently(name, note):
 
 REFUSALS = {
     "the table is empty": "",
+    "line 2 .* looks like a second header": HEADER + ",EUR,pieces,,\n" + "".join(ROWS),
+    "Weka's ARFF": "@relation loans\n@attribute target {a,b}\n@data\na\nb\n",
+    "the file is JSON": '[{"x": 1, "target": "a"}]',
+    "no column 'target'.*give --encoding": "大小,类别\n1,违约\n".encode("gbk"),
+    "cell B3 has a formula with no stored": xlsx_of(s=[["target", "x"], ["a", 1], ["b", "=B2"]]),
     "header but no rows": HEADER,
     r"no column 'target' \(did you mean 'targets'\?\)": SEMICOLONS.replace("target", "targets"),
     "line 3, column 'amount': 'oops' is not a number": CLEAN.replace("-20.25", "oops"),
@@ -330,15 +345,6 @@ def test_short_and_unwordlike_text_is_decoded(encoding, label):
     assert read(f"x,target\n1,{label}\n".encode(encoding)).outcomes.y.tolist() == [label]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
-@pytest.mark.parametrize("sample_bytes", [200, 202, 204])
-def test_accents_far_into_a_file(monkeypatch, encoding, sample_bytes):
-    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", sample_bytes)
-    labels = ["plain"] * 40 + ["très élevé"] * 40
-    data = read(csv_of(x=[1.5] * 80, target=labels).encode(encoding))
-    assert data.outcomes.y.tolist() == labels
-
-
 @pytest.mark.parametrize(
     ("limit", "variant"),
     [
@@ -346,8 +352,8 @@ def test_accents_far_into_a_file(monkeypatch, encoding, sample_bytes):
         ("delimited.MAX_LINE_CHARACTERS", "clean"),
         ("delimited.MAX_BYTES_HELD", "clean"),
         ("delimited.MAX_BYTES_HELD", "gzip"),
-        ("workbook.MAX_UNPACKED_BYTES", "xlsx"),
-        ("workbook.MAX_SHEET_CELLS", "xlsx"),
+        ("xlsx.MAX_UNPACKED_BYTES", "xlsx"),
+        ("xlsx.MAX_SHEET_CELLS", "xlsx"),
         ("parquet.MAX_CELLS_HELD", "parquet"),
     ],
 )
@@ -355,12 +361,6 @@ def test_a_table_past_a_limit_is_refused(monkeypatch, limit, variant):
     monkeypatch.setattr(f"gmmclf.files.{limit}", 4)
     with pytest.raises(TableError, match="limit"):
         read(VARIANTS[variant])
-
-
-def test_parquet_without_pyarrow_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(opening, "find_spec", lambda name: None)
-    with pytest.raises(TableError, match="pip install pyarrow"):
-        read(VARIANTS["parquet"])
 
 
 def test_a_table_needs_no_target():
@@ -377,3 +377,120 @@ def test_a_carried_column_may_be_a_feature_or_not():
     assert list(data.X) == ["city", "amount", "count"]
     assert data.carried["Day"].tolist() == EXPECTED["day"].tolist()
     assert data.carried["city"].tolist() == EXPECTED["city"].tolist()
+
+
+@pytest.mark.parametrize("name", ["clean", "semicolons and decimal commas", "padded titles"])
+def test_the_header_is_found_without_a_name_to_look_for(name):
+    pd.testing.assert_frame_equal(read(VARIANTS[name], Roles(None)).X.iloc[:, :4], EXPECTED)
+
+
+@pytest.mark.parametrize("target", ["3", "1", "0.99", None])
+def test_a_row_of_data_is_never_taken_for_the_header(target):
+    content = "8,0.99,1\n2,1.79,1\n3,1.84,0\n8,0.54,0\n"
+    with pytest.raises(TableError, match=r"no header.*--no-header"):
+        read(content, Roles(target))
+    data = read(content, Roles("3"), header=False)
+    assert data.X.to_dict("list") == {"1": [8, 2, 3, 8], "2": [0.99, 1.79, 1.84, 0.54]}
+    assert data.outcomes.y.tolist() == ["1", "1", "0", "0"]
+
+
+def test_a_label_is_not_the_name_of_its_column():
+    with pytest.raises(TableError, match="no header"):
+        read("p1,8,0.99,bad\np2,2,1.79,good\np3,3,1.84,bad\n", Roles("bad"))
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2022,2023,2024", "400.5,380,y"])
+def test_columns_may_be_named_by_numbers(header):
+    *names, target = header.split(",")
+    assert list(read(f"{header}\n3,1,2\n0,5,0\n7,1,2\n", Roles(target)).X) == names
+
+
+def test_row_names_from_r_are_no_feature():
+    rows = "".join(f'"{n + 1}",{n * n / 2},"{"ab"[n % 2]}"\n' for n in range(6))
+    data = read('"x","target"\n' + rows)
+    assert data.X.to_dict("list") == {"x": [0, 0.5, 2, 4.5, 8, 12.5]}
+    assert "".join(data.outcomes.y) == "ababab"
+
+
+def edited_xlsx(rows, edit):
+    book = openpyxl.load_workbook(io.BytesIO(xlsx_of(data=rows)))
+    edit(book["data"])
+    book.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def test_a_merged_cell_holds_for_its_whole_range():
+    def merge(sheet):
+        for cells in ("B1:D1", "B3:B4", "B5:B6"):
+            sheet.merge_cells(cells)
+
+    rows = [["Sites"], ["site", "x", "target"], ["N", 1, "a"], [None, None, "b"], ["S", 7, "a"]]
+    X = read(edited_xlsx([[None, *row] for row in [*rows, [None, 2, "b"]]], merge)).X
+    assert X["site"].tolist() == ["N", "N", "S", "S"]
+    np.testing.assert_equal(X["x"].to_numpy(), [1, np.nan, 7, 2])
+
+
+@pytest.mark.parametrize("layout", ["0%", "0.0%"])
+@pytest.mark.parametrize("percent", [1, 0.01])
+def test_a_percentage_has_one_value_in_every_format(layout, percent):
+    def show_as_percent(sheet):
+        for share, label in zip(sheet["A"], sheet["B"], strict=True):
+            share.number_format, label.number_format = layout, '0" %"'
+
+    rows = [["x", "y", "target"], [0.76, 76, "a"], [0.075, 7.5, "b"], [None, 1, "a"]]
+    book = edited_xlsx(rows, show_as_percent)
+    text = csv_of(x=["76%", "7.5%", ""], y=[76, 7.5, 1])
+    pd.testing.assert_frame_equal(read(book, percent=percent).X, read(text, percent=percent).X)
+    with pytest.raises(TableError, match="'76%' is a percentage"):
+        read(book)
+
+
+def test_a_formula_without_a_value_matters_only_in_a_column_that_is_used():
+    book = xlsx_of(s=[["target", "x", "twice"], ["a", 1, "=2*B2"], ["b", 5, "=2*B3"]])
+    assert list(read(book, drop=["twice"]).X) == ["x"]
+
+
+def test_a_duration_is_in_seconds_in_every_format():
+    waits = [timedelta(minutes=90), timedelta(days=2, seconds=1)]
+    frame = pd.DataFrame({"wait": waits, "target": ["a", "b"]})
+    book = xlsx_of(s=[list(frame), *zip(waits, "ab", strict=True)])
+    for content in frame.to_parquet(), frame.to_csv(index=False), book:
+        assert read(content).X["wait"].tolist() == [5400, 172_801]
+
+
+def test_parquet_keeps_its_own_types():
+    frame = pd.DataFrame(
+        {
+            "text": pd.Categorical(["10", "20", "10"]),
+            "codes": pd.Categorical([10, 20, 10]),
+            "zip": ["01", "02", "01"],
+            "target": ["a", "b", "a"],
+        },
+        index=[0, 7, 0],
+    )
+    data = read(frame.to_parquet())
+    assert data.X.to_dict("list") == frame.drop(columns="target").astype(str).to_dict("list")
+    assert "the saved frame's index" in data.notes[0]
+
+
+def test_sparks_last_date_does_not_overflow():
+    table = pa.table({"until": [datetime(9999, 12, 31), None], "target": ["a", "b"]})
+    pq.write_table(table, stream := io.BytesIO(), use_deprecated_int96_timestamps=True)
+    assert read(stream.getvalue()).X["until"].astype(str)[0] == "9999-12-31"
+
+
+def test_a_partitioned_folder_is_one_table(tmp_path):
+    EXPECTED.assign(target=LABELS).to_parquet(tmp_path, partition_cols=["target", "city"])
+    (tmp_path / "_SUCCESS").touch()
+    data = read_training_table(tmp_path, Roles("target"), Format())
+    order = [1, 3, 2, 0]
+    pd.testing.assert_frame_equal(
+        data.X[list(EXPECTED)], EXPECTED.iloc[order].reset_index(drop=True)
+    )
+    assert data.outcomes.y.tolist() == ["bad", "bad", "good", "good"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_accents_far_into_a_file(encoding):
+    labels = ["plain" * 2000] * 20 + ["très élevé"]
+    assert read(csv_of(x=[1.5] * 21, target=labels).encode(encoding)).outcomes.y.tolist() == labels

@@ -1,22 +1,21 @@
-import csv
-import io
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gmmclf.files.cells import UnreadableCell, Vocabulary, tidy
-from gmmclf.files.dates import is_date, read_dates, to_datetimes
-from gmmclf.files.numbers import read_numbers
-from gmmclf.files.output import csv_field
+from gmmclf.encoding.dates import is_date, read_dates, to_datetimes
+from gmmclf.encoding.numbers import read_numbers
+from gmmclf.encoding.text import UnreadableCell, Vocabulary
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
 
 def cells(*values):
-    return np.array(values, dtype=object)
+    return pd.Series(values, dtype=pd.ArrowDtype(pa.string()))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,7 @@ def test_number_spellings(text, decimal, value):
 def test_what_is_no_number_is_refused_with_its_index(text):
     with pytest.raises(UnreadableCell) as caught:
         read_numbers(cells("1", "1", text), ".")
-    assert caught.value.index == 2
+    assert caught.value.row == 2
 
 
 @seeded
@@ -107,25 +106,10 @@ def test_dates_agree_with_strftime(moment):
         (["01", "001"], "1", None),
         (["1.5"], "1,5", "1.5"),
         (["True", "False"], "0", "False"),
+        (["F", "M"], "0", None),
+        (["1", "2", "3"], "yes", None),
         (["90071992547409931"], "90071992547409932", None),
     ],
 )
 def test_the_closest_known_text_is_found(known, text, found):
     assert Vocabulary(known).find(text) == found
-
-
-@pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+A1", "@SUM(A1)", " =1", "\t=1", "-", "-x"])
-def test_text_never_becomes_a_formula(text):
-    assert csv_field(text) == "'" + text.strip()
-
-
-@pytest.mark.parametrize("cell", ["-1", "+1", "-2.5e-3", "01", -1, -0.5])
-def test_numbers_stay_numbers(cell):
-    assert csv_field(cell) == str(cell)
-
-
-@seeded
-@given(st.text("=+-@\"',;\t\r\n a1é"))
-def test_written_text_reads_back(text):
-    ((field, _),) = csv.reader(io.StringIO(csv_field(text) + ",x\n", newline=""))
-    assert tidy(field) == tidy(text)

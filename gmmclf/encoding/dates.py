@@ -9,10 +9,12 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gmmclf.files.cells import MISSING_MARKS, Cell, UnreadableCell, map_cells, tidy
+from gmmclf.encoding.text import MISSING_MARKS, UnreadableCell, map_distinct, tidy
 
 DATE_ORDERS = ("day-first", "month-first")
 
@@ -43,15 +45,29 @@ _LAYOUTS = [
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     )
 ]
+_ISO = r"\d{4}-\d\d(-.*)?"
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-def read_dates(cells: np.ndarray, order: str) -> np.ndarray:
+def read_dates(cells: pd.Series, order: str) -> np.ndarray:
     """Return cells as microseconds since 1970 in UTC, with NaN where one is missing."""
-    return map_cells(partial(_read_date, order=order), cells, float)
+    if str(cells.dtype).startswith(("date32", "date64")):
+        cells = cells.astype("timestamp[ms][pyarrow]")
+    if cells.dtype.kind == "M":
+        zoned = getattr(cells.dtype, "tz", None) is not None
+        dates = cells.dt.tz_convert(None) if zoned else cells
+        moments = dates.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
+        return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
+    # pandas reads ISO dates in bulk. Left to itself it would also take "today" and a bare year.
+    texts = cells.astype(str)
+    iso = texts.where(texts.str.fullmatch(_ISO))
+    values = read_dates(pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce"), order)
+    rest = np.isnan(values)
+    values[rest] = map_distinct(partial(_read_date, order=order), cells[rest], float)
+    return values
 
 
 def to_datetimes(microseconds: np.ndarray) -> np.ndarray:
@@ -59,7 +75,7 @@ def to_datetimes(microseconds: np.ndarray) -> np.ndarray:
     return microseconds.astype("datetime64[us]")
 
 
-def is_date(cell: Cell) -> bool:
+def is_date(cell: Any) -> bool:
     """Tell whether a cell is a date in either order."""
     for order in DATE_ORDERS:
         with suppress(UnreadableCell):
@@ -67,7 +83,7 @@ def is_date(cell: Cell) -> bool:
     return False
 
 
-def _read_date(cell: Cell, order: str) -> float:
+def _read_date(cell: Any, order: str) -> float:
     text = tidy(cell)
     if text in MISSING_MARKS:
         return math.nan
@@ -78,7 +94,7 @@ def _read_date(cell: Cell, order: str) -> float:
         if match := layout.fullmatch(text.lower()):
             with suppress(ValueError):
                 return (_moment(match.groupdict(), order) - _EPOCH) / _MICROSECOND
-    raise UnreadableCell("is not a date; write it like 2024-01-31, or empty it")
+    raise UnreadableCell("is not a date such as 2024-01-31", "kind")
 
 
 def _moment(parts: dict[str, str], order: str) -> datetime:
