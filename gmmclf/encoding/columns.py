@@ -101,12 +101,12 @@ class Column:
         dates = self.kind == "date"
         if not dates and (typed := typed_numbers(values)) is not None:
             return typed, None
+        _require_plain_values(self.name, values.dropna())
         spelling = Spelling(dates, self.spelling, percent=0.01)
         try:
             readings = spelling.survey(values)
             spelling.settle()
         except UnreadableCell as error:
-            _require_plain_values(self.name, pd.Series([error.cell], [error.row], object))
             raise ValueError(
                 f"Column {self.name!r} has {error.cell!r} in row {error.row}, which "
                 f"{error.reason}. {_ADVICE[error.question]}"
@@ -134,7 +134,7 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     present = values.dropna()
     if present.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r}.")
-    if not categorical and present.dtype == object:
+    if not categorical:
         _require_plain_values(name, present)
     kind = "level" if categorical else infer_kind(name, present)
     if kind != "level":
@@ -164,7 +164,8 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
 
 
 def _require_plain_values(name: str, present: pd.Series) -> None:
-    if all(issubclass(kind, _PLAIN_TYPES) for kind in set(map(type, present.to_numpy()))):
+    kinds = set(map(type, present.to_numpy())) if present.dtype == object else ()
+    if all(issubclass(kind, _PLAIN_TYPES) for kind in kinds):
         return
     row, value = next(item for item in present.items() if not isinstance(item[1], _PLAIN_TYPES))
     raise TypeError(
