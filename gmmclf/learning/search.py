@@ -20,6 +20,12 @@ _MOST_WORK = 1e10
 _HOPELESS_SIZE = 1.1
 # A costly candidate that is this many times worse than the best on the first fold sees no other.
 _HOPELESS_FOLD = 1.3
+# Up to this many number columns, a dense covariance is cheap whatever the rows.
+_MOST_NARROW_COLUMNS = 80
+# Past that, it needs this many rows of its class for each column, and all the classes' covariances
+# may have this many entries.
+_DENSE_ROWS_A_COLUMN = 10
+_MOST_DENSE_ENTRIES = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,15 @@ class Search:
             warp = fit_warp(rows, bend, one_scale)
             warps.setdefault(bool(warp.bent.any()), warp)
         return list(warps.values())
+
+    @cached_property
+    def is_wide(self) -> bool:
+        """Whether a dense covariance for each class would be costly, or short of rows."""
+        data = self.validator.data
+        n, d = data.rows.numbers.shape
+        has_rows = n >= _DENSE_ROWS_A_COLUMN * d * data.class_count
+        has_room = data.class_count * d * d <= _MOST_DENSE_ENTRIES
+        return d > _MOST_NARROW_COLUMNS and not (has_rows and has_room)
 
     @property
     def best(self) -> Trial:
