@@ -1,11 +1,19 @@
-"""How kernels are compiled."""
+"""How kernels are compiled, and how their machine code is kept between runs."""
 
-from typing import Any
+import ast
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
 
 from numba import njit
+from numba.core.caching import FunctionCache
 
-# A kernel that Python calls.
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
 # These have no entry point from Python, which cannot pass `Lanes` and would slow the compiler.
 _INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True}
 allocating = njit(**_INNER)
@@ -13,3 +21,52 @@ allocating = njit(**_INNER)
 _UNCOUNTED: dict[str, Any] = {**_INNER, "_nrt": False}
 helper = njit(**_UNCOUNTED)
 inlined = njit(**_UNCOUNTED, forceinline=True)
+
+
+def compiled(function: Kernel) -> Kernel:
+    """A kernel that Python calls. Where no cache can be kept, each process compiles it again."""
+    kernel: Any = njit(nogil=True, error_model="numpy")(function)
+    # Numba raises the first if no folder is writable, and `inspect` the second without a source.
+    with suppress(RuntimeError, OSError):
+        kernel._cache = _KernelCache(function)
+    return kernel
+
+
+class _KernelCache(FunctionCache):
+    """Numba's cache, which also watches the files that a kernel imports, and never fails a call."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _source_digest(function.__module__)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise almost anything
+            self._forget()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:  # a full disk, or a damaged index that could not be replaced
+            self._forget()
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            self.flush()
+
+
+@cache
+def _source_digest(name: str) -> bytes:
+    """A hash of a module's source, and of every module of its own package that it imports from."""
+    source = inspect.getsource(sys.modules[name])
+    digest, package = hashlib.sha256(source.encode()), name.partition(".")[0]
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.ImportFrom) and str(node.module).partition(".")[0] == package:
+            for alias in node.names:
+                submodule = f"{node.module}.{alias.name}"
+                digest.update(
+                    _source_digest(submodule if submodule in sys.modules else node.module)
+                )
+    return digest.digest()

@@ -3,9 +3,6 @@
 The kernels do arithmetic on `Lanes` as if on scalars, and LLVM maps it to the widest SIMD
 registers that the processor has. Numba's own loop vectoriser cannot keep a running sum in
 registers across an outer loop, and it calls `exp` and `log` one value at a time.
-
-Numba's cache watches only the file that defines a kernel: after editing this file, delete
-the `__pycache__` folder beside it.
 """
 
 import math
