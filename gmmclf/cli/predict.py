@@ -83,7 +83,7 @@ def predict(
         kept = source.find_listed(keep)
         header = scoring.header(model, [source.names[at] for at in kept])
         reader = FeatureReader(
-            source, model.column_kinds_, model.levels_, dict.fromkeys(kept, "unused")
+            source, model.column_kinds_, model.levels_, verbatim=kept
         )
         if priors == ("estimate",) and reader.rows:
             model = scoring.with_estimated_priors(model, reader)

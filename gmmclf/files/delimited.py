@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import IO
 
 import charset_normalizer
@@ -97,7 +97,7 @@ class DelimitedTable(Grid):
             self.separator == " "
             or len(self.first_row[1]) != len(names)
             or self._header_line in lines
-            or not all(line.lstrip(padding) for line in lines)
+            or not all(map(str.lstrip, lines, repeat(padding)))
             or ('"' in text and (f'{self.separator} "' in text or lines[-1].count('"') % 2))
         )
         if not is_unusual and columns:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ from gmmclf.files.training import TrainingTable, infer_kinds, read_carried
 class FeatureReader(Reader):
     """A table's rows as frames with a model's columns, whatever the file's order and spelling.
 
-    `kinds` and `levels` are the model's `column_kinds_` and `levels_`. The `extra` columns come
-    along in the chunks.
+    `kinds` and `levels` are the model's `column_kinds_` and `levels_`. The `extra` columns are
+    read too, and the cells of the `verbatim` columns are kept as the file has them.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class FeatureReader(Reader):
         kinds: Mapping[str, Any],
         levels: Mapping[str, Sequence[str]],
         extra: Mapping[int, Kind] | None = None,
+        verbatim: Sequence[int] = (),
     ) -> None:
         used = needed_columns(kinds)
         self._names, self.positions = (
@@ -53,21 +55,21 @@ class FeatureReader(Reader):
         }
         self._known = {name: {*texts, None} for name, texts in known.items()}
         read = {**(extra or {}), **{at: kinds[name] for name, at in self.positions.items()}}
-        super().__init__(table, read, [text for texts in known.values() for text in texts])
+        super().__init__(table, read, chain(*known.values()), verbatim=verbatim)
 
     def __iter__(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """Yield the model's columns and the chunk that they were read from."""
+        """Yield the model's columns and the verbatim cells, both labelled by line or row."""
         unseen: Counter[str] = Counter()
         examples: dict[str, str] = {}
-        for chunk in self.chunks():
-            columns = dict.fromkeys(self._names, np.full(len(chunk), np.nan))
-            columns |= {name: self.values(chunk, at) for name, at in self.positions.items()}
+        for values, cells in self.chunks():
+            columns: dict[str, Any] = dict.fromkeys(self._names, np.nan)
+            columns |= {name: values[at] for name, at in self.positions.items()}
             for name, spell in self._spell.items():
-                columns[name] = map_distinct(spell, pd.Series(columns[name], dtype=object), object)
+                columns[name] = map_distinct(spell, columns[name], object)
                 if new := [text for text in columns[name] if text not in self._known[name]]:
                     unseen[name] += len(new)
                     examples.setdefault(name, new[0])
-            yield pd.DataFrame(columns), chunk
+            yield pd.DataFrame(columns, cells.index), cells
         for name, rows in unseen.items():
             self.table.note(
                 f"{quote(name)} has a value that the model has not seen, such as "

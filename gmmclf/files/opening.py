@@ -17,16 +17,6 @@ from gmmclf.files.workbook import WorkbookTable
 
 Source = str | os.PathLike[str] | IO[bytes]
 
-_OTHER_FORMATS = {
-    b"$FL2": "from SPSS",
-    b"<stata_dta>": "from Stata",
-    b"ARROW1": "Feather",
-    b"BZh91AY": "compressed with bzip2",
-    b"\xfd7zXZ": "compressed with xz",
-    b'[{"': "JSON",
-    b'{"': "JSON",
-}
-
 
 @contextmanager
 def open_table(source: Source, wanted: Sequence[str], format: Format) -> Iterator[Table]:
@@ -62,16 +52,13 @@ def _table(stream: IO[bytes], wanted: Sequence[str], format: Format) -> Table:
     signature = _signature(stream)
     if signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return WorkbookTable(stream, wanted, format)
-    if signature.startswith(b"PAR1\x15"):
+    if signature == b"PAR1\x15":
         return ParquetTable(stream, format)
-    for start, name in _OTHER_FORMATS.items():
-        if signature.startswith(start):
-            raise TableError(f"the file is {name}; save the table as CSV, xlsx or Parquet")
     return DelimitedTable(stream, wanted, format)
 
 
 def _signature(stream: IO[bytes]) -> bytes:
     stream.seek(0)
-    signature = stream.read(16)
+    signature = stream.read(5)
     stream.seek(0)
     return signature

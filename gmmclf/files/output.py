@@ -6,6 +6,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gmmclf.encoding.text import FORMULA_STARTS, as_text, map_distinct
 
@@ -24,13 +26,22 @@ def csv_field(cell: Any) -> str:
 
 def write_columns(stream: BinaryIO, columns: Sequence[Any]) -> None:
     """Write columns as rows in UTF-8. A NumPy array of floats is written to ten digits."""
-    layouts, fields = [], []
-    for cells in columns:
-        is_result = isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
-        layouts.append("%.10g" if is_result else "%s")
-        fields.append(cells if is_result else map_distinct(csv_field, pd.Series(cells), object))
-    rows = zip(*(column.tolist() for column in fields), strict=True)
-    text = "".join(map((",".join(layouts) + "\n").__mod__, rows))
-    rest = memoryview(text.encode())
+    if not columns:
+        return
+    fields = [
+        pc.cast(_rounded(cells), pa.string())
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
+        else pa.array(map_distinct(csv_field, pd.Series(cells), object), pa.string())
+        for cells in columns
+    ]
+    lines = pc.binary_join_element_wise(*fields, ",").to_pylist()
+    rest = memoryview("\n".join([*lines, ""]).encode())
     while rest:  # standard output takes only a part at a time under `python -u`
         rest = rest[stream.write(rest) :]
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """Round to ten digits, where the power of ten that it takes is exact in a float."""
+    with np.errstate(all="ignore"):
+        scale = 10 ** (9 - np.floor(np.log10(np.abs(values, dtype=float))))
+        return np.where((scale >= 1) & (scale <= 1e22), np.round(values * scale) / scale, values)

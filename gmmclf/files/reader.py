@@ -1,14 +1,17 @@
-"""Turn a table's cells into values, in two passes that each hold one chunk at a time.
+"""Turn a table's cells into values, holding one chunk at a time.
 
-The first pass checks every cell and settles each column's spelling. The second converts. So a
+Every cell is checked, and each column's spelling settled, before any value is handed on. So a
 cell reads the same in whichever chunk it falls, and a fault in the last row is reported before
-the first result is written.
+the first result is written. Meanwhile the values wait in a temporary file.
 """
 
+import pickle
+import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.dates import to_datetimes
@@ -19,6 +22,7 @@ from gmmclf.files.cells import quote
 from gmmclf.files.table import Table, TableError
 from gmmclf.files.totals import FOOTER_ROWS, Totals
 
+_BYTES_IN_MEMORY = 2**24
 _ADVICE = {
     "decimal": "give --decimal . or --decimal ,",
     "dates": "give --dates day-first or --dates month-first",
@@ -30,7 +34,8 @@ class Reader:
     """Some columns of a table, checked from top to bottom.
 
     `levels` are texts known to be ordinary values, even if they read "total". The kinds of the
-    `inferred` columns are guesses, which the user can overrule.
+    `inferred` columns are guesses, which the user can overrule. The cells of the `verbatim`
+    columns are kept as the file has them.
     """
 
     def __init__(
@@ -39,49 +44,45 @@ class Reader:
         kinds: Mapping[int, Kind],
         levels: Iterable[str] = (),
         inferred: Collection[int] = (),
+        verbatim: Collection[int] = (),
     ) -> None:
-        self.table, self.kinds, self._inferred = table, kinds, inferred
-        self.rows = 0
+        self.table, self.rows = table, 0
+        self._kinds, self._inferred, self._verbatim = kinds, inferred, sorted({*verbatim})
         given = {"number": table.format.decimal, "date": table.format.dates}
         self._spellings = {
             at: Spelling(kind == "date", given[kind], table.format.percent)
             for at, kind in kinds.items()
             if kind in given
         }
-        self._totals = Totals(table, self._spellings, levels)
-        self._footer: list[int] = []
+        self._totals = Totals(table, levels)
+        self._spool = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
+        self._spooled = 0
         self._survey()
         evident = {s.allowed[0] for s in self._spellings.values() if len(s.allowed) == 1}
         for at, spelling in self._spellings.items():
             with self._located(at):
                 spelling.settle(evident, semicolons=table.separator == ";")
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
-        """Yield the data rows, with their cells as the file has them."""
-        for chunk in self.table.chunks(list(self.kinds)):
-            in_footer = chunk.index.isin(self._footer)
-            if not in_footer.all():
-                yield chunk[~in_footer] if in_footer.any() else chunk
-
-    def values(self, chunk: pd.DataFrame, column: int) -> np.ndarray:
-        """Return a column of a chunk as floats, dates or tidy texts."""
-        if column not in self._spellings:
-            return map_distinct(tidy, chunk[column], object)
-        values = self._spellings[column].read(chunk[column])
-        return to_datetimes(values) if self.kinds[column] == "date" else values
+    def chunks(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """Yield the data rows as floats, dates and tidy texts, and their verbatim cells."""
+        self._spool.seek(0)
+        for _ in range(self._spooled):
+            values, cells = pickle.load(self._spool)
+            for at, spelling in self._spellings.items():
+                read = values[at][spelling.allowed[0]]
+                values[at] = to_datetimes(read) if spelling.dates else read
+            yield pd.DataFrame(values, cells.index), cells
 
     def read_all(self) -> pd.DataFrame:
-        """Return the values of every row, labelled like the chunks."""
+        """Return the values of every row, labelled like the table's chunks."""
         if not self.rows:
             raise TableError("the table has a header but no rows")
-        return pd.concat(
-            pd.DataFrame({at: self.values(chunk, at) for at in self.kinds}, chunk.index)
-            for chunk in self.chunks()
-        )
+        return pd.concat(values for values, _ in self.chunks())
 
     def _survey(self) -> None:
         # The last rows wait, since only the end of the file shows that they are the last.
-        chunks = self.table.chunks(list(self.kinds))
+        chunks = self.table.chunks(sorted({*self._kinds, *self._verbatim}))
         if (waiting := next(chunks, None)) is None:
             return
         for chunk in chunks:
@@ -90,15 +91,23 @@ class Reader:
             waiting = chunk if len(chunk) >= FOOTER_ROWS else pd.concat([waiting, chunk])
         self._accept(waiting.iloc[:-FOOTER_ROWS])
         tail = waiting.iloc[-FOOTER_ROWS:]
-        self._footer = self._totals.find_footer(tail, self.rows)
-        self._accept(tail.drop(self._footer))
+        self._accept(self._totals.without_footer(tail, self.rows, self._spellings))
 
     def _accept(self, chunk: pd.DataFrame) -> None:
+        if not len(chunk):
+            return
+        values: dict[int, Any] = {}
+        for at, kind in self._kinds.items():
+            if at in self._spellings:
+                with self._located(at):
+                    values[at] = self._spellings[at].survey(chunk[at])
+                self._totals.add_numbers(at, values[at] if kind == "number" else {})
+            else:
+                values[at] = map_distinct(tidy, chunk[at], object)
+                self._totals.add_levels(set(values[at]))
+        pickle.dump((values, chunk[self._verbatim]), self._spool)
+        self._spooled += 1
         self.rows += len(chunk)
-        for at, cells in chunk.items():
-            with self._located(at):
-                readings = self._spellings[at].survey(cells) if at in self._spellings else None
-            self._totals.add(at, cells, readings)
 
     @contextmanager
     def _located(self, column: int) -> Iterator[None]:

@@ -27,45 +27,45 @@ _SUMMARY = re.compile(
 class Totals:
     """The running sums of a table's number columns, and the `levels` of its text columns."""
 
-    def __init__(
-        self, table: Table, columns: Mapping[int, Spelling], levels: Iterable[str]
-    ) -> None:
+    def __init__(self, table: Table, levels: Iterable[str]) -> None:
         self._table, self._levels = table, _summary_words(levels)
-        self._numbers = {at: spelling for at, spelling in columns.items() if not spelling.dates}
         # By column and decimal mark: the sum, the count of values, and the count of those not 0.
         self._sums: dict[tuple[int, str], np.ndarray] = defaultdict(lambda: np.zeros(3))
 
-    def add(self, at: int, cells: pd.Series, readings: Mapping[str, np.ndarray] | None) -> None:
-        """Count some cells of a column, given their values under each spelling if it has any."""
-        if readings is None:
-            self._levels |= _summary_words(cells.drop_duplicates().to_numpy(object))
-        for mark, values in (readings or {}).items():
-            self._add_numbers((at, mark), values, self._sums)
+    def add_levels(self, texts: Iterable[str]) -> None:
+        self._levels |= _summary_words(texts)
 
-    def find_footer(self, tail: pd.DataFrame, rows_above: int) -> list[int]:
-        """Return the places of those of a table's last rows that sum up the rows above them."""
+    def add_numbers(self, at: int, readings: Mapping[str, Any]) -> None:
+        for mark, values in readings.items():
+            filled = np.extract(~np.isnan(values), values)
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._sums[at, mark] += [filled.sum(), len(filled), np.count_nonzero(filled)]
+
+    def without_footer(
+        self, tail: pd.DataFrame, above: int, spellings: Mapping[int, Spelling]
+    ) -> pd.DataFrame:
+        """Return a table's last rows, less those that sum up the rows above them."""
         footer: list[int] = []
-        sums = defaultdict(lambda: np.zeros(3), self._sums)
+        first = max(0, 2 - above)  # a summary has at least two rows above it
         for place, cells in zip(tail.index, tail.to_numpy(object), strict=True):
-            numbers = self._numbers_in(dict(zip(tail.columns, cells, strict=True)))
+            row = dict(zip(tail.columns, cells, strict=True))
             words = {t for t in map(tidy, cells) if t not in MISSING_MARKS and not is_number(t)}
-            # Each column is compared once, under the first of its spellings that reads the cell.
-            ratios = {
-                at: (value / total, value / total * filled)
-                for (at, mark), value in reversed(numbers.items())
-                for total, filled, nonzero in [sums[at, mark].tolist()]
-                if total and nonzero >= 3
-            }
-            if rows_above > 1 and self._is_summary(place, words, list(ratios.values()), footer):
+            numbers = {at: _readings(row[at], s) for at, s in spellings.items() if not s.dates}
+            ratios = []
+            for at, readings in numbers.items():
+                for mark, value in list(readings.items())[:1]:
+                    total, filled, nonzero = self._sums[at, mark].tolist()
+                    if total and nonzero >= 3 and not np.isnan(value):
+                        ratios.append((value / total, value / total * filled))
+            if place not in tail.index[:first] and self._is_summary(place, words, ratios, footer):
                 footer.append(place)
                 where = f"{self._table.place_name} {place}"
                 self._table.note(f"skipped {where}: it holds totals or another summary of the rows")
                 continue
-            rows_above += 1
-            self._levels |= _summary_words(words)
-            for key, value in numbers.items():
-                self._add_numbers(key, np.array([value]), sums)
-        return footer
+            self.add_levels(words)
+            for at, readings in numbers.items():
+                self.add_numbers(at, readings)
+        return tail.drop(footer)
 
     def _is_summary(self, place: int, words: set[str], ratios: list, footer: list[int]) -> bool:
         """Judge a row by its words, and by its numbers' ratios to the sums and the means above.
@@ -91,21 +91,14 @@ class Totals:
             )
         return False
 
-    def _numbers_in(self, row: Mapping[int, Any]) -> dict[tuple[int, str], float]:
-        numbers = {}
-        for at, spelling in self._numbers.items():
-            for mark in spelling.allowed:
-                with suppress(UnreadableCell):
-                    numbers[at, mark] = read_number(row[at], mark, spelling.percent)
-        return {key: value for key, value in numbers.items() if not np.isnan(value)}
 
-    @staticmethod
-    def _add_numbers(key: tuple[int, str], values: np.ndarray, sums: dict) -> None:
-        values = values[~np.isnan(values)]
-        with np.errstate(over="ignore", invalid="ignore"):
-            sums[key] = sums[key] + np.array([values.sum(), len(values), np.count_nonzero(values)])
+def _readings(cell: Any, spelling: Spelling) -> dict[str, float]:
+    readings = {}
+    for mark in spelling.allowed:
+        with suppress(UnreadableCell):
+            readings[mark] = read_number(cell, mark, spelling.percent)
+    return readings
 
 
-def _summary_words(cells: Iterable[object]) -> set[str]:
-    texts = (cell for cell in cells if isinstance(cell, str))
+def _summary_words(texts: Iterable[str]) -> set[str]:
     return {match[1].lower() for match in map(_SUMMARY.fullmatch, texts) if match}

@@ -52,7 +52,8 @@ def test_a_known_level_is_no_footer():
 
 @pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, save):
-    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 500)
+    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 2000)
+    monkeypatch.setattr("gmmclf.files.reader._BYTES_IN_MEMORY", 1000)
 
     def peak(rows):
         save(pd.DataFrame({"x": np.arange(rows) / 7}), tmp_path / "table")

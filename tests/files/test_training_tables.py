@@ -168,7 +168,6 @@ REFUSALS = {
     "the table is empty": "",
     "line 2 .* looks like a second header": HEADER + ",EUR,pieces,,\n" + "".join(ROWS),
     "Weka's ARFF": "@relation loans\n@attribute target {a,b}\n@data\na\nb\n",
-    "the file is JSON": '[{"x": 1, "target": "a"}]',
     "no column 'target'.*give --encoding": "大小,类别\n1,违约\n".encode("gbk"),
     "cell B3 has a formula with no stored": xlsx_of(s=[["target", "x"], ["a", 1], ["b", "=B2"]]),
     "header but no rows": HEADER,
