@@ -54,7 +54,7 @@ def decide(
     values = inputs.check_proba(proba)
     labels = inputs.check_classes(classes, values.shape[1])
     values = inputs.in_class_order(values, proba, labels)
-    action, risk = _cheapest(values, _cost_matrix(costs, labels))
+    action, risk = cheapest(values, cost_matrix(costs, labels))
     # An index keeps labels of mixed types as they are, where NumPy would make text of them.
     actions = pd.Index(labels).to_numpy()[action]
     if review_cost is None:
@@ -79,8 +79,8 @@ def review_curve(
 
 
 def forecast_review_curve(forecast: Forecast, costs: Costs = None) -> ReviewCurve:
-    matrix = _cost_matrix(costs, forecast.classes)
-    action, risk = _cheapest(forecast.proba, matrix)
+    matrix = cost_matrix(costs, forecast.classes)
+    action, risk = cheapest(forecast.proba, matrix)
     # No threshold can part rows of equal risk, so they leave together.
     thresholds, tier = np.unique(risk, return_inverse=True)
     kept, paid, promised = (
@@ -90,7 +90,7 @@ def forecast_review_curve(forecast: Forecast, costs: Costs = None) -> ReviewCurv
     return ReviewCurve(1 - kept / kept[0], paid / kept, promised / kept, thresholds[::-1])
 
 
-def _cheapest(proba: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def cheapest(proba: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's best action and its expected cost. The first class wins a tie."""
     expected = proba @ matrix
     least = expected.min(axis=1, keepdims=True)
@@ -103,7 +103,7 @@ def _rounded(cost: Any) -> np.ndarray:
     return np.ldexp(np.rint(mantissa * 2.0**43), exponent - 43)
 
 
-def _cost_matrix(costs: Costs, classes: list) -> np.ndarray:
+def cost_matrix(costs: Costs, classes: list) -> np.ndarray:
     matrix = 1 - np.eye(len(classes))
     if isinstance(costs, pd.DataFrame) and not isinstance(costs.columns, pd.RangeIndex):
         costs = {(true, act): costs.at[true, act] for true in costs.index for act in costs}

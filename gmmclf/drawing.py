@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import unicodedata
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,15 @@ def label(value: Any, width: int = 22) -> str:
         return text
     width = width * len(text) // _breadth(text)
     return text[: width // 2] + "…" + text[-((width - 1) // 2) :]
+
+
+def spell(value: Any) -> str:
+    """A cell as a reader would write it: 3 for 3.0, and no time of day at midnight."""
+    if isinstance(value, datetime.datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e15 else f"{value:.7g}"
+    return str(value)
 
 
 def short_count(count: float) -> str:

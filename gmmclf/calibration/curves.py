@@ -107,7 +107,7 @@ def mean_gap(bins: Bins) -> float:
 
 
 def _curve(event: Event, bins: Bins, **uncertainty: Any) -> ReliabilityCurve:
-    histograms = (
+    histogram, log_histogram = (
         np.bincount(np.searchsorted(edges[1:-1], event.p), minlength=len(edges) - 1)
         for edges in (TENTHS, LOG_EDGES)
     )
@@ -118,7 +118,8 @@ def _curve(event: Event, bins: Bins, **uncertainty: Any) -> ReliabilityCurve:
         bins.predicted,
         bins.observed,
         bins.count,
-        *histograms,
+        histogram,
+        log_histogram,
         **uncertainty,
     )
 

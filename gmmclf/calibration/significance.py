@@ -8,6 +8,11 @@ from numpy.typing import ArrayLike
 
 from gmmclf.calibration.forecast import Forecast
 from gmmclf.calibration.noise import SamplingNoise
+from gmmclf.calibration.totals import totals
+
+# The share of each curve's level that goes to its total. The curve's statistic spreads over
+# every kind of gap, and by itself is slow to notice the commonest: a shift of all rows.
+_TOTAL_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,8 @@ def calibration_test(
     """Test whether the labels could have been drawn from the probabilities.
 
     Each reliability curve is compared with those of labels redrawn from ``proba``, at most
-    ``n_resamples`` times: by default enough to reach 0.005 however many classes there are.
+    ``n_resamples`` times: by default enough to reach 0.005 however many classes there are. Its
+    observed total is also compared with the expected one.
     """
     if n_resamples is not None and n_resamples < 1:
         raise ValueError(f"n_resamples must be at least 1, got {n_resamples}")
@@ -55,6 +61,8 @@ def combine(noises: list[SamplingNoise], n_resamples: int | None = None) -> Cali
     for noise, factor in zip(noises, factors, strict=True):
         # Once one curve is under 0.01, the others need only show whether they are under 0.05.
         is_settled = any(value < 0.01 for value in pvalues.values())
-        most_draws = n_resamples or max(2000, factor * (40 if is_settled else 200))
-        pvalues[noise.event.label] = min(1.0, factor * noise.pvalue(most_draws))
+        most_draws = n_resamples or max(2000, factor * (50 if is_settled else 250))
+        of_curve = noise.pvalue(most_draws) / (1 - _TOTAL_SHARE)
+        of_total = totals(noise.event).pvalue / _TOTAL_SHARE
+        pvalues[noise.event.label] = min(1.0, factor * min(of_curve, of_total))
     return CalibrationTest(noises[0].statistic, min(pvalues.values()), pvalues)

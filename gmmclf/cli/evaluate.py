@@ -1,25 +1,42 @@
-"""`gmmclf evaluate`: cross-validate the classifier on a table, and write the report."""
+"""`gmmclf evaluate`: validate the classifier on held-out rows, and write the report."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from gmmclf.cli import options
+from gmmclf.cli import assessing, options
 from gmmclf.cli.console import as_sentence, report_title, say_notes, show_assessment
 from gmmclf.cli.paths import check_output
 
+if TYPE_CHECKING:
+    from gmmclf.files.training import TrainingTable
 
-@click.command(short_help="Cross-validate on a table and write a report.")
+_MODEL, _BASELINE = "gmmclf", "logistic regression"
+
+
+@click.command(short_help="Validate on a table and write a report.")
 @click.argument("table")
 @click.option("--target", metavar="COLUMN", help="The column of classes.")
+@click.option("--test", metavar="TABLE", help="Score this table, after training on all of TABLE.")
+@click.option("--time", metavar="COLUMN", help="Train only on earlier rows, and score by period.")
+@assessing.by_option
+@assessing.costs_option
+@click.option("--positive", metavar="CLASS", help="The class to show.  [default: the rarest]")
 @options.report_option
 @options.json_option
 @options.feature_options
 @options.weight_option
 @click.option("--group", metavar="COLUMN", help="Keep each subject's rows in one fold.")
 @click.option(
-    "--folds", type=click.IntRange(min=2), default=5, metavar="N", help="Folds.  [default: 5]"
+    "--folds",
+    type=click.IntRange(min=2),
+    default=5,
+    metavar="N",
+    help="Folds, or periods to score.  [default: 5]",
 )
 @options.model_options
 @options.format_options()
@@ -27,6 +44,11 @@ from gmmclf.cli.paths import check_output
 def evaluate(
     table: str,
     target: str | None,
+    test: str | None,
+    time: str | None,
+    by: tuple[str, ...],
+    costs: tuple[str, ...],
+    positive: str | None,
     output: str,
     as_json: bool,
     features: dict[str, Any],
@@ -37,52 +59,109 @@ def evaluate(
     format: dict[str, Any],
     progress: bool,
 ) -> None:
-    """Cross-validate the classifier on TABLE, print a summary and write an HTML report.
+    """Validate the classifier on TABLE, print a summary and write an HTML report.
 
-    Every score is out of fold, beside logistic regression and the base rate. The tables iris,
-    wine, wdbc and digits are built in.
+    Every score is on held-out rows, beside logistic regression and the base rate: random folds,
+    unless --time or --test is given. The tables iris, wine, wdbc and digits are built in.
 
     \b
     Examples:
       gmmclf evaluate iris
-      gmmclf evaluate loans.csv --target status --drop name,phone -o loans.html
+      gmmclf evaluate loans.csv --target status --time issued --by region --costs bad=5
+      gmmclf evaluate 2023.csv --target status --test 2024.csv --drop name,phone -o loans.html
       gmmclf evaluate visits.xlsx --target diagnosis --group patient --json
     """
-    check_output(output, [table], "an HTML report")
+    check_output(output, [table, *filter(None, [test])], "an HTML report")
+    if table == test == "-":
+        raise ValueError("only one of TABLE and --test can be standard input")
     from gmmclf.cli.training import fit_classifier, load_table
 
-    data = load_table(table, target, weight, group, features, format)
-    from gmmclf.evaluation import cross_validate, fit_logistic_regression
-    from gmmclf.files.features import needed_columns
+    times = [] if time is None else [time]
+    assessing.require_not_target(target, [*times, *by])
+    data = load_table(table, target, weight, group, features, format, [*times, *by * (not test)])
+    from gmmclf import evaluation
+    from gmmclf.files.features import needed_columns, read_for_model
+    from gmmclf.files.outcomes import Roles
+    from gmmclf.files.table import Format
     from gmmclf.report import write_report
 
+    # A mistyped class should not wait for the fits.
+    labels = sorted(set(data.outcomes.y[data.outcomes.labelled]))
+    shown = assessing.class_options(costs, positive, labels)
     fit_mixture = partial(fit_classifier, **parameters)
     model = fit_mixture(data.X, data.outcomes, verbose=progress)
-    result = cross_validate(
-        {"gmmclf": fit_mixture, "logistic regression": fit_logistic_regression},
-        # A column of names that the model leaves out would disguise the copies of a row.
-        data.X[needed_columns(model.column_kinds_) or list(data.X)],
-        data.outcomes,
-        folds=folds,
-        seed=parameters.get("random_state", 0),
-        progress=progress,
-    )
-    say_notes(result.notes)
-    notes = [*data.notes, *result.notes]
-    scored = data.outcomes[data.outcomes.labelled]
-    method = f"Every score is from {result.folds}-fold cross-validation" + (
-        f", with the rows of each {group} in one fold." if group else "."
-    )
+    # A column of names that the model leaves out would disguise the copies of a row.
+    used = needed_columns(model.column_kinds_) or list(data.X)
+    fitters: dict[str, Any] = {_MODEL: fit_mixture, _BASELINE: evaluation.fit_logistic_regression}
+    grouped = f", with the rows of each {group} kept together" if group and not test else ""
+    rows, notes = data, []
+    if test is not None:
+        roles, kinds = Roles(target or "target", weight, group), model.column_kinds_
+        with _naming_the_test_table():
+            rows = read_for_model(
+                test, kinds, model.levels_, Format(**format), roles, [*times, *by]
+            )
+        rows = _in_the_spelling_of(labels, rows)
+        notes = [f"in the test table, {note}" for note in rows.notes]
+        baseline = evaluation.fit_logistic_regression(data.X[used], data.outcomes)
+        models = {_MODEL: model, _BASELINE: baseline}
+        result = evaluation.validate_on(models, data, rows, used, time, folds=folds)
+        method = f"Every score is on {report_title(test, None)}, which the models never saw"
+    elif time is not None:
+        result = evaluation.validate_forward(
+            fitters, data.X[used], data.outcomes, data.carried[time], folds=folds, progress=progress
+        )
+        method = f"Each period of {time} but the first is scored by a fit to earlier rows"
+    else:
+        seed = parameters.get("random_state", 0)
+        result = evaluation.cross_validate(
+            fitters, data.X[used], data.outcomes, folds=folds, seed=seed, progress=progress
+        )
+        method = f"Every score is from {result.folds}-fold cross-validation"
+        if dates := [name for name in data.X if data.X[name].dtype.kind == "M"]:
+            notes = [
+                f"the table has the date column {dates[0]!r}, and random folds may flatter the "
+                "model; --time tests it on later rows"
+            ]
+    notes += result.notes
+    say_notes(notes)
+
+    rows, notes = rows[result.scored], [*data.notes, *notes]
+    subgroups = assessing.subgroup_columns(rows.carried, by, features.get("categorical", ()))
+    periods = {} if result.periods is None else {f"period of {time}": result.periods}
     assessment = write_report(
         output,
-        scored.y,
+        rows.outcomes.y,
         result.proba,
         classes=result.classes,
-        sample_weight=scored.weights,
+        sample_weight=rows.outcomes.weights,
         groups=result.groups,
+        by=periods | subgroups,
+        **shown,
         title=report_title(table, target),
         model=model,
-        X=data.X[data.outcomes.labelled],
-        notes=[method, *map(as_sentence, notes)],
+        X=rows.X,
+        notes=[f"{method}{grouped}.", *map(as_sentence, notes)],
+        settings=assessing.run_record(table, test),
     )
-    show_assessment(assessment, output, as_json, folds=result.folds, notes=notes)
+    scheme = "test" if test else "time" if time else "folds"
+    show_assessment(assessment, output, as_json, validation=scheme, folds=result.folds, notes=notes)
+
+
+@contextmanager
+def _naming_the_test_table() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"in the test table: {error}") from error
+
+
+def _in_the_spelling_of(labels: list[str], test: "TrainingTable") -> "TrainingTable":
+    """Return the test table with "BAD" or "1.0" read as the trained class "bad" or "1"."""
+    from gmmclf.encoding.text import Vocabulary
+
+    known = Vocabulary(labels)
+    spelled = {label: known.find(label) or label for label in set(test.outcomes.y) if label}
+    y = test.outcomes.y.copy()
+    y[test.outcomes.labelled] = [spelled[label] for label in y[test.outcomes.labelled]]
+    return replace(test, outcomes=replace(test.outcomes, y=y))

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 
 from gmmclf.calibration.inputs import factorize
 from gmmclf.diagnosis import checks, figures, measures
+from gmmclf.diagnosis.frames import as_frame, number_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -162,36 +162,6 @@ def diagnose(X: Any, y: ArrayLike | None = None) -> Diagnosis:
         class_counts=class_counts,
         samples={c: numbers.iloc[rows[:_MOST_DRAWN_ROWS]] for c, rows in rows_by_class.items()},
     )
-
-
-def as_frame(X: Any) -> pd.DataFrame:
-    """``X`` as a DataFrame; an array's columns are named x0, x1 and so on."""
-    if not isinstance(X, pd.DataFrame):
-        if issparse(X):
-            raise TypeError("X is sparse; make it dense with X.toarray()")
-        if np.ndim(X) != 2:
-            raise ValueError(f"X must be a table of rows and columns, got shape {np.shape(X)}")
-        X = pd.DataFrame(X).add_prefix("x")
-    if X.empty:
-        raise ValueError(f"X is empty: its shape is {X.shape}")
-    if X.columns.has_duplicates:
-        raise ValueError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}")
-    return X.infer_objects()
-
-
-def number_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns that are amounts, as floats with NaN for a missing cell."""
-    columns = {}
-    for name, column in frame.items():
-        if column.dtype.kind == "M":
-            # In nanoseconds, the common placeholder 9999-12-31 would overflow.
-            column = column - pd.Timestamp(0, tz=column.dt.tz).as_unit("s")
-        if column.dtype.kind == "m":
-            column = column.dt.total_seconds() / 86_400
-        # pd.NA leaves a column of numbers with the dtype of text.
-        if column.dropna().infer_objects().dtype.kind in "iuf":
-            columns[name] = column.to_numpy(dtype=float, na_value=np.nan)
-    return pd.DataFrame(columns, index=range(len(frame)))
 
 
 def _rows_by_class(y: ArrayLike | None, n_rows: int) -> dict[Any, np.ndarray]:

@@ -8,14 +8,22 @@ from scipy.special import rel_entr
 
 from gmmclf.calibration.curves import ReliabilityCurve, isotonic_curve, mean_gap
 from gmmclf.calibration.decomposition import Decomposition, decompose_forecast
-from gmmclf.calibration.forecast import HUNDREDTHS, SMALLEST_PROBABILITY, TENTHS, Forecast
+from gmmclf.calibration.forecast import HUNDREDTHS, SMALLEST_PROBABILITY, TENTHS, Event, Forecast
 from gmmclf.calibration.noise import SamplingNoise
+from gmmclf.calibration.sampling import rows_by_value
 from gmmclf.calibration.significance import combine
-from gmmclf.decisions import ReviewCurve, forecast_review_curve
+from gmmclf.calibration.totals import Totals, totals
+from gmmclf.decisions import ReviewCurve, cheapest, forecast_review_curve
+from gmmclf.report.costs import Costing, costing
+from gmmclf.report.ranking import Ranking, rank
 from gmmclf.report.scores import LEVEL, Estimate, extra_log_loss, scores, skills
 
 # Ranges that a reader can name, narrow at the ends because 99% and 90% are different promises.
 _RANGES = HUNDREDTHS[[0, 1, 10, 30, 50, 70, 90, 99, 100]]
+_BANDS = np.array([0, 1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99, 100]) / 100
+# The bands of a rare class follow the series 1, 2, 5.
+_RARE = 0.1
+_RARE_BANDS = np.outer([1, 10, 100, 1000, 10_000], [1, 2, 5]).ravel() / 100_000
 _REVIEW_POINTS = 200
 
 
@@ -31,10 +39,24 @@ class Gap:
 
 
 @dataclass(frozen=True)
+class ProbabilityBand:
+    """The rows whose probability is above ``start`` and at most ``stop``."""
+
+    start: float
+    stop: float
+    totals: Totals
+
+
+@dataclass(frozen=True)
 class Reliability:
-    """One curve with its test. ``excess_loss`` is the log loss that its gaps cost beyond chance."""
+    """One curve with its test.
+
+    ``rate`` is how often its event happened, and ``excess_loss`` is the log loss that its gaps
+    cost beyond chance.
+    """
 
     label: Any
+    rate: float
     curve: ReliabilityCurve
     pvalue: float
     ece: float
@@ -45,7 +67,11 @@ class Reliability:
 
 @dataclass(frozen=True)
 class Evidence:
-    """One model's results. ``reliability`` has the main curve first, then any class curves."""
+    """One model's results.
+
+    ``reliability`` has the main curve first, then any class curves, and ``totals`` has every
+    class. ``bands``, ``ranking`` and the cut-offs in ``costing`` are about the class on show.
+    """
 
     scores: dict[str, Estimate]
     skill: dict[str, Estimate]
@@ -55,25 +81,57 @@ class Evidence:
     decomposition: dict[str, Decomposition]
     confusion: np.ndarray
     review: ReviewCurve
+    totals: list[Totals]
+    bands: list[ProbabilityBand]
+    ranking: Ranking
+    costing: Costing | None
 
 
-def gather(forecast: Forecast, subject: Forecast) -> Evidence:
-    """Measure ``forecast``, and compare it with the report's ``subject``."""
+def gather(forecast: Forecast, subject: Forecast, shown: Any, costs: np.ndarray | None) -> Evidence:
+    """Measure ``forecast``, and compare it with the report's ``subject``.
+
+    ``shown`` is the class on show. With a matrix of ``costs``, decisions are the cheapest ones.
+    """
     rng = np.random.default_rng(0)
     noises = [SamplingNoise(event, rng) for event in forecast.events]
     test = combine(noises)
-    n_classes = len(forecast.classes)
-    pair = forecast.truth * n_classes + forecast.predicted
+    event = forecast.event(shown)
+    if forecast.is_binary and event is not noises[0].event:
+        # One class's curve mirrors the other's, so the test holds for both.
+        noises = [SamplingNoise(event, rng)]
+    pvalues = test.curve_pvalues.values()
+    n_classes, column = len(forecast.classes), forecast.classes.index(shown)
+    action = forecast.predicted if costs is None else cheapest(forecast.proba, costs)[0]
+    pair = forecast.truth * n_classes + action
+    edges = _band_edges(forecast.base_rates[column])
     return Evidence(
         scores=scores(forecast),
         skill=skills(forecast),
         extra_log_loss=extra_log_loss(forecast, subject),
         pvalue=test.pvalue,
-        reliability=[_reliability(n, test.curve_pvalues[n.event.label]) for n in noises],
+        reliability=[_reliability(*curve) for curve in zip(noises, pvalues, strict=True)],
         decomposition={name: decompose_forecast(forecast, name) for name in ("log_loss", "brier")},
         confusion=np.bincount(pair, forecast.weight, n_classes**2).reshape(n_classes, n_classes),
-        review=_thinned(forecast_review_curve(forecast)),
+        review=_thinned(forecast_review_curve(forecast, costs)),
+        totals=[totals(each, LEVEL) for each in forecast.class_events],
+        bands=_bands(event, edges),
+        ranking=rank(event, forecast),
+        costing=None if costs is None else costing(forecast, costs, column, edges[1:-1]),
     )
+
+
+def _band_edges(rate: float) -> np.ndarray:
+    if rate >= _RARE:
+        return _BANDS
+    return np.array([0, *_RARE_BANDS[rate / 10 <= _RARE_BANDS], 0.8, 1])
+
+
+def _bands(event: Event, edges: np.ndarray) -> list[ProbabilityBand]:
+    bins, index = event.binned(edges)
+    return [
+        ProbabilityBand(float(start), float(stop), totals(event[rows], LEVEL))
+        for start, stop, rows in zip(bins.start, bins.stop, rows_by_value(index), strict=True)
+    ]
 
 
 def _reliability(noise: SamplingNoise, pvalue: float) -> Reliability:
@@ -84,6 +142,7 @@ def _reliability(noise: SamplingNoise, pvalue: float) -> Reliability:
     fields = (bins.start, bins.stop, bins.count, bins.predicted, bins.observed)
     return Reliability(
         label=noise.event.label,
+        rate=float(np.average(bins.observed, weights=bins.weight)),
         curve=isotonic_curve(noise, LEVEL),
         pvalue=pvalue,
         ece=mean_gap(noise.cells.pooled(TENTHS)),

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.diagnosis import Diagnosis, diagnose
-from gmmclf.diagnosis.result import as_frame, number_columns
+from gmmclf.diagnosis.frames import number_columns
 from gmmclf.report.plane import Plane, project
 
-_VIEW_ROWS, _EXPLAINED_ROWS, _DIAGNOSED_ROWS = 4000, 300, 100_000
+_VIEW_ROWS, _DIAGNOSED_ROWS = 4000, 100_000
 _BLOCK_ROWS = 500
 _MOST_LISTED, _MOST_PROFILED = 30, 6
 
@@ -19,58 +19,68 @@ _MOST_LISTED, _MOST_PROFILED = 30, 6
 class MixtureView:
     """A fitted model at a size that fits a page.
 
-    Members model the same rows over again, so only the heaviest is drawn: ``components`` has
-    its rows of ``components_``, ordered by class, with weights that sum to 1.
+    ``components`` has those of all members, ordered by the class that they vote for. ``listed``
+    has the ones that matter: those that claim most of the rows when labels are hidden. Both add
+    to ``components_`` the share ``claimed`` of the given rows, and a ``rank`` by it.
     """
 
     classes: list
-    members: pd.DataFrame
+    members: pd.DataFrame  # The weight, size and kind of each.
     purity: float
     components: pd.DataFrame
     listed: pd.DataFrame
-    class_table: np.ndarray  # Of the listed components.
-    profiles: dict[str, pd.DataFrame]  # By column: centre, spread and shift of those listed.
+    claims: np.ndarray  # (listed, classes) each class's share of the rows that they claim.
+    unlisted: pd.DataFrame  # (classes, classes) what each class's other components claim.
+    profiles: dict[str, pd.DataFrame]  # By column: centre, spread, shift and share of blanks.
     column_kinds: dict[str, str]
     truth: np.ndarray  # Of the sampled rows, in rising order.
     responsibilities: np.ndarray  # Of the sampled rows, for ``components``.
     plane: Plane | None
-    importance: pd.Series
-    n_explained: int
     search: pd.DataFrame
     history: list[np.ndarray]
     converged: bool
     diagnosis: Diagnosis
 
 
-def view_mixture(model: Any, X: Any, truth: np.ndarray, weight: np.ndarray) -> MixtureView:
-    """``truth`` holds each row's position in ``model.classes_``."""
+def view_mixture(
+    model: Any, frame: pd.DataFrame, truth: np.ndarray, weight: np.ndarray, leading: list[str]
+) -> MixtureView:
+    """``truth`` holds each row's position in ``model.classes_``; ``leading`` ranks the columns."""
     classes = pd.Index(model.classes_).tolist()
     kinds = dict(model.column_kinds_)
-    table = model.components_.reset_index(drop=True)
-    members = _members(table)
-    components = table[table["member"] == members["weight"].idxmax()].assign(
-        weight=lambda rows: rows["weight"] / rows["weight"].sum(),
-        position=lambda rows: [classes.index(label) for label in rows["class"]],
-    )
-    components = components.sort_values(["position", "weight"], ascending=[True, False])
-    # Every class gets its largest component listed before any gets a second.
-    turn = components.assign(turn=components.groupby("position").cumcount())
-    chosen = turn.sort_values(["turn", "weight"], ascending=[True, False]).index
-    listed = components[components.index.isin(chosen[: np.clip(len(classes), 16, _MOST_LISTED)])]
-
     rows = _sample_by_class(truth, weight, _VIEW_ROWS)
     blocks = np.array_split(rows, -(-len(rows) // _BLOCK_ROWS))
-    shares = np.vstack([model.responsibilities(_take(X, b))[:, components.index] for b in blocks])
-    shares /= shares.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-    # The sample favours small classes; this undoes that in the components' outlines.
-    stands_for = np.bincount(truth, weight)[truth[rows]]
+    shares = np.vstack([model.responsibilities(frame.iloc[block]) for block in blocks])
+    # The sample favours small classes, and these weights undo that.
+    stands_for = weight[rows] * np.bincount(truth, weight)[truth[rows]] / weight.sum()
     stands_for /= np.bincount(truth[rows], weight[rows])[truth[rows]]
-    unused = [name for name, kind in kinds.items() if kind == "unused"]
-    sampled = _as_modelled(X, rows, kinds).drop(columns=unused, errors="ignore")
+    claimed = (shares.T * stands_for) @ np.eye(len(classes))[truth[rows]]
 
-    explained = _sample_by_class(truth, weight, _EXPLAINED_ROWS)
-    importance = model.explain(_take(X, explained)).importance
-    profiled = [name for name in importance.index if f"centre_{name}" in table][:_MOST_PROFILED]
+    table = model.components_.reset_index(drop=True)
+    components = table.assign(
+        claimed=claimed.sum(axis=1), position=[classes.index(label) for label in table["class"]]
+    ).sort_values(["position", "claimed"], ascending=[True, False])
+    # Every class gets its largest component listed before any gets a second.
+    turn = components.assign(turn=components.groupby("position").cumcount())
+    chosen = turn.sort_values(["turn", "claimed"], ascending=[True, False]).index
+    components["rank"] = pd.Series(range(len(chosen)), chosen)
+    listed = components[components["rank"] < np.clip(len(classes), 12, _MOST_LISTED)]
+    rest = components.drop(listed.index)
+    unlisted = pd.DataFrame(claimed[rest.index]).groupby(rest["position"].to_numpy()).sum()
+    members = _members(table)
+    shares = shares[:, components.index]
+    # Each member shares out every row, so its components are outlined as if it stood alone.
+    alone = shares / members["weight"][components["member"]].to_numpy().clip(1e-300)
+
+    unused = [name for name, kind in kinds.items() if kind == "unused"]
+    sampled = _as_modelled(frame.iloc[rows], kinds).drop(columns=unused)
+    claims = shares * stands_for[:, None]
+    blanks = sampled.isna().T @ (claims / claims.sum(axis=0).clip(1e-300))
+    profiled = [name for name in leading if f"centre_{name}" in table][:_MOST_PROFILED]
+    profiles = {
+        name: _profile(components, name, kinds[name]).assign(blank=blanks.loc[name].to_numpy())
+        for name in profiled
+    }
     diagnosed = _sample_by_class(truth, weight, _DIAGNOSED_ROWS)
     labels = np.array(classes, dtype=object)
     return MixtureView(
@@ -79,27 +89,23 @@ def view_mixture(model: Any, X: Any, truth: np.ndarray, weight: np.ndarray) -> M
         purity=_mean_purity(table),
         components=components,
         listed=listed,
-        class_table=np.asarray(model.class_table_)[listed.index],
-        profiles={n: _profile(components, n, kinds[n]).loc[listed.index] for n in profiled},
+        claims=claimed[listed.index] / listed[["claimed"]].to_numpy().clip(1e-300),
+        unlisted=unlisted[unlisted.any(axis=1)],
+        profiles={name: profile.loc[listed.index] for name, profile in profiles.items()},
         column_kinds=kinds,
         truth=truth[rows],
         responsibilities=shares,
-        plane=project(sampled, truth[rows], shares, weight[rows] * stands_for),
-        importance=importance,
-        n_explained=len(explained),
+        plane=project(sampled, truth[rows], alone, stands_for),
         search=model.search_results_,
         history=[np.asarray(steps) for steps in model.history_],
         converged=bool(np.all(model.converged_)),
-        diagnosis=diagnose(_as_modelled(X, diagnosed, kinds), labels[truth[diagnosed]]),
+        diagnosis=diagnose(_as_modelled(frame.iloc[diagnosed], kinds), labels[truth[diagnosed]]),
     )
 
 
 def _members(table: pd.DataFrame) -> pd.DataFrame:
-    summaries = {
-        member: (rows["weight"].sum(), len(rows), _mean_purity(rows))
-        for member, rows in table.groupby("member")
-    }
-    return pd.DataFrame.from_dict(summaries, orient="index", columns=["weight", "size", "purity"])
+    members = table.assign(kind=table.get("kind", "gaussian")).groupby("member")
+    return members.agg(weight=("weight", "sum"), size=("weight", "size"), kind=("kind", "first"))
 
 
 def _mean_purity(components: pd.DataFrame) -> float:
@@ -128,11 +134,8 @@ def _sample_by_class(truth: np.ndarray, weight: np.ndarray, size: int) -> np.nda
     return rows[place_in_class <= np.sort(place_in_class)[:size][-1]]
 
 
-def _take(X: Any, rows: np.ndarray) -> Any:
-    return X.iloc[rows] if isinstance(X, pd.DataFrame) else np.asarray(X)[rows]
-
-
-def _as_modelled(X: Any, rows: np.ndarray, kinds: dict[str, str]) -> pd.DataFrame:
-    """The rows as a frame in which the model's level columns are categories."""
-    frame = as_frame(_take(X, rows))
-    return frame.astype({name: "category" for name in frame if kinds.get(name) == "level"})
+def _as_modelled(frame: pd.DataFrame, kinds: dict[str, str]) -> pd.DataFrame:
+    """The rows under the model's names for the columns, with its level columns as categories."""
+    named = frame if set(frame.columns) == set(kinds) else frame.set_axis(list(kinds), axis=1)
+    levels = [name for name, kind in kinds.items() if kind == "level"]
+    return named.infer_objects().astype(dict.fromkeys(levels, "category"))

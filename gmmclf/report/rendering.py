@@ -31,6 +31,7 @@ def write_page(path: str | os.PathLike[str], template: str, **context: Any) -> N
     )
     environment.filters.update(
         amount=wording.amount,
+        cost=wording.cost,
         counted=wording.counted,
         data_uri=svg.data_uri,
         interval=wording.interval,

@@ -31,7 +31,7 @@ def scores(forecast: Forecast) -> dict[str, Estimate]:
         "brier": _ratio(forecast.brier_losses(), ones, forecast),
         "accuracy": _share(accuracy, right - accuracy, forecast),
     }
-    if forecast.is_binary:
+    if forecast.is_binary and forecast.base_rates.all():
         found["auc"] = auc(forecast.event(), forecast)
     return found
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from gmmclf.calibration.totals import Totals
 from gmmclf.report.scores import Estimate
 
 
@@ -15,13 +16,14 @@ def number(value: float) -> str:
     return f"{value:.{decimals}f}"
 
 
-def percent(share: float) -> str:
-    """One decimal unless exactly whole, and never 0% or 100% for a share only nearly so."""
-    if pd.isna(share):
+def percent(share: float | None) -> str:
+    """One or two decimals unless whole, and never 0% or 100% for a share only nearly so."""
+    if share is None or pd.isna(share):
         return "n/a"
     if abs(share - round(share, 2)) < 1e-12:
         return f"{share:z,.0%}"
-    for decimals in (1, 2, 3):
+    # A rare event needs two digits to be compared with another.
+    for decimals in (1, 2, 3)[int(abs(share) < 0.00995) :]:
         if round(share, decimals + 2) not in (0, 1):
             return f"{share:,.{decimals}%}"
     return "nearly 100%" if share > 0.5 else "nearly 0%"
@@ -32,6 +34,11 @@ def amount(value: float) -> str:
     if value == 0 or 100 <= abs(value) < 1e9:
         return f"{value:z,.0f}"
     return f"{value:.3g}"
+
+
+def cost(value: float) -> str:
+    """An amount that keeps its trailing zeros, to line up with others."""
+    return f"{value:#.3g}".rstrip(".") if 0 < abs(value) < 100 else amount(value)
 
 
 def setting(value: Any) -> str:
@@ -49,10 +56,12 @@ def pvalue(value: float) -> str:
 
 
 def score(value: float, name: str) -> str:
-    return percent(value) if name in ("accuracy", "skill") else number(value)
+    if name == "cost":
+        return cost(value)
+    return percent(value) if name in ("accuracy", "skill", "share") else number(value)
 
 
-def interval(estimate: Estimate, name: str) -> str:
+def interval(estimate: Estimate | Totals, name: str) -> str:
     return f"{score(estimate.lower, name)} to {score(estimate.upper, name)}"
 
 

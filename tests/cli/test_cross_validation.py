@@ -9,7 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gmmclf.evaluation import assign_folds, cross_validate, find_units, fit_logistic_regression
+from gmmclf.evaluation import cross_validate, fit_logistic_regression, validate_forward
+from gmmclf.evaluation.schemes import assign_folds, find_units
 from gmmclf.files.outcomes import Outcomes
 
 
@@ -139,3 +140,46 @@ def test_the_baseline_learns_from_every_kind_of_column(column):
     )[[column]]
     y = np.where(late, "late", "early")
     assert fit_logistic_regression(X, Outcomes(y)).predict(X).tolist() == y.tolist()
+
+
+def forward(time, groups=None, folds=3):
+    """The result, and the row numbers that each fit was taught and then asked about."""
+    X, y = noise(len(time))
+    y[:] = np.resize(["a", "b"], len(y))
+    seen = []
+
+    class Spy:
+        classes_ = np.array(["a", "b"])
+
+        def __init__(self, X, outcomes):
+            self.taught = X.index
+
+        def predict_proba(self, X):
+            seen.append((self.taught, X.index))
+            return np.full((len(X), 2), 0.5)
+
+    outcomes = Outcomes(y, groups=groups)
+    return validate_forward({"spy": Spy}, X, outcomes, pd.Series(time), folds=folds), seen
+
+
+@given(st.integers(0, 10**6), st.integers(2, 5))
+def test_no_fit_sees_a_row_of_the_same_time_or_later(seed, folds):
+    time = np.random.default_rng(seed).integers(0, 9, 80)
+    result, seen = forward(time, folds=folds)
+    for taught, asked in seen:
+        assert taught.tolist() == np.flatnonzero(time < time[asked].min()).tolist()
+    assert sum(len(asked) for _, asked in seen) == result.scored.sum() == len(result.periods)
+
+
+def test_a_subjects_earlier_rows_are_kept_from_the_fit_that_scores_it():
+    groups = np.random.default_rng(0).integers(0, 60, 80)
+    for taught, asked in forward(np.arange(80), groups)[1]:
+        assert not set(groups[taught]) & set(groups[asked])
+    with pytest.raises(ValueError, match="earlier rows of other groups never hold two classes"):
+        forward(np.arange(80), np.arange(80) % 4)
+
+
+def test_periods_may_be_text_and_rows_without_one_are_counted():
+    result, _ = forward(pd.Categorical(np.repeat(["2024-Q1", "2023-Q4", None, "2024-Q2"], 4)))
+    assert list(result.periods) == ["2024-Q1"] * 4 + ["2024-Q2"] * 4
+    assert result.notes == ["left out 4 rows with no time"]

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,3 +90,10 @@ def test_each_point_of_the_review_curve_is_what_decide_does():
         kept = actions != "review"
         assert 1 - kept.mean() == pytest.approx(share)
         assert costs[y[kept], actions[kept].astype(int)].mean() == pytest.approx(error)
+
+
+def test_a_polars_frame_is_matched_by_name_without_pyarrow(monkeypatch):
+    polars = pytest.importorskip("polars")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    proba = polars.DataFrame({"p_b": [0.9, 0.2], "p_a": [0.1, 0.8]})
+    assert decide(proba, ["a", "b"]).tolist() == ["b", "a"]

@@ -134,3 +134,17 @@ def test_figures_show_labels_as_typed(messy, figure):
 def test_bad_tables_are_refused(X, y, message):
     with pytest.raises(ValueError, match=message):
         diagnose(X, y)
+
+
+@pytest.mark.parametrize("dtype", ["date32[pyarrow]", "timestamp[us][pyarrow]", object])
+def test_dates_of_any_type_count_as_days(dtype):
+    pytest.importorskip("pyarrow")
+    days = pd.Series([*pd.date_range("1970-01-02", periods=9).date, None]).astype(dtype)
+    sample = diagnose(pd.DataFrame({"day": days})).samples["all rows"]["day"]
+    assert sorted(sample.dropna()) == list(range(1, 10))
+
+
+def test_a_polars_frame_keeps_its_names_and_types():
+    polars = pytest.importorskip("polars")
+    table = {"size": [1, 2, None, 7], "kind": ["a", "b", "a", None]}
+    assert str(diagnose(polars.DataFrame(table))) == str(diagnose(pd.DataFrame(table)))

@@ -140,7 +140,8 @@ def test_models_are_compared_by_a_paired_interval():
     ],
 )
 def test_extreme_results_are_strict_json(y, proba, classes):
-    values = assess(y, {"a": proba, "b": proba}, classes=classes, train_proba=proba).to_dict()
+    extras = {"train_proba": proba, "by": ["u", "v"], "costs": {}}
+    values = assess(y, {"a": proba, "b": proba}, classes=classes, **extras).to_dict()
     assert json.loads(json.dumps(values, allow_nan=False)) == values
     assert values["n_rows"] == 2
 
@@ -152,6 +153,10 @@ def test_extreme_results_are_strict_json(y, proba, classes):
         ({"groups": ["a"] * 3}, "at least two groups"),
         ({"proba": {}}, "empty dict"),
         ({"proba": {"a": [0.1, 0.2, 0.3], "b": [0.5]}}, "b: y must hold one value"),
+        ({"by": ["a", "b"]}, "by must hold one value for each of the 3 rows"),
+        ({"by": "region"}, "name works only together with model and X"),
+        ({"costs": {2: 5}}, "costs has the label 2"),
+        ({"pos_label": 2}, "pos_label has the label 2"),
         ({"train_proba": [2, 0, 0]}, "train_proba: proba must lie"),
     ],
 )
@@ -164,3 +169,33 @@ def test_rounding_never_claims_certainty():
     shares = [0, 1e-9, 0.0002, 0.1234, 0.9998, 1 - 1e-9, 1]
     spelled = ["0%", "nearly 0%", "0.02%", "12.3%", "99.98%", "nearly 100%", "100%"]
     assert [wording.percent(share) for share in shares] == spelled
+
+
+def test_a_rare_class_is_judged_against_its_own_rate():
+    rng = np.random.default_rng(0)
+    p = expit(rng.normal(-4.7, 1, 100_000))
+    y = rng.random(len(p)) < p
+    result = assess(y, p * 0.64)
+    assert result.subject.reliability[0].ece < 0.02
+    assert answer(result, "Calibration").short == "Miscalibrated"
+    totals = f'expects {0.64 * p.sum():,.0f} of "True", and there are {y.sum():,}'
+    assert totals in answer(result, "Calibration").detail
+    assert assess(y, p).verdict.status == "good"
+
+
+@pytest.mark.parametrize("n_groups", [2, 3, 8])
+def test_few_groups_widen_every_interval_and_say_so(n_groups):
+    y, p = calibrated(2000)
+    plain, grouped = assess(y, p), assess(y, p, groups=np.arange(2000) % n_groups)
+    for name, alone in plain.subject.scores.items():
+        together = grouped.subject.scores[name]
+        assert together.lower < alone.lower < alone.upper < together.upper
+    assert f"{n_groups} groups are too few" in grouped.summary()
+
+
+@pytest.mark.parametrize("scale", [1e-200, 2000, 1e200])
+def test_the_scale_of_survey_weights_changes_no_interval_and_no_verdict(scale):
+    y, p = calibrated(300)
+    weight = np.random.default_rng(1).lognormal(size=300)
+    plain, scaled = (assess(y, p, sample_weight=w, by=p > 0.5) for w in (weight, scale * weight))
+    assert scaled.summary() == plain.summary()

@@ -54,7 +54,17 @@ def page(tmp_path_factory):
     model = GMMClassifier(4, "diag", shrinkage=1, warp=False, tail_df=None).fit(X, y)
     proba = 0.98 * model.predict_proba(X) + 0.02 / 26
     path = tmp_path_factory.mktemp("report") / "report.html"
-    write_report(path, y, proba, model=model, X=X, title="<h1>&", notes=["<!-- note"])
+    write_report(
+        path,
+        y,
+        proba,
+        model=model,
+        X=X,
+        by="<i>kind",
+        costs={"F": 3},
+        title="<h1>&",
+        notes=["<!-- note"],
+    )
     return path.read_text(encoding="utf-8")
 
 
@@ -62,9 +72,10 @@ def page(tmp_path_factory):
 def views(page, tmp_path_factory):
     folder = tmp_path_factory.mktemp("browser")
     printed = page.replace("@media print", "@media all").replace("@media screen", "@media speech")
+    opened = page.replace("<details>", "<details open>")
     frames = [
         f'<iframe name="{name}" style="width:{width}px" '
-        f'srcdoc="{html.escape(printed if name == "print" else page)}"></iframe>'
+        f'srcdoc="{html.escape(printed if name == "print" else opened)}"></iframe>'
         for name, width in WIDTHS.items()
     ]
     harness = folder / "harness.html"
@@ -89,6 +100,10 @@ def test_users_text_shows_as_typed(views, page, figure_texts):
     figures = figure_texts(page)
     assert set(LABELS[:4]) <= set(figures["The rows and components in two dimensions"])
     assert set(COLUMNS) <= set(figures["Correlation matrix"])
+
+
+def test_print_unfolds_every_section(views):
+    assert "Least normal column" in views["print"]["text"]
 
 
 def test_nothing_runs_or_is_fetched(views):

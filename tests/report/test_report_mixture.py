@@ -39,11 +39,21 @@ def test_the_plane_finds_the_column_that_parts_the_classes_among_louder_ones():
 
 def test_in_two_columns_the_outlines_are_the_fitted_gaussians():
     model = GMMClassifier.textbook(1).fit(X[:100, 2:], Y[:100])
-    view = view_mixture(model, X[:100, 2:], Y[:100], np.ones(100))
+    view = view_mixture(model, pd.DataFrame(X[:100, 2:]), Y[:100], np.ones(100), [])
     assert view.plane.is_exact
     for k, rows in enumerate((X[:50, 2:], X[50:100, 2:])):
         assert view.plane.means[k] == pytest.approx(rows.mean(axis=0), rel=1e-3)
         assert view.plane.covariances[k] == pytest.approx(np.cov(rows.T, ddof=0), rel=1e-2)
+
+
+def test_the_components_of_all_members_claim_the_rows_with_labels_hidden(clusters):
+    rows, y = clusters(300)
+    model, weight = GMMClassifier([3, 5]).fit(rows, y), np.arange(300) % 3 + 1.0
+    view = view_mixture(model, pd.DataFrame(rows), y, weight, [])
+    assert view.components["member"].nunique() == model.components_["member"].nunique() > 1
+    expected = purity(y, model.responsibilities(rows), sample_weight=weight).table
+    assert view.claims == pytest.approx(expected[view.listed.index])
+    assert view.listed["claimed"].sum() + view.unlisted.sum(axis=None) == pytest.approx(1)
 
 
 def test_a_shared_mixture_on_iris_reports_its_purity_gap_and_bic(tmp_path, figure_texts):
@@ -58,7 +68,7 @@ def test_a_shared_mixture_on_iris_reports_its_purity_gap_and_bic(tmp_path, figur
     assert "purity is <b>0.963</b>" in page
     assert "the model fitted on all rows" in page
     assert re.findall('<section id="(.*?)"', page)[-7:] == [
-        *["gap", "components", "class-table", "profiles", "evidence", "search", "diagnosis"]
+        *["effects", "evidence", "class-table", "profiles", "components", "search", "diagnosis"]
     ]
     figures = figure_texts(page)
     # Text that matplotlib turned into pixels would lose the scripts that its fonts lack.
@@ -80,8 +90,9 @@ def test_a_test_set_has_no_training_gap(tmp_path):
     model = GMMClassifier.textbook(1).fit(X[::2, :1], Y[::2])
     rows = X[1::2, :1]
     result = write_report(
-        tmp_path / "r.html", Y[1::2], model.predict_proba(rows), model=model, X=rows
+        tmp_path / "r.html", Y[1::2], model.predict_proba(rows), model=model, X=rows, by=[0]
     )
+    assert len(result.subgroups) == 5
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert result.training is None
     assert "fair only if the model was fitted on other rows" in page

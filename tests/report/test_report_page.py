@@ -1,10 +1,13 @@
+import datetime
 import re
+from importlib.metadata import version
 
 import matplotlib
 import numpy as np
 import pytest
 
 from gmmclf.report import write_report
+from gmmclf.report.rendering import data_hash
 
 Y = np.array(["no", "yes", "yes", "no", "yes", "no"])
 P = np.array([0.2, 0.9, 0.6, 0.6, 0.7, 0.1])
@@ -20,13 +23,40 @@ def test_the_page_opens_with_the_verdict_and_shows_the_assessed_values(tmp_path)
     result = write_report(path, Y, {"ours": P, "flat": P * 0 + 0.5}, train_proba=Y == "yes")
     page = path.read_text(encoding="utf-8")
     assert re.findall('<section id="(.*?)"', page) == [
-        *["verdict", "scores", "reliability", "decomposition", "review", "confusion", "gap"]
+        *["verdict", "scores", "reliability", "totals", "confusion"],
+        *["bands", "ranking", "decomposition", "review", "gap"],
     ]
     assert result.verdict.headline in section(page, "verdict")
     assert "Brier score lower is better 0.112 " in section(page, "scores")
     assert "no 2 1 66.7% yes 0 3 100% Precision 100% 75%" in section(page, "confusion")
     assert re.search("Accuracy 83.3% .* 100% .* -16.7%", section(page, "gap"))
     assert not re.findall(r'(?:src|href)="(?!data:|#)|url\(|@import|<script', page)
+
+
+def test_subgroups_costs_and_the_footer(tmp_path):
+    def written(y, **options):
+        write_report(tmp_path / "r.html", y, P, **options)
+        return (tmp_path / "r.html").read_text(encoding="utf-8")
+
+    page = written(Y, by={"<b>": list("aaabbb")}, costs={"no": 4}, settings={"Batch": "<7>"})
+    assert "By &lt;b&gt;" in section(page, "subgroups")
+    assert " a 3 rows 56.7% 66.7% " in section(page, "subgroups")
+    assert " 80% 16.7% 33.3% 100% 0.333" in section(page, "costs")
+    assert "no 3 0 100% yes 2 1 33.3%" in section(page, "confusion")
+    assert f"Written on {datetime.date.today()} by gmmclf {version('gmmclf')}" in page
+    assert "<dt>Batch</dt><dd>&lt;7&gt;</dd>" in page
+    hashes = [re.search("[0-9a-f]{64}<", text)[0] for text in (page, written(list(Y)))]
+    assert hashes[0] == hashes[1] != data_hash(Y[::-1], P) + "<"
+
+
+def test_a_rare_class_is_drawn_on_axes_that_show_its_rows(tmp_path, figure_texts):
+    rng = np.random.default_rng(0)
+    p = rng.lognormal(-5, 1, 5000).clip(max=1)
+    write_report(tmp_path / "r.html", np.where(rng.random(5000) < p, "fraud", "ok"), 1 - p)
+    figures = figure_texts((tmp_path / "r.html").read_text(encoding="utf-8"))
+    texts = figures["Reliability diagram of model"]
+    assert {"Probability given to fraud", "0.1%", "1%", "10%"} <= set(texts)
+    assert f"{np.sum(p <= 0.001)}" in texts
 
 
 def test_the_users_matplotlib_settings_neither_change_nor_change_the_page(tmp_path):

@@ -1,0 +1,92 @@
+"""What `evaluate` and `report` share: subgroups, costs, the class on show, and the footer."""
+
+import hashlib
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+by_option = click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Test calibration in each subgroup of this column. Repeat it for several.",
+)
+costs_option = click.option(
+    "--costs",
+    multiple=True,
+    metavar="CLASS=COST,...",
+    help="Decide by costs, as `predict` does, and add the cost per row and a table of cut-offs.",
+)
+
+
+def require_not_target(target: str | None, columns: Sequence[str]) -> None:
+    """Any model is "off" within one true class, so such subgroups would say nothing."""
+    from gmmclf.files.table import name_key
+
+    if name_key(target or "target") in map(name_key, columns):
+        raise ValueError("--by and --time need another column than the target")
+
+
+def subgroup_columns(
+    carried: Mapping[str, "pd.Series"], by: Sequence[str], categorical: Sequence[str]
+) -> dict[str, "pd.Series"]:
+    """Return the `by` columns. Those that are `categorical` are never cut into bands."""
+    from gmmclf.files.table import name_key
+
+    as_levels = {name_key(name) for text in categorical for name in (text, *text.split(","))}
+    return {
+        name: carried[name].astype("category") if name_key(name) in as_levels else carried[name]
+        for name in by
+    }
+
+
+def class_options(costs: Sequence[str], positive: str | None, classes: list) -> dict[str, Any]:
+    """Return `--costs` and `--positive` as the arguments of `write_report`."""
+    from gmmclf.cli.class_values import parse_costs
+    from gmmclf.encoding.text import Vocabulary
+    from gmmclf.files.cells import quote, quote_some
+
+    shown = None if positive is None else Vocabulary(classes).find(positive)
+    if positive is not None and shown is None:
+        raise ValueError(
+            f"--positive names {quote(positive)}, but the classes are {quote_some(classes)}"
+        )
+    return {"costs": parse_costs(costs, classes) if costs else None, "pos_label": shown}
+
+
+def run_record(*tables: str | None) -> dict[str, str]:
+    """Return the options that were given and each file's SHA-256, with no folder names."""
+    context = click.get_current_context()
+    words = ["gmmclf", str(context.command.name)]
+    for option in context.command.params:
+        name = str(option.name)
+        is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if not is_given or name in ("output", "as_json", "progress"):
+            continue
+        value = context.params[name]
+        for each in value if isinstance(value, tuple) else [value]:
+            if isinstance(each, bool):
+                words.append(option.opts[0] if each else option.secondary_opts[0])
+            else:
+                words += option.opts[-1:] if isinstance(option, click.Option) else []
+                words.append(os.path.basename(each) if each in tables and each else _typed(each))
+    record = {"Command": shlex.join(words)}
+    for path in filter(os.path.isfile, filter(None, tables)):
+        with open(path, "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        key = "Test file SHA-256" if path != tables[0] else "File SHA-256"
+        record[key] = digest
+    return record
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return "auto" if value is None else str(value)

@@ -1,0 +1,191 @@
+"""How a classifier's mean probabilities depend on one column."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.diagnosis.frames import number_columns
+from gmmclf.drawing import spell
+
+_AVERAGED_ROWS, _EXPLAINED_ROWS, _MOST_LEVELS = 400, 200, 30
+# A number column is cut at these shares of its rows, which are closer in the tails. It is also
+# cut at even steps through its distinct values, for where one value has most of the rows.
+_ROW_CUTS = np.array([1, 2.5, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 97.5, 99]) / 100
+_VALUE_CUTS = np.arange(1, 5) / 5
+_FEW_VALUES, _FEWEST_ROWS = 20, 30
+_WEEKDAYS = "Mon Tue Wed Thu Fri Sat Sun"
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
+
+# A row of `Effect.points`, and the positions of the rows that it stands for.
+Setting = tuple[dict[str, Any], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """How a classifier's probabilities move with one column.
+
+    Attributes
+    ----------
+    column : the column's name.
+    points : a row for each setting of the column. ``kind`` is "number", "date", "level", "code"
+        or "blank"; ``label`` spells the setting; ``share`` is the share of rows that it stands
+        for. A number or date stands for the rows from ``low`` to ``high``, and is their median
+        ``value``. Dates are in days since 1970.
+    proba : (points, classes) the mean probabilities of the rows that have the setting.
+    partial : (points, classes) the mean probabilities if every row had the setting and kept its
+        other cells: the partial dependence. It leaves out what the column shares with others,
+        but may ask the model about rows that never occur.
+    point_of_row : (rows,) the point that stands for each row, or -1.
+    """
+
+    column: str
+    points: pd.DataFrame
+    proba: pd.DataFrame
+    partial: pd.DataFrame
+    point_of_row: np.ndarray
+
+    @property
+    def mean(self) -> pd.Series:
+        """Each class's probability, averaged over the settings by their shares."""
+        return self.points["share"] @ self.proba / self.points["share"].sum()
+
+    @property
+    def movement(self) -> pd.Series:
+        """How far each class's probability moves: its variance over the settings."""
+        return self.points["share"] @ (self.proba - self.mean) ** 2
+
+
+def column_importance(model: Any, frame: pd.DataFrame, weight: np.ndarray) -> pd.Series:
+    """The mean size of each column's evidence, in log-odds, largest first."""
+    rows, stands_for = _sample(weight, _EXPLAINED_ROWS)
+    sizes = model.explain(frame.iloc[rows]).evidence.abs()
+    return (stands_for @ sizes).sort_values(ascending=False, kind="stable")
+
+
+def effect(
+    model: Any, frame: pd.DataFrame, proba: np.ndarray, name: str, weight: np.ndarray
+) -> Effect:
+    """The effect of the model's column ``name``. ``proba`` is its prediction for ``frame``.
+
+    A date is shown by weekday, month or hour where that moves the model more than its trend.
+    """
+    kinds = model.column_kinds_
+    key = name if name in frame.columns else frame.columns[list(kinds).index(name)]
+    cells, kind = frame[key], kinds[name]
+    is_blank = cells.isna().to_numpy()
+    rows = np.flatnonzero(~is_blank & (weight > 0))
+    values = _as_numbers(cells, kind) if kind in ("number", "date") else None
+    if values is None:
+        views = [_levels(cells, rows, weight)]
+    else:
+        codes = getattr(model, "special_codes_", {}).get(name, ())
+        views = [_values(values, rows, kind, codes)]
+        views += _cycles(values, rows) if kind == "date" and len(rows) else []
+    settings = max((list(view) for view in views), key=lambda v: _variance_beyond_noise(v, proba))
+    if weight[is_blank].any():
+        settings.append(({"kind": "blank", "label": "blank"}, np.flatnonzero(is_blank)))
+
+    sample, stands_for = _sample(weight, _AVERAGED_ROWS)
+    point_of_row = np.full(len(frame), -1)
+    donors, rng = [], np.random.default_rng(0)
+    for index, (point, own) in enumerate(settings):
+        point_of_row[own] = index
+        point["share"] = weight[own].sum() / weight.sum()
+        # One date would bring its weekday along, so dates are averaged over their own rows.
+        donors.append(rng.choice(own if kind == "date" else own[[len(own) // 2]], len(sample)))
+    # Settings are copied from real cells, so they have the column's own type and spelling.
+    varied = frame.iloc[np.tile(sample, len(settings))].reset_index(drop=True)
+    varied[key] = cells.iloc[np.concatenate(donors)].array
+    partial = stands_for @ model.predict_proba(varied).reshape(len(settings), len(sample), -1)
+    means = [np.average(proba[own], axis=0, weights=weight[own]) for _, own in settings]
+    columns = ["kind", "label", "share", "value", "low", "high"]
+    points = pd.DataFrame([point for point, _ in settings], columns=columns)
+    tables = [pd.DataFrame(table, columns=model.classes_) for table in (means, partial)]
+    return Effect(name, points, tables[0], tables[1], point_of_row)
+
+
+def spell_value(value: float, kind: str) -> str:
+    """A point's ``value``, ``low`` or ``high`` in the user's units."""
+    if kind == "date":
+        return str(np.datetime64(int(np.floor(value)), "D"))
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _levels(cells: pd.Series, rows: np.ndarray, weight: np.ndarray) -> Iterator[Setting]:
+    level, distinct = pd.factorize(cells.iloc[rows], sort=True)
+    commonest = np.argsort(-np.bincount(level, weight[rows]), kind="stable")[:_MOST_LEVELS]
+    for index in np.sort(commonest):
+        yield {"kind": "level", "label": spell(distinct[index])}, rows[level == index]
+
+
+def _values(values: np.ndarray, rows: np.ndarray, kind: str, codes: tuple) -> Iterator[Setting]:
+    """Rising spans of the ordinary values, then each special code."""
+    is_code = np.isin(values[rows], codes)
+    for own in _spans(values, rows[~is_code & np.isfinite(values[rows])]):
+        low, value, high = values[own[[0, len(own) // 2, -1]]]
+        label = spell_value(value, kind)
+        yield {"kind": kind, "label": label, "value": value, "low": low, "high": high}, own
+    for code in np.unique(values[rows[is_code]]):
+        yield {"kind": "code", "label": spell(float(code))}, rows[values[rows] == code]
+
+
+def _cycles(days: np.ndarray, rows: np.ndarray) -> list:
+    """The settings of each calendar cycle that the dates go through at least twice."""
+    moments = pd.DatetimeIndex(np.rint(days[rows] * 86_400).astype("M8[s]"))
+    cycles = {
+        7: (moments.day_of_week, _WEEKDAYS.split()),
+        365: (moments.month - 1, _MONTHS.split()),
+        1: (moments.hour // 3, [f"{hour}-{hour + 3} h" for hour in range(0, 24, 3)]),
+    }
+    return [
+        [({"kind": "level", "label": names[i]}, rows[phase == i]) for i in np.unique(phase)]
+        for length, (phase, names) in cycles.items()
+        if np.ptp(days[rows]) >= 2 * length and phase.nunique() > 1
+    ]
+
+
+def _variance_beyond_noise(settings: list[Setting], proba: np.ndarray) -> float:
+    """The rows' sum of squares between settings, less what as many random settings would give."""
+    between = sum(len(own) * np.sum(proba[own].mean(axis=0) ** 2) for _, own in settings)
+    return float(between - len(settings) * proba.var(axis=0).sum())
+
+
+def _as_numbers(cells: pd.Series, kind: str) -> np.ndarray | None:
+    """Floats, with dates in days. None for text that only the model can read."""
+    numbers = number_columns(cells.to_frame())
+    if numbers.shape[1]:
+        return numbers.to_numpy()[:, 0]
+    return None
+
+
+def _spans(values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    """The rows in rising order, cut into spans that never part equal values."""
+    rows = rows[np.argsort(values[rows], kind="stable")]
+    ordered = values[rows]
+    starts = np.flatnonzero(np.append(len(rows) > 0, ordered[1:] != ordered[:-1]))
+    if len(starts) > _FEW_VALUES:
+        by_rows = np.searchsorted(starts, _ROW_CUTS * len(rows), "right") - 1
+        # A value that fills a span by itself gets that span to itself.
+        crowded = by_rows[1:][np.diff(by_rows) == 0] + 1
+        by_values = (_VALUE_CUTS * len(starts)).astype(int)
+        kept = np.unique(np.concatenate([[0], by_rows, crowded, by_values]))
+        starts = starts[kept[kept < len(starts)]]
+    # The mean of a few rows is mostly noise, so a small span joins its neighbour.
+    fewest, cuts = min(_FEWEST_ROWS, len(rows) / 8), list(starts[:1])
+    for start in starts[1:]:
+        if min(start - cuts[-1], len(rows) - start) >= fewest:
+            cuts.append(start)
+    return np.split(rows, cuts if len(cuts) > 1 else starts)[1:]
+
+
+def _sample(weight: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most ``size`` rows, and the share of the table's weight that each stands for."""
+    rows = np.flatnonzero(weight)
+    if len(rows) <= size:
+        return rows, weight[rows] / weight.sum()
+    drawn = np.random.default_rng(0).choice(len(weight), size, p=weight / weight.sum())
+    rows, counts = np.unique(drawn, return_counts=True)
+    return rows, counts / size

@@ -1,0 +1,48 @@
+"""Logistic regression, as the baseline that a classifier should beat."""
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, OneHotEncoder, StandardScaler
+
+from gmmclf.files.outcomes import Outcomes
+
+
+def fit_logistic_regression(X: pd.DataFrame, outcomes: Outcomes) -> Pipeline:
+    """Fit the baseline: standardised numbers with median filling, and one-hot levels."""
+    numbers = make_pipeline(
+        FunctionTransformer(_as_floats),
+        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+        MaxAbsScaler(),  # so that no variance overflows
+        StandardScaler(),
+    )
+    levels = make_pipeline(
+        FunctionTransformer(_level_codes),
+        OneHotEncoder(handle_unknown="ignore", max_categories=200),
+    )
+    columns = make_column_transformer(
+        (numbers, make_column_selector(dtype_exclude="category")),
+        (levels, make_column_selector(dtype_include="category")),
+    )
+    X, outcomes = X[outcomes.labelled], outcomes[outcomes.labelled]
+    weights = outcomes.weights
+    if weights is not None:
+        # As in the mixture, weights that sum to less than the rows are not a tiny sample.
+        weights = weights / min(1.0, weights.mean())
+    return make_pipeline(columns, LogisticRegression(max_iter=1000)).fit(
+        X, outcomes.y, logisticregression__sample_weight=weights
+    )
+
+
+def _as_floats(X: pd.DataFrame) -> np.ndarray:
+    def days(dates: pd.Series) -> pd.Series:
+        return (dates - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1).as_unit("s")
+
+    return np.column_stack([days(X[name]) if X[name].dtype.kind == "M" else X[name] for name in X])
+
+
+def _level_codes(X: pd.DataFrame) -> np.ndarray:
+    return np.column_stack([X[name].cat.codes for name in X])

@@ -1,0 +1,283 @@
+"""Three ways to hold rows out: random folds, later periods, and a separate table."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from tqdm import tqdm
+
+from gmmclf.drawing import spell
+from gmmclf.files.cells import count, quote, quote_some
+from gmmclf.files.outcomes import Outcomes
+from gmmclf.files.training import TrainingTable
+from gmmclf.report.slicing import bands
+
+# Fits a new classifier to some rows, of which a few may be unlabelled.
+Fitter = Callable[[pd.DataFrame, Outcomes], Any]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Each model's probabilities for the `scored` rows, from fits that did not see the row.
+
+    `groups` marks the rows that are not independent evidence, or is None if hardly any are.
+    `periods` names each row's period, if the rows were held out by time.
+    """
+
+    classes: np.ndarray
+    proba: dict[str, np.ndarray]
+    scored: np.ndarray
+    groups: np.ndarray | None
+    folds: int
+    notes: list[str]
+    periods: pd.Categorical | None = None
+
+
+def cross_validate(
+    fitters: Mapping[str, Fitter],
+    X: pd.DataFrame,
+    outcomes: Outcomes,
+    *,
+    folds: int = 5,
+    seed: int = 0,
+    progress: bool = False,
+) -> Evaluation:
+    """Predict each fold from the others, with the same folds for every model."""
+    labelled = outcomes.labelled
+    units, notes = find_units(X, outcomes.groups)
+    fold_of = assign_folds(units, outcomes, folds, seed)
+    used = int(fold_of.max()) + 1
+    if used < folds:
+        notes.append(f"used {used} folds, since there are only that many separate groups of rows")
+    classes = np.unique(outcomes.y[labelled])
+    taught = [np.unique(outcomes.y[labelled & (fold_of != fold)]) for fold in range(used)]
+    rare = [label for label in classes if not all(label in known for known in taught)]
+    if min(map(len, taught)) < 2:
+        raise ValueError(
+            "too few rows to cross-validate: at least two classes must each have two different "
+            f"rows or groups, and {quote_some(rare or classes)} would leave a fold with one class"
+        )
+    if rare:
+        notes.append(
+            f"all the rows of {quote_some(rare)} fall in one fold, so they are scored by models "
+            "that never saw their class"
+        )
+    splits = [(fold_of != fold, labelled & (fold_of == fold)) for fold in range(used)]
+    proba = _held_out(fitters, X, outcomes, splits, classes, progress)
+    return Evaluation(classes, proba, labelled, _groups(units, outcomes, labelled), used, notes)
+
+
+def validate_forward(
+    fitters: Mapping[str, Fitter],
+    X: pd.DataFrame,
+    outcomes: Outcomes,
+    time: pd.Series,
+    *,
+    folds: int = 5,
+    progress: bool = False,
+) -> Evaluation:
+    """Cut the rows into `folds` + 1 periods, and predict each from the periods before it.
+
+    Rows of one time share a period. A subject's earlier rows are kept from the fit that scores
+    its later ones.
+    """
+    labelled, groups, notes = outcomes.labelled, outcomes.groups, []
+    period, names = periods_of(time, folds + 1)
+    if (period < 0).any():
+        notes.append(f"left out {count(int((period < 0).sum()), 'row')} with no time")
+    splits, skipped = [], []
+    for later in range(1, len(names)):
+        train, test = (period >= 0) & (period < later), labelled & (period == later)
+        if groups is not None:
+            train &= ~np.isin(groups, groups[test])
+        if len(np.unique(outcomes.y[train & labelled])) < 2:
+            skipped.append(names[later])
+        elif test.any():
+            splits.append((train, test))
+    if len(names) < 2:
+        raise ValueError("--time needs a column with at least two different values")
+    cause = "the earlier rows" + (" of other groups" if groups is not None else "")
+    if not splits:
+        raise ValueError(f"no period can be scored: {cause} never hold two classes")
+    if skipped:
+        notes.append(f"did not score {quote_some(skipped)}: {cause} do not hold two classes")
+
+    classes = np.unique(outcomes.y[labelled])
+    scored = np.any([test for _, test in splits], axis=0)
+    # Rows of different times are different cases, whatever else they share.
+    units = find_units(pd.concat([X, time.set_axis(X.index)], axis=1, ignore_index=True), groups)[0]
+    proba = _held_out(fitters, X, outcomes, splits, classes, progress)
+    periods = pd.Categorical.from_codes(period[scored], names, ordered=True)
+    dependent = _groups(units, outcomes, scored)
+    return Evaluation(classes, proba, scored, dependent, len(splits), notes, periods)
+
+
+def validate_on(
+    models: Mapping[str, Any],
+    taught: TrainingTable,
+    test: TrainingTable,
+    used: list[str],
+    time: str | None = None,
+    *,
+    folds: int = 5,
+) -> Evaluation:
+    """Score `test` with models that were fitted to `taught`, by period of a carried `time`.
+
+    Rows that are equal in the `used` columns may be copies.
+    """
+    scored, notes = test.outcomes.labelled, []
+    if not scored.all():
+        notes.append(f"left out {count(int((~scored).sum()), 'test row')} with an empty target")
+    known = np.unique(taught.outcomes.y[taught.outcomes.labelled])
+    classes = np.union1d(known, test.outcomes.y[scored])
+    if new := [label for label in classes if label not in known]:
+        notes.append(f"the training table has no row of {quote_some(new)}")
+    X = _with_categories_of(taught.X[used], test.X)
+    units = find_units(pd.concat([taught.X[used].astype(X[used].dtypes), X[used]]), None)[0]
+    if seen := int(np.isin(units[len(taught.X) :][scored], units[: len(taught.X)]).sum()):
+        notes.append(
+            f"the training table has copies of {count(seen, 'test row')}, which flatter the scores"
+        )
+    periods = None
+    if time is not None:
+        period, names = periods_of(test.carried[time], folds)
+        periods = pd.Categorical.from_codes(period[scored], names, ordered=True)
+        last, first = _in_order(taught.carried[time]).max(), _in_order(test.carried[time]).min()
+        if type(last) is not type(first) or not last <= first:
+            raise ValueError(
+                f"with --time, training rows must not be later than test rows, but {quote(time)} "
+                f"runs to {spell(last)} in training and starts at {spell(first)} in the test table"
+            )
+    n_taught = int(taught.outcomes.labelled.sum())
+    proba = {name: _predict(model, X[scored], classes, n_taught) for name, model in models.items()}
+    groups = _groups(find_units(X[used], test.outcomes.groups)[0], test.outcomes, scored)
+    return Evaluation(classes, proba, scored, groups, 1, notes, periods)
+
+
+def periods_of(time: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
+    """Each row's period, or -1 if it has no time, and the periods' names."""
+    is_known = time.notna().to_numpy()
+    period = np.full(len(time), -1)
+    period[is_known], names = bands(_in_order(time), most)
+    return period, names
+
+
+def _in_order(time: pd.Series) -> pd.Series:
+    """The times that are given, as values that sort from early to late."""
+    known = time.dropna()
+    if known.empty:
+        raise ValueError("the column of --time is empty")
+    if known.dtype.kind in "fiuM":
+        return known
+    texts = known.astype(str)
+    if (numbers := pd.to_numeric(texts, errors="coerce")).notna().all():
+        return numbers.astype(float)
+    # Text sorts by time only if it starts with the year and keeps one form, as 2024-Q1 does.
+    if texts.str.match(r"\d{4}").all() and texts.str.replace(r"\d", "0", regex=True).nunique() == 1:
+        return texts
+    raise ValueError(
+        f"--time needs dates, numbers or periods such as 2024-Q1, not {quote_some(texts.unique())}"
+    )
+
+
+def _held_out(
+    fitters: Mapping[str, Fitter],
+    X: pd.DataFrame,
+    outcomes: Outcomes,
+    splits: list[tuple[np.ndarray, np.ndarray]],
+    classes: np.ndarray,
+    progress: bool,
+) -> dict[str, np.ndarray]:
+    """Each model's probabilities for the test rows of all `splits`, in the table's order."""
+    proba = {name: np.zeros((len(X), len(classes))) for name in fitters}
+    for train, test in tqdm(splits, "Validating", unit="fit", disable=not progress, leave=False):
+        n_taught = int((train & outcomes.labelled).sum())
+        for name, fit in fitters.items():
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)  # the fit on all rows gives them once
+                model = fit(X[train], outcomes[train])
+                proba[name][test] = _predict(model, X[test], classes, n_taught)
+    scored = np.any([test for _, test in splits], axis=0)
+    return {name: values[scored] for name, values in proba.items()}
+
+
+def _predict(model: Any, X: pd.DataFrame, classes: np.ndarray, n_taught: int) -> np.ndarray:
+    """A class that the model never saw is as likely as the next row is to be the first of it."""
+    unseen = 1 / (n_taught + len(classes))
+    proba = np.full((len(X), len(classes)), unseen)
+    known_share = 1 - unseen * (len(classes) - len(model.classes_))
+    proba[:, np.searchsorted(classes, model.classes_)] = model.predict_proba(X) * known_share
+    return proba
+
+
+def _groups(units: np.ndarray, outcomes: Outcomes, scored: np.ndarray) -> np.ndarray | None:
+    is_dependent = outcomes.groups is not None or len(np.unique(units)) < 0.95 * len(units)
+    return units[scored] if is_dependent else None
+
+
+def _with_categories_of(taught: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
+    """The baseline reads a level by its code, so the test rows must number theirs alike."""
+    dtypes = {
+        name: pd.CategoricalDtype(
+            pd.Index([*column.cat.categories, *test[name].dropna().unique()]).unique()
+        )
+        for name, column in taught.select_dtypes("category").items()
+    }
+    return test.astype(dtypes)
+
+
+def find_units(X: pd.DataFrame, groups: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
+    """Number the sets of rows that must share a fold: a row's copies, and a subject's rows.
+
+    The numbers follow the rows' content, so the folds do not depend on the order of the rows.
+    """
+    ranks = np.zeros(len(X), dtype=np.int64)
+    combinations, finely_measured = 1, False
+    for name in X:
+        codes, values = pd.factorize(X[name], sort=True, use_na_sentinel=False)
+        ranks = np.unique(ranks * len(values) + codes, return_inverse=True)[1]
+        combinations *= len(values)
+        finely_measured |= len(values) > 50 and X[name].dtype.kind in "fM"
+    distinct = int(ranks.max()) + 1
+
+    # Where the columns allow few combinations, different cases have equal rows by chance, and
+    # new cases will too. Holding out all the copies would test a task that nobody faces.
+    if not finely_measured and 10 * distinct >= combinations:
+        return (ranks.argsort(kind="stable").argsort() if groups is None else groups), []
+    notes = []
+    if distinct < len(X):
+        notes.append(f"found {count(len(X) - distinct, 'repeated row')}; copies share a fold")
+    if groups is None:
+        return ranks, notes
+    nodes = distinct + int(groups.max()) + 1
+    links = coo_array((np.ones(len(X)), (ranks, distinct + groups)), shape=(nodes, nodes))
+    joined = connected_components(links.tocsr(), directed=False)[1][ranks]
+    # A row that is common among subjects would chain most of them into one fold.
+    if np.bincount(joined).max() > max(len(X) / 5, np.bincount(groups).max()):
+        return groups, []
+    return joined, notes
+
+
+def assign_folds(units: np.ndarray, outcomes: Outcomes, folds: int, seed: int) -> np.ndarray:
+    """Return each row's fold, stratified by class, or -1 for a row that is never held out.
+
+    Units are dealt to the folds in turn, class by class and largest first. A unit with several
+    classes counts under its rarest. scikit-learn's grouped splitter takes a Python step for each
+    group and fold, which is too slow when nearly every row is its own group.
+    """
+    labelled = outcomes.labelled
+    classes, _ = pd.factorize(outcomes.y[labelled], sort=True)
+    rarity = np.bincount(classes).argsort(kind="stable").argsort()
+    sizes = np.bincount(units[labelled], minlength=units.max() + 1)
+    strata = np.full(len(sizes), len(rarity))
+    np.minimum.at(strata, units[labelled], rarity[classes])
+    order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), -sizes, strata))
+    order = order[: np.count_nonzero(sizes)]
+    fold_of = np.full(len(sizes), -1)
+    fold_of[order] = np.arange(len(order)) % folds
+    return fold_of[units]

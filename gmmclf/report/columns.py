@@ -1,0 +1,42 @@
+"""What a report shows of a fitted classifier's columns: which lead, and how each one acts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.displays.dependence import Effect, column_importance, effect
+from gmmclf.displays.effect import LEADING_COLUMNS
+from gmmclf.report.signs import Sign, strongest_signs
+
+
+@dataclass(frozen=True)
+class ColumnsView:
+    """``signs`` are of ``target_class``. Without one, each effect shows the classes it moves."""
+
+    importance: pd.Series
+    effects: list[Effect]
+    target_class: Any
+    signs: list[Sign]
+
+
+def view_columns(
+    model: Any,
+    frame: pd.DataFrame,
+    proba: np.ndarray,
+    truth: np.ndarray,
+    weight: np.ndarray,
+    target_class: Any,
+) -> ColumnsView:
+    """``proba`` is the model's own, and ``truth`` holds each row's column in it."""
+    used = [name for name, kind in model.column_kinds_.items() if kind != "unused"]
+    importance = column_importance(model, frame, weight)
+    importance = importance[importance.index.isin(used)]
+    leading = importance.index[:LEADING_COLUMNS]
+    effects = [effect(model, frame, proba, name, weight) for name in leading]
+    signs = []
+    if target_class is not None:
+        happened = truth == model.classes_.tolist().index(target_class)
+        signs = strongest_signs(effects, target_class, happened, weight)
+    return ColumnsView(importance, effects, target_class, signs)

@@ -1,0 +1,74 @@
+"""Choose, spell and shade the rows of the tables about a fitted model."""
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.report.mixture import MixtureView
+from gmmclf.report.tables import largest
+from gmmclf.report.wording import amount
+
+_SETTINGS = {
+    "weight": "Weight",
+    "n_components": "Size",
+    "covariance_type": "Shape",
+    "shrinkage": "Shrinkage",
+    "decorrelation": "Decorrelation",
+    "blur": "Blur",
+    "warp": "Warp",
+    "tail_df": "Tail df",
+    "tuned": "Tuned",
+    "temperature": "Temperature",
+    "log_loss": "Log loss",
+}
+
+
+def class_table(view: MixtureView) -> tuple[list, np.ndarray]:
+    """The classes that the listed components claim most, and those columns of the table."""
+    kept = largest(view.claims.sum(axis=0))
+    return [view.classes[c] for c in kept], view.claims[:, kept]
+
+
+def kept_candidates(view: MixtureView) -> pd.DataFrame:
+    """The weight of each, then every setting and score that at least one of them has."""
+    kept = view.search[view.search["weight"] > 0].sort_values("weight", ascending=False)
+    used = kept.columns[(kept.notna() & kept.astype(bool)).any()]
+    return kept[[name for name in _SETTINGS if name in used]].rename(columns=_SETTINGS)
+
+
+def least_normal(view: MixtureView) -> pd.DataFrame:
+    """Each column in the class where it is least normal, the worst first."""
+    ranked = view.diagnosis.normality.dropna().sort_values("shapiro_w")
+    return ranked.drop_duplicates("column").head(8)
+
+
+def _profile_cells(profile: pd.DataFrame, kind: str) -> list[tuple[str, str, str]]:
+    """The centre, the spread and the style of each component's cell for one column."""
+    return [
+        ("blank", f"{blank:.0%}", "") if blank > 0.5 else cell
+        for cell, blank in zip(_value_cells(profile, kind), profile["blank"], strict=True)
+    ]
+
+
+def _value_cells(profile: pd.DataFrame, kind: str) -> list[tuple[str, str, str]]:
+    rows = list(profile[["centre", "spread", "shift"]].itertuples(index=False))
+    if kind == "level":
+        return [(str(level), f"{1 - doubt:.0%}", "") for level, doubt, _ in rows]
+    if kind == "date":
+        day = np.timedelta64(1, "D")
+        return [(f"{c:%Y-%m-%d}", f"± {amount(s.asm8 / day)} days", _tint(z)) for c, s, z in rows]
+    # One precision down the column, enough for two digits of a typical spread.
+    decimals = int(np.clip(1 - np.floor(np.log10(profile["spread"].median() or 1)), 0, 7))
+    style = f"z,.{decimals}f" if decimals < 7 and profile["spread"].max() < 1e12 else ".3g"
+    return [(f"{c:{style}}", f"± {s:{style}}", _tint(z)) for c, s, z in rows]
+
+
+def profiles(view: MixtureView) -> list[tuple]:
+    """For each listed component, a cell for each profiled column."""
+    columns = [_profile_cells(rows, view.column_kinds[n]) for n, rows in view.profiles.items()]
+    return list(zip(*columns, strict=True))
+
+
+def _tint(shift: float) -> str:
+    """The style of a cell ``shift`` standard deviations from the mean: orange above, blue below."""
+    colour = "230,140,0" if shift > 0 else "60,150,220"
+    return f"background:rgba({colour},{min(abs(shift), 2) * 0.3:.2f})"

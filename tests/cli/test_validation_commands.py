@@ -1,0 +1,128 @@
+import hashlib
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy.special import expit
+from sklearn.metrics import log_loss
+
+import gmmclf
+from gmmclf.cli import main
+from gmmclf.report import assess
+
+QUICK = "--target status --components 1 --covariance diag --max-members 1"
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+    assert result.exit_code == status, result.stderr
+    return result
+
+
+def results(line):
+    return json.loads(run(f"{line} --json").stdout)
+
+
+@pytest.fixture(autouse=True)
+def loans(tmp_path, monkeypatch):
+    """Three years of loans. In the last, the risk rises with income where it fell before."""
+    rng = np.random.default_rng(0)
+    year, income = np.repeat([2021, 2022, 2023], 200), rng.normal(size=600).round(4)
+    p = expit(-1 + np.where(year < 2023, -2, 2) * income)
+    frame = pd.DataFrame(
+        {
+            "issued": pd.to_datetime(year.astype(str)) + pd.to_timedelta(np.arange(600) % 200, "D"),
+            "income": income,
+            "region": rng.choice(["north", "south"], 600),
+            "status": np.where(rng.random(600) < p, "bad", "good"),
+        }
+    )
+    monkeypatch.chdir(tmp_path)
+    frame.sample(frac=1, random_state=0).to_csv("loans.csv", index=False)
+    frame[year < 2023].to_csv("early.csv", index=False)
+    frame[year == 2023].to_csv("late.csv", index=False)
+    frame.assign(p_bad=np.where(frame["region"] == "north", p / 3, p)).to_csv("p.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def without_drawing(monkeypatch):
+    def assess_only(path, y, proba, *, title, notes, settings, model=None, X=None, **options):
+        return assess(y, proba, **options)
+
+    monkeypatch.setattr("gmmclf.report.write_report", assess_only)
+
+
+@pytest.mark.usefixtures("without_drawing")
+def test_time_shows_the_later_period_that_random_folds_flatter():
+    folds = results(f"evaluate loans.csv {QUICK} --folds 2")
+    assert "'issued', and random folds may flatter" in folds["notes"][0]
+    later = results(f"evaluate loans.csv {QUICK} --time issued --drop issued --folds 2")
+    assert (later["validation"], later["n_rows"], later["notes"]) == ("time", 400, [])
+    first, second = later["subgroups"]
+    assert second["name"] == "2023-01-01 to 2023-07-19"
+    assert first["scores"]["auc"]["value"] > 0.75 > 0.25 > second["scores"]["auc"]["value"]
+    assert second["name"] in later["verdict"]["headline"]
+
+
+def test_a_test_table_is_scored_by_the_model_that_fit_gives(loans):
+    late = loans[400:].assign(region=np.where(np.arange(200) < 5, "west", loans["region"][400:]))
+    typed = late.assign(status=late["status"].str.upper()).rename(columns=str.title)
+    typed.iloc[:, ::-1].to_csv("typed.csv", sep=";", index=False)
+    line = f"evaluate '{Path('early.csv').resolve()}' {QUICK} --test typed.csv --by region"
+    found = results(f"{line} --costs bad=5")
+    run(f"fit early.csv {QUICK} -o early.gmm")
+    run("predict early.gmm typed.csv -o scores.csv")
+    expected = log_loss(late["status"], pd.read_csv("scores.csv")[["p_bad", "p_good"]])
+    assert found["scores"]["log_loss"]["value"] == pytest.approx(expected)
+    assert [subgroup["count"] for subgroup in found["subgroups"]][-1] == 5
+    assert found["costs"]["per_row"]["value"] > 0
+
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert hashlib.sha256(Path("typed.csv").read_bytes()).hexdigest() in page
+    assert "gmmclf evaluate early.csv --target status --test typed.csv --by region" in page
+    assert str(Path.cwd()) not in page
+
+
+@pytest.mark.usefixtures("without_drawing")
+def test_a_test_table_by_period_with_a_new_class_and_copies_of_training_rows(loans):
+    late = pd.concat([loans[399:400], loans[400:]], ignore_index=True)
+    late.loc[1:3, "status"], late.loc[4, "status"] = "fraud", None
+    late.to_csv("late.csv", index=False)
+    found = results(f"evaluate early.csv {QUICK} --test late.csv --time issued --folds 2")
+    assert found["class_counts"][found["classes"].index("fraud")] == 3
+    assert len(found["subgroups"]) == 2
+    for words in ["1 test row with an empty target", "no row of 'fraud'", "copies of 1 test row"]:
+        assert words in " ".join(found["notes"])
+
+
+@pytest.mark.usefixtures("without_drawing")
+def test_report_names_the_subgroup_that_is_off_and_decides_by_costs():
+    found = results("report p.csv --target status --by region --by issued --costs BAD=5")
+    off = [s["name"] for s in found["subgroups"] if s["off"] and s["column"] == "region"]
+    assert (off, found["shown_class"], len(found["subgroups"])) == (["north"], "bad", 7)
+    table = pd.read_csv("p.csv")
+    actions = gmmclf.decide(1 - table["p_bad"], ["bad", "good"], {"bad": 5})
+    assert np.trace(found["confusion"]) == np.sum(actions == table["status"])
+    assert "By region" in run("report p.csv --target status --by region").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("loans.csv --by Status", "another column than the target"),
+        ("loans.csv --by county", "no column 'county'"),
+        ("loans.csv --time region", "needs dates, numbers or periods"),
+        ("loans.csv --costs worse=5", "--costs names 'worse'"),
+        ("loans.csv --positive worse", "--positive names 'worse'"),
+        ("late.csv --test early.csv --time issued", "must not be later than test rows"),
+        ("early.csv --test late.csv -o late.csv", "replace its own input"),
+        ("p.csv --test late.csv", "in the test table"),
+    ],
+)
+def test_mistakes_are_named(line, message):
+    assert message in run(f"evaluate {line} {QUICK}", status=1).stderr
