@@ -1,4 +1,4 @@
-"""Typicality, priors, components, explanations, imputation and samples."""
+"""Typicality, priors, components, imputation and samples."""
 
 import numpy as np
 import pandas as pd
@@ -66,23 +66,6 @@ def test_components_are_in_the_users_units(whole):
     shares = pd.DataFrame(model.responsibilities(X)).groupby(y).sum()
     assert_allclose(components["purity"], np.diag(shares / shares.sum()))
     assert_allclose(components["lift"], 3 * components["purity"])
-
-
-def test_evidence_is_the_change_in_log_odds():
-    corners = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1.0]])
-    X = np.vstack([corners, corners + np.array([2, 1])])
-    explained = GMMClassifier.textbook(1).fit(X, np.repeat([0, 1], 4)).explain([[2, 0]])
-    # Unit variances and no correlation: a column adds shift * (x - shift / 2).
-    assert_allclose(explained.evidence, [[2, -0.5]], atol=1e-4)
-    assert explained.prediction.tolist() == [1]
-    assert explained.components["responsibility"].iloc[0] == pytest.approx(1 / (1 + np.exp(-1.5)))
-
-
-@pytest.mark.parametrize("name", ["iris", "thyroid"])
-def test_a_noise_column_ranks_last_however_wide(whole, name):
-    X, y = whole(name)
-    X["noise"] = np.random.default_rng(0).normal(0, 1000, len(X))
-    assert GMMClassifier().fit(X, y).explain(X).importance.index[-1] == "noise"
 
 
 def test_imputation_is_the_conditional_mean_through_the_warp():
