@@ -1,10 +1,14 @@
 """A user's table as a pandas frame, and its amounts as floats."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
+
+from gmmclf.encoding.columns import Column
+from gmmclf.encoding.kinds import infer_kind
 
 
 def to_pandas(X: Any) -> pd.DataFrame:
@@ -35,16 +39,16 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 
 def number_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns that are amounts, as floats with NaN for a missing cell. Dates become days."""
+    """The columns that a model would read as amounts, as floats with NaN for a missing cell.
+
+    Dates and durations become days. Text that cannot all be read is left out.
+    """
     columns = {}
-    for name, column in frame.items():
-        contents = pd.api.types.infer_dtype(column) if column.dtype == object else None
-        if column.dtype.kind == "M" or contents in ("date", "datetime"):
-            # In nanoseconds, the common placeholder 9999-12-31 would overflow.
-            column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
-        if column.dtype.kind == "m":
-            column = column.dt.total_seconds() / 86_400
-        # pd.NA leaves a column of numbers with the dtype of text.
-        if contents == "decimal" or column.dropna().infer_objects().dtype.kind in "iuf":
-            columns[name] = column.to_numpy(dtype=float, na_value=np.nan)
+    for name, cells in frame.items():
+        with suppress(ValueError, TypeError):
+            kind = infer_kind(str(name), cells)
+            if kind in ("number", "date") or (kind == "unused" and cells.dtype.kind in "fmM"):
+                in_seconds = kind == "date" or cells.dtype.kind == "m"
+                numbers = Column(str(name), kind).as_numbers(cells)
+                columns[name] = numbers / 86_400 if in_seconds else numbers
     return pd.DataFrame(columns, index=range(len(frame)))

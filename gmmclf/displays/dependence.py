@@ -75,9 +75,10 @@ def effect(
     kinds = model.column_kinds_
     key = name if name in frame.columns else frame.columns[list(kinds).index(name)]
     cells, kind = frame[key], kinds[name]
-    is_blank = cells.isna().to_numpy()
+    numbers = number_columns(cells.to_frame()) if kind in ("number", "date") else pd.DataFrame()
+    values = numbers.to_numpy()[:, 0] if numbers.shape[1] else None
+    is_blank = cells.isna().to_numpy() if values is None else np.isnan(values)
     rows = np.flatnonzero(~is_blank & (weight > 0))
-    values = _as_numbers(cells, kind) if kind in ("number", "date") else None
     if values is None:
         views = [_levels(cells, rows, weight)]
     else:
@@ -151,14 +152,6 @@ def _variance_beyond_noise(settings: list[Setting], proba: np.ndarray) -> float:
     """The rows' sum of squares between settings, less what as many random settings would give."""
     between = sum(len(own) * np.sum(proba[own].mean(axis=0) ** 2) for _, own in settings)
     return float(between - len(settings) * proba.var(axis=0).sum())
-
-
-def _as_numbers(cells: pd.Series, kind: str) -> np.ndarray | None:
-    """Floats, with dates in days. None for text that only the model can read."""
-    numbers = number_columns(cells.to_frame())
-    if numbers.shape[1]:
-        return numbers.to_numpy()[:, 0]
-    return None
 
 
 def _spans(values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:

@@ -113,7 +113,7 @@ class EffectDisplay:
         top = max(
             table[classes].max(axis=None)
             for each, classes in zip(self.effects, drawn, strict=True)
-            for table in (each.proba, each.partial)
+            for table in ([each.proba, each.partial] if len(classes) == 1 else [each.proba])
         )
         for panel, each, classes in zip(self.axes_, self.effects, drawn, strict=True):
             _draw(panel, each, classes)

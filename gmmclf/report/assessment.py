@@ -65,8 +65,8 @@ def assess(
     n_groups = None if subject.groups is None else len(np.unique(subject.groups))
     if n_groups == 1:
         raise ValueError("every row is in one group; intervals need at least two groups")
-    shown = _shown_class(subject, pos_label)
     matrix = None if costs is None else cost_matrix(costs, subject.classes)
+    shown = _shown_class(subject, pos_label, matrix)
     columns = _subgroup_columns(by, inputs.check_weights(sample_weight, np.shape(y)[0]) > 0)
 
     def on_the_same_rows(values: ArrayLike, name: str) -> Forecast:
@@ -95,11 +95,12 @@ def assess(
     return Assessment(**vars(findings), verdict=judge(findings))
 
 
-def _shown_class(forecast: Forecast, pos_label: Any) -> Any:
-    """The class that is named, or the rarest that occurs; of equally rare ones, the last."""
+def _shown_class(forecast: Forecast, pos_label: Any, costs: np.ndarray | None) -> Any:
+    """The class that is named; else the costliest to miss, then the rarest, then the last."""
     rates = forecast.base_rates
     if pos_label is None:
-        return forecast.classes[-1 - np.where(rates > 0, rates, 2)[::-1].argmin()]
+        regret = np.zeros(len(rates)) if costs is None else costs.max(axis=1) - costs.diagonal()
+        return forecast.classes[np.lexsort((-rates, regret, rates > 0))[-1]]
     column = inputs.position(pos_label, forecast.classes, "pos_label")
     if rates[column] == 0:
         raise ValueError(f"no row has the class {pos_label!r}, so it cannot be the one on show")

@@ -53,7 +53,8 @@ def write_report(
         20 values are cut into five bands.
     costs : as in ``decide``. They set the decisions of the confusion matrix, and add the cost
         for each row and a table of cut-offs.
-    pos_label : the class to show where only one can be. By default, the rarest.
+    pos_label : the class to show where only one can be. By default, the rarest, or with
+        ``costs`` the costliest to miss.
     model, X : a fitted ``GMMClassifier`` and the rows that ``y`` labels, which add the
         sections on the model. ``classes`` then defaults to ``model.classes_``.
     train_proba : probabilities for the same rows from a model that was fitted on them, to

@@ -153,6 +153,7 @@ def test_the_rarer_class_is_shown_unless_another_is_named():
     rarer, named = assess(y, 1 - p), assess(y, 1 - p, pos_label="good")
     assert rarer.subject.reliability[0].label == "bad"
     assert named.subject.reliability[0].label == "good"
+    assert assess(y, 1 - p, costs={"good": 3}).shown_class == "good"
     assert rarer.subject.pvalue == named.subject.pvalue
     found = [band.totals for band in rarer.subject.bands]
     assert sum(band.count * band.observed for band in found) == pytest.approx(bad.sum())
