@@ -9,8 +9,11 @@ import pandas as pd
 
 from gmmclf.diagnosis.frames import number_columns
 from gmmclf.drawing import spell
+from gmmclf.model.shapley import MOST_EXACT_COLUMNS
 
-_AVERAGED_ROWS, _EXPLAINED_ROWS, _MOST_LEVELS = 400, 200, 30
+_AVERAGED_ROWS, _MOST_LEVELS = 400, 30
+# Ranking the columns may take about this many predictions.
+_RANKING_BUDGET = 20_000
 # A number column is cut at these shares of its rows, which are closer in the tails. It is also
 # cut at even steps through its distinct values, for where one value has most of the rows.
 _ROW_CUTS = np.array([1, 2.5, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 97.5, 99]) / 100
@@ -59,9 +62,12 @@ class Effect:
 
 
 def column_importance(model: Any, frame: pd.DataFrame, weight: np.ndarray) -> pd.Series:
-    """The mean size of each column's evidence, in log-odds, largest first."""
-    rows, stands_for = _sample(weight, _EXPLAINED_ROWS)
-    sizes = model.explain(frame.iloc[rows]).evidence.abs()
+    """The mean size of each column's Shapley contribution, in log-odds, largest first."""
+    width = frame.shape[1]
+    for_each_row = 2**width if width <= MOST_EXACT_COLUMNS else 2 * width
+    rows, stands_for = _sample(weight, int(np.clip(_RANKING_BUDGET // for_each_row, 50, 300)))
+    # The mean over rows evens out the noise of sampling few orderings of the columns.
+    sizes = model.explain(frame.iloc[rows], orderings=2).contributions.abs()
     return (stands_for @ sizes).sort_values(ascending=False, kind="stable")
 
 
