@@ -3,6 +3,7 @@
 import datetime
 import numbers
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,8 +53,7 @@ class Column:
 
     def as_codes(self, values: pd.Series) -> np.ndarray:
         """Indexes into `levels`, or `MISSING`, or `UNSEEN`."""
-        codes = pd.factorize(values)[0]
-        distinct = values.dropna().unique()
+        codes, distinct = _factorize(values)
         return np.array([*map(self._code, distinct), MISSING])[codes]
 
     def as_numbers(self, values: pd.Series) -> np.ndarray:
@@ -122,6 +122,12 @@ def level_text(value: Any) -> str:
     return str(value)
 
 
+def _factorize(values: pd.Series) -> tuple[np.ndarray, Iterable[Any]]:
+    """Floats keep their type, since a float32 0.1 would become 0.10000000149 in Python."""
+    codes, distinct = pd.factorize(values)
+    return codes, distinct.to_numpy() if distinct.dtype.kind == "f" else distinct
+
+
 def _as_number(text: str, kind: str) -> Any:
     if kind == "b":
         return text == "True"
@@ -145,7 +151,7 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
         return Column(
             name, "unused", constant=read[0] if len(read) and kind == "number" else np.nan
         )
-    levels = tuple(sorted({level_text(value) for value in present.unique()}))
+    levels = tuple(sorted({level_text(value) for value in _factorize(present)[1]}))
     if not categorical and len(levels) >= max(
         _FEWEST_IDENTIFIERS, _IDENTIFIER_SHARE * len(present)
     ):

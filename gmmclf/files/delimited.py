@@ -44,13 +44,16 @@ class DelimitedTable(Grid):
             raise TableError(_NOT_TEXT)
         if any(line.lower().startswith("@relation") for line in lines):
             raise TableError("the file is in Weka's ARFF format; save it as CSV")
-        heads = {mark: list(_records(lines, mark, strict=False)) for mark in _SEPARATORS + " "}
+        marks = [mark for mark in _SEPARATORS if mark == "," or mark in "".join(lines)]
+        heads = {mark: list(_records(lines, mark, strict=False)) for mark in marks}
         headers = {mark: find_header(head, wanted) for mark, head in heads.items()}
-        self.separator = max(_SEPARATORS, key=headers.__getitem__)
+        self.separator = max(marks, key=headers.__getitem__)
         # Titles and names have spaces too, so a space separates only where nothing else does.
-        best, spaced = headers[self.separator], headers[" "]
-        if len(best.cells) == 1 and not best.found and spaced.fits:
-            self.separator = " "
+        best = headers[self.separator]
+        if not best.found and (wanted or len(best.cells) == 1):
+            heads[" "] = list(_records(lines, " ", strict=False))
+            headers[" "] = spaced = find_header(heads[" "], wanted)
+            self.separator = " " if spaced.fits and (spaced.found or not wanted) else self.separator
         super().__init__(heads[self.separator], headers[self.separator], wanted, format)
         self._header_line = lines[self.header_place - 1].rstrip("\n")
         self._start = self.first_row[0] or len(lines) + 1

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gmmclf.encoding.numbers import is_number
 from gmmclf.encoding.text import as_text
 from gmmclf.files.cells import count, quote
 from gmmclf.files.header import Header, Record, is_second_header, looks_like_data
@@ -35,7 +36,7 @@ class Grid(Table):
         super().__init__([""] * has_corner + list(self.header), format)
 
         if has_corner:
-            self.note("the header is one name short, so read the first column as row names")
+            self.index.add(0)
         if titles := len(head) - len(rows) - bool(self.header_place):
             self.note(f"skipped {count(titles, self.place_name)} above the header")
         if format.header is None and looks_like_data(self.header, head, wanted):
@@ -56,13 +57,15 @@ class Grid(Table):
     def chunks(self, columns: Sequence[int]) -> Iterator[pd.DataFrame]:
         empty: list[int] = []  # those after the latest row, which may turn out to end the file
         inside = repeats = 0
+        # Under the names 0, 1, 2, the row 0, 1, 2 is data.
+        repeated = None if all(map(is_number, self.header)) else self.header
         for block in self.blocks(columns):
             if not isinstance(block, pd.DataFrame):
                 rows = {}
                 for place, cells in block:
                     if _is_empty(cells):
                         empty += [place] * (place > self.first_row[0])
-                    elif place > self.header_place and cells == self.header:
+                    elif place > self.header_place and cells == repeated:
                         repeats += 1
                     elif place > self.header_place:
                         rows[place] = self._fit_to_header((place, cells))

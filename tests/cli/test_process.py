@@ -1,6 +1,7 @@
 """What only a real process shows: its imports, its pipes and its terminal."""
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -9,8 +10,10 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import gmmclf
+from gmmclf.cli import main
 
 COMMAND = [sys.executable, "-m", "gmmclf"]
 
@@ -73,3 +76,17 @@ def test_progress_shows_at_a_terminal_and_a_closed_pipe_ends_quietly(model_and_t
     assert process.returncode == 141
     assert b"0/5000" in shown
     assert b"\n" not in shown
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_termination_leaves_no_part_of_the_output(model_and_table, tmp_path, monkeypatch):
+    def terminate(*arguments):
+        assert len(list(tmp_path.iterdir())) == 1  # the draft
+        assert signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL  # or pytest would end here
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(gmmclf.GMMClassifier, "typicality", terminate)
+    arguments = ["predict", *model_and_table, "-o", tmp_path / "out.csv"]
+    assert CliRunner().invoke(main, list(map(str, arguments))).exit_code == 143
+    assert not list(tmp_path.iterdir())
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL

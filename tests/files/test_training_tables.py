@@ -401,7 +401,8 @@ def test_a_label_is_not_the_name_of_its_column():
 @pytest.mark.parametrize("header", ["0,1,2", "2022,2023,2024", "400.5,380,y"])
 def test_columns_may_be_named_by_numbers(header):
     *names, target = header.split(",")
-    assert list(read(f"{header}\n3,1,2\n0,5,0\n7,1,2\n", Roles(target)).X) == names
+    X = read(f"{header}\n0,1,2\n0,5,0\n7,1,2\n", Roles(target)).X
+    assert (list(X), len(X)) == (names, 3)
 
 
 def test_row_names_from_r_are_no_feature():
@@ -469,7 +470,7 @@ def test_parquet_keeps_its_own_types():
     )
     data = read(frame.to_parquet())
     assert data.X.to_dict("list") == frame.drop(columns="target").astype(str).to_dict("list")
-    assert "the saved frame's index" in data.notes[0]
+    assert "as row names" in data.notes[0]
 
 
 def test_sparks_last_date_does_not_overflow():
