@@ -5,6 +5,7 @@ import numpy as np
 MOST_COLUMNS = 2_000
 MOST_CLASSES = 1_000
 MOST_LEVELS = 10_000  # in one column
+MOST_SPARSE_CELLS = 250_000_000  # with the zeros: 2 GB once they are filled in
 MOST_PARAMETERS = 200_000_000  # in one mixture: 1.6 GB for each copy
 # A target with more values than this, and under two rows for each, is not a set of classes.
 _FEWEST_MEASUREMENTS = 30

@@ -87,7 +87,7 @@ def block_rows(cells: Cells) -> int:
 
 
 def take_rows(cells: Cells, index: np.ndarray | slice) -> Cells:
-    return cells.iloc[index] if isinstance(cells, pd.DataFrame) else cells[index]
+    return cells[index] if isinstance(cells, np.ndarray) else cells.iloc[index]
 
 
 def _joined_frames(parts: list[Cells]) -> pd.DataFrame:

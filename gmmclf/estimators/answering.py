@@ -1,6 +1,7 @@
 """Answering for the rows of X, block by block."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,22 +20,27 @@ def answer(
     estimator: Any, schema: Schema, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray
 ) -> Any:
     """`ask` of every row of X. `like` is an answer for no rows, which a lazy Dask result needs."""
-    threads = thread_count(estimator.n_jobs)
-
-    def answer_cells(cells: Cells, threads: int = 1) -> np.ndarray:
-        def answer_block(start: int) -> np.ndarray:
-            rows = schema.encode(take_rows(cells, slice(start, start + size)), start)
-            starts = range(0, len(rows), _ANSWER_ROWS)
-            return np.concatenate([ask(rows[i : i + _ANSWER_ROWS]) for i in starts])
-
-        size = block_rows(cells)
-        return np.concatenate(
-            [like, *in_threads(answer_block, range(0, len(cells), size), threads)]
-        )
-
     if is_dask(X):
         # Dask is optional, so it is imported only once a Dask table has shown that it is there.
-        from gmmclf.estimators.distributed import map_rows
+        from gmmclf.estimators.distributed import header, in_order, map_rows
 
-        return map_rows(X, lambda cells: match_columns(estimator, cells), answer_cells, like)
-    return answer_cells(match_columns(estimator, as_cells(X)), threads)
+        X = in_order(X, match_columns(estimator, header(X)))
+        return map_rows(X, partial(_answer_cells, schema, ask, like, 1), like)
+    cells = match_columns(estimator, as_cells(X))
+    return _answer_cells(schema, ask, like, thread_count(estimator.n_jobs), cells)
+
+
+def answer_rows(ask: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
+    starts = range(0, len(rows), _ANSWER_ROWS)
+    return np.concatenate([ask(rows[start : start + _ANSWER_ROWS]) for start in starts])
+
+
+def _answer_cells(
+    schema: Schema, ask: Callable[[Rows], np.ndarray], like: np.ndarray, threads: int, cells: Cells
+) -> np.ndarray:
+    def answer_block(start: int) -> np.ndarray:
+        return answer_rows(ask, schema.encode(take_rows(cells, slice(start, start + size)), start))
+
+    size = block_rows(cells)
+    blocks = in_threads(answer_block, range(0, len(cells), size), threads)
+    return np.concatenate([like, *blocks])

@@ -28,6 +28,7 @@ class MixtureEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -64,26 +65,31 @@ class MixtureEstimator(BaseEstimator):
             raise
 
     def _table(
-        self, X: Any, y: Any, weights: Any, groups: Any = None, unlabeled: Any = None
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        groups: Any = None,
+        unlabeled: Any = None,
+        *,
+        reset: bool = True,
     ) -> Table:
+        """With `reset`, X's columns become the estimator's. Without, they are matched to those."""
+        check_columns = inputs.learn_columns if reset else inputs.match_columns
         if inputs.is_dask(X):
-            from gmmclf.estimators.distributed import DaskTable, header
+            from gmmclf.estimators.distributed import DaskTable, header, in_order
 
-            inputs.learn_columns(self, header(X))
+            X = in_order(X, check_columns(self, header(X)))
             return DaskTable(X, y, weights, groups, unlabeled=unlabeled)
-        cells = inputs.as_cells(X)
-        inputs.learn_columns(self, cells)
+        cells = check_columns(self, inputs.as_cells(X))
         block = inputs.as_block(cells, y, weights, groups, unlabeled=unlabeled)
         return MemoryTable(block, inputs.thread_count(self.n_jobs))
 
     def _batch(self, X: Any) -> np.ndarray | pd.DataFrame:
         if inputs.is_dask(X):
             raise TypeError("partial_fit takes a batch in memory; give a Dask table to fit.")
-        cells = inputs.as_cells(X)
-        if hasattr(self, "_model"):
-            return inputs.match_columns(self, cells)
-        inputs.learn_columns(self, cells)
-        return cells
+        check_columns = inputs.match_columns if hasattr(self, "_model") else inputs.learn_columns
+        return check_columns(self, inputs.as_cells(X))
 
 
 def require_weight(weights: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +12,17 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gmmclf.encoding.limits import require_classes
 from gmmclf.encoding.sampling import draw_sample, take_census
+from gmmclf.encoding.tables import Block
 from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
-from gmmclf.estimators.answering import answer
+from gmmclf.estimators.answering import answer, answer_rows
 from gmmclf.estimators.base import require_weight
 from gmmclf.estimators.interpreting import InterpretingClassifier
 from gmmclf.estimators.parameters import configure, whole_number
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.streams.stream import Stream
+from gmmclf.model.ensemble import Ensemble
 
 
 class GMMClassifier(ClassifierMixin, InterpretingClassifier):
@@ -174,13 +177,24 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
 
         return answer(self, model.schema, X, likeliest, model.classes[:0])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`, over the rows that have a label."""
+        model = self._fitted()
+        table = self._table(X, y, sample_weight, unlabeled=self.unlabeled, reset=False)
+        right, total = np.sum(list(table.map(partial(_weight_right, model))), axis=0)
+        if not total:
+            raise ValueError("No row has both a label and a weight, so there is nothing to score.")
+        return float(right / total)
+
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        return np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny))
+        return self._answer(X, partial(_log_probabilities, self._fitted()), len(self.classes_))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The second class's log-odds if there are two, and otherwise the log-probabilities."""
-        logs = self.predict_log_proba(X)
-        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+        model = self._fitted()
+        if len(model.classes) != 2:
+            return self.predict_log_proba(X)
+        return self._answer(X, lambda rows: np.diff(_log_probabilities(model, rows))[:, 0])
 
     def responsibilities(self, X: Any) -> np.ndarray:
         """(n, components) over all members, in the order of `components_`."""
@@ -260,3 +274,17 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
     @property
     def n_iter_(self) -> int:
         return max(map(len, self._fitted().history.objectives))
+
+
+def _log_probabilities(model: Ensemble, rows: Rows) -> np.ndarray:
+    return np.log(np.maximum(model.probabilities(rows), np.finfo(float).tiny))
+
+
+def _weight_right(model: Ensemble, block: Block) -> tuple[float, float]:
+    """The weight of the rows whose label is predicted, and of all rows with a label."""
+    labels = [*block.labels.categories, *model.classes]
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError(f"y has labels like {labels[0]!r}, and the model like {labels[-1]!r}.")
+    rows = block.rows(model.schema, model.classes)
+    right = answer_rows(model.probabilities, rows).argmax(axis=1) == rows.labels
+    return block.weights @ right, block.weights @ (block.labels.codes >= 0)

@@ -1,5 +1,6 @@
 """Checking a user's X, y and weights."""
 
+import math
 import os
 from collections import Counter
 from functools import cache
@@ -8,10 +9,11 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from gmmclf.encoding.limits import MOST_COLUMNS, require_at_most
+from gmmclf.encoding.limits import MOST_COLUMNS, MOST_SPARSE_CELLS, require_at_most
 from gmmclf.encoding.schema import Cells
 from gmmclf.encoding.tables import Block
 
@@ -21,18 +23,55 @@ def is_dask(X: Any) -> bool:
 
 
 def as_cells(X: Any) -> Cells:
+    """Any table as a pandas frame or a dense array, in memory."""
+    if is_dask(X):
+        X = X.compute()
+    if _is_polars(X) and hasattr(X, "lazy"):
+        X = _from_polars(X.lazy().collect())
+    elif hasattr(X, "columns") and hasattr(X, "to_pandas"):
+        X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"The table is empty: it has {len(X)} rows and {X.shape[1]} columns.")
         return X
-    if hasattr(X, "columns") and hasattr(X, "to_pandas"):
-        return as_cells(X.to_pandas())
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
-        X = np.array(X, dtype=object)  # or the numbers among the text would become text too
+    X = _from_sparse(X) if issparse(X) else _keeping_types(X)
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
 
 
-def learn_columns(estimator: Any, cells: Cells) -> None:
+def as_column(values: Any) -> pd.Series | np.ndarray:
+    """Labels, weights or groups, each value in its own type."""
+    return values if isinstance(values, pd.Series) else np.asarray(_keeping_types(values))
+
+
+def _keeping_types(values: Any) -> Any:
+    """NumPy would turn the numbers and the NaN in a list with text into text too."""
+    is_text = isinstance(values, list | tuple) and np.asarray(values).dtype.kind == "U"
+    return np.array(values, dtype=object) if is_text else values
+
+
+def _is_polars(X: Any) -> bool:
+    return type(X).__module__.startswith("polars.")
+
+
+def _from_polars(frame: Any) -> pd.DataFrame:
+    """Column by column, because Polars' own `to_pandas` needs pyarrow."""
+    columns = {column.name: column.to_numpy() for column in frame}
+    levels = [name for name, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
+    return pd.DataFrame(columns).astype(dict.fromkeys(levels, "category"))
+
+
+def _from_sparse(X: Any) -> np.ndarray:
+    """A Gaussian has to see the zeros too, so they are filled in."""
+    advice = "Leave out OneHotEncoder, since text columns need no encoding, or use TruncatedSVD."
+    require_at_most(X.shape[-1], MOST_COLUMNS, "Too many columns", advice)
+    require_at_most(
+        math.prod(X.shape), MOST_SPARSE_CELLS, "Too many cells in a sparse table", advice
+    )
+    return X.toarray(order="C")
+
+
+def learn_columns(estimator: Any, cells: Cells) -> Cells:
+    """Record the cells' columns on the estimator, and give the cells back."""
     require_at_most(cells.shape[1], MOST_COLUMNS, "Too many columns", "Select some, or use PCA.")
     if isinstance(cells, pd.DataFrame) and not cells.columns.is_unique:
         repeated = [name for name, count in Counter(cells.columns).items() if count > 1]
@@ -40,6 +79,7 @@ def learn_columns(estimator: Any, cells: Cells) -> None:
     validate_data(estimator, cells, skip_check_array=True)
     # scikit-learn keeps only names that are text, and would match columns such as years by place.
     estimator._column_labels = list(cells.columns) if isinstance(cells, pd.DataFrame) else None
+    return cells
 
 
 def column_names(estimator: Any) -> list[str]:
@@ -94,10 +134,9 @@ def as_block(
 
 
 def _labels(y: Any, unlabeled: Any, first_row: int) -> pd.Categorical:
-    if isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U":
-        y = np.array(y, dtype=object)  # or a marker such as -1 or NaN would become text
+    y = as_column(y)
     if not isinstance(y, pd.Series):
-        y = column_or_1d(np.asarray(y), warn=True)
+        y = column_or_1d(y, warn=True)
     codes, distinct = pd.factorize(y)
     labels = pd.Categorical.from_codes(codes, pd.Index(list(distinct)))
     if (codes < 0).any() and (unlabeled is None or not pd.isna(unlabeled)):
