@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -28,7 +29,8 @@ class MixtureEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
+        # scikit-learn's own mixtures refuse sparse input, and its checks expect that of ours.
+        tags.input_tags.sparse = isinstance(self, ClassifierMixin)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -81,7 +83,7 @@ class MixtureEstimator(BaseEstimator):
 
             X = in_order(X, check_columns(self, header(X)))
             return DaskTable(X, y, weights, groups, unlabeled=unlabeled)
-        cells = check_columns(self, inputs.as_cells(X))
+        cells = check_columns(self, self._cells(X))
         block = inputs.as_block(cells, y, weights, groups, unlabeled=unlabeled)
         return MemoryTable(block, inputs.thread_count(self.n_jobs))
 
@@ -89,7 +91,12 @@ class MixtureEstimator(BaseEstimator):
         if inputs.is_dask(X):
             raise TypeError("partial_fit takes a batch in memory; give a Dask table to fit.")
         check_columns = inputs.match_columns if hasattr(self, "_model") else inputs.learn_columns
-        return check_columns(self, inputs.as_cells(X))
+        return check_columns(self, self._cells(X))
+
+    def _cells(self, X: Any) -> np.ndarray | pd.DataFrame:
+        if issparse(X) and not self.__sklearn_tags__().input_tags.sparse:
+            raise TypeError(f"{type(self).__name__} does not fit sparse input: pass X.toarray().")
+        return inputs.as_cells(X)
 
 
 def require_weight(weights: np.ndarray) -> None:

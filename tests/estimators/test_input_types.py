@@ -12,11 +12,11 @@ from sklearn.metrics import accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from gmmclf import GaussianMixture, GMMClassifier
+from gmmclf import GMMClassifier
 
 
-@pytest.mark.parametrize("model", [GMMClassifier(1, max_members=1), GaussianMixture(2)], ids=str)
-def test_sparse_input_gives_the_dense_answers(model):
+def test_sparse_input_gives_the_dense_answers():
+    model = GMMClassifier(1, "diag", shrinkage=1.0)
     X = np.random.default_rng(0).integers(4, size=(200, 3))
     y = X[:, 0] > 1
     answers = [
@@ -31,7 +31,7 @@ def test_sparse_input_gives_the_dense_answers(model):
 )
 def test_a_sparse_table_too_large_to_fill_in_is_refused(shape, cause):
     with pytest.raises(ValueError, match=cause):
-        GaussianMixture().fit(sparse.coo_array(shape))
+        GMMClassifier().fit(sparse.coo_array(shape), np.arange(shape[0]) % 2)
 
 
 def test_a_polars_frame_needs_no_pyarrow(blobs, monkeypatch):
