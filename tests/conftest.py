@@ -55,3 +55,27 @@ def clusters():
         return centres[cluster] + generator.normal(size=(n, 4)), cluster % 3
 
     return draw
+
+
+@pytest.fixture(scope="session")
+def linear():
+    """n, d, seed -> X, y: normal columns whose first three add up to the log-odds."""
+
+    def draw(n, d=3, seed=0):
+        generator = np.random.default_rng([2, seed])
+        X = generator.normal(size=(n, d))
+        return X, (generator.logistic(size=n) < X[:, :3].sum(axis=1)).astype(int)
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def questionnaire():
+    """n, seed -> X, y: questions of four levels, and labels that are noise at a rate of 1/3."""
+
+    def draw(n, seed=0, questions=5):
+        generator = np.random.default_rng([3, seed])
+        X = pd.DataFrame(generator.choice(list("abcd"), (n, questions))).add_prefix("q")
+        return X, (generator.random(n) < 1 / 3).astype(int)
+
+    return draw

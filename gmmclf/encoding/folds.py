@@ -1,71 +1,104 @@
-"""Rows in an order given by their content, and the folds that judge candidates.
+"""Dealing cases to folds, for the search inside a fit and for `evaluate` around it.
 
-Whatever is random after this point sees the same rows in the same order, so the order of the
-input, its units, the names of its classes, and weights in place of repeats change nothing.
+The search sees rows merged and sorted by their content before anything random happens. So the order
+of the input, its units and the names of its classes change nothing.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gmmclf.encoding.cases import find_cases
 from gmmclf.engine.rows import Rows
 
 NEVER_HELD_OUT = -1
-_FEW_VALUES = 20
+_FEWEST_ROWS_FOR_THREE_FOLDS = 1_500
+# A table of larger counts is dealt in bundles of cases.
+_MOST_DEALT_CASES = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """Distinct rows, with weights that sum to the number of cases."""
+
+    rows: Rows
+    cases: np.ndarray  # (n,) how many independent cases each row is worth, whatever its weight
+    folds: np.ndarray  # (n,)
+
+
+def deal_folds(units: np.ndarray, labels: np.ndarray, fold_count: int, seed: int) -> np.ndarray:
+    """Each row's fold, stratified by class, or `NEVER_HELD_OUT` if its unit has no label.
+
+    Units are dealt in turn, class by class and largest first, each under its rarest class.
+    scikit-learn's grouped splitter takes a Python step for each group, which is too slow here.
+    """
+    count, known = units.max() + 1, labels >= 0
+    own, labels = units[known], labels[known]
+    class_sizes = np.bincount(labels)
+    # Classes of one size are told apart by their first unit, and not by their names.
+    first_units = np.full(len(class_sizes), count)
+    np.minimum.at(first_units, labels, own)
+    rarity = np.argsort(np.lexsort((first_units, class_sizes)))
+    strata, sizes = np.full(count, len(rarity)), np.bincount(own, minlength=count)
+    np.minimum.at(strata, own, rarity[labels])
+    order = np.lexsort((np.random.default_rng(seed).random(count), -sizes, strata))
+    folds = np.where(sizes > 0, np.argsort(order) % fold_count, NEVER_HELD_OUT)
+    return folds[units]
 
 
 def merge_copies(rows: Rows) -> tuple[Rows, np.ndarray]:
     """Distinct rows, sorted, with summed weights; and the index of one original of each."""
-    keys = np.column_stack([_features(rows), rows.labels])
-    order = np.lexsort(keys.T[::-1])
-    starts = np.flatnonzero(_differs(keys[order]))
+    order, starts = _runs(np.nan_to_num(rows.numbers, nan=np.inf), rows.levels, rows.labels)
     weights = np.add.reduceat(rows.weights[order], starts)
     return replace(rows[order[starts]], weights=weights), order[starts]
 
 
-def repeats_by_nature(merged: Rows) -> bool:
-    """Whether equal rows are separate cases of a coarse table, and not copies of one case."""
-    features = _features(merged[merged.labels >= 0])
-    distinct = _differs(features).sum()
-    # Copying a row does not change its label.
-    if len(features) >= 1.1 * distinct:
-        return True
-    counts = np.array([len(np.unique(column)) for column in features.T])
-    fills_grid = np.log(counts).sum() <= np.log(4 * distinct)
-    return bool(fills_grid and counts.max(initial=0) <= _FEW_VALUES)
+def fold(rows: Rows, groups: np.ndarray | None, seed: int) -> Folded:
+    """Merge equal rows, and deal their cases to the folds of a search."""
+    cases = find_cases(np.hstack([rows.numbers, rows.levels]), rows.labels, rows.weights, groups)
+    divisible = cases.separate and groups is None
+    units = np.zeros_like(cases.units) if divisible else cases.units
+    order, starts = _runs(cases.cells, rows.labels, units)
+    weights = np.add.reduceat(rows.weights[order], starts)
+    merged = replace(rows[order[starts]], weights=weights)
+    counts = np.add.reduceat(cases.counts[order], starts)
+    fold_count = 3 if len(merged) >= _FEWEST_ROWS_FOR_THREE_FOLDS else 5
+    if divisible:
+        # Unequal weights make rows worth fewer cases than their number (Kish, 1965).
+        scale = weights.max()
+        squares = np.add.reduceat(((rows.weights / scale) ** 2 / cases.counts)[order], starts)
+        counts = (weights / scale) ** 2 / np.maximum(squares, 1e-300)
+        folded = _divided(merged, counts, fold_count, seed)
+    else:
+        folded = Folded(
+            merged, counts, deal_folds(units[order[starts]], merged.labels, fold_count, seed)
+        )
+    labels, folds = folded.rows.labels, folded.folds
+    # A class that lies in one fold would be unknown to the models that are scored on it.
+    spread = np.bincount(np.unique((labels + 1) * 8 + folds + 1) // 8)[labels + 1]
+    weights = folded.rows.weights * (folded.cases.sum() / folded.rows.weights.sum())
+    return Folded(
+        replace(folded.rows, weights=weights),
+        folded.cases,
+        np.where((labels < 0) | (spread < 2), NEVER_HELD_OUT, folds),
+    )
 
 
-def split_repeats(merged: Rows, fold_count: int) -> Rows:
-    """Cut each heavy row into pieces, side by side, so that `deal_folds` can spread them."""
-    pieces = np.clip(np.floor(merged.weights + 1e-9), 1, fold_count).astype(int)
-    return replace(merged, weights=merged.weights / pieces)[np.repeat(range(len(merged)), pieces)]
+def _divided(merged: Rows, counts: np.ndarray, fold_count: int, seed: int) -> Folded:
+    """Deal each row's cases at random. Even shares would give every fold the same noise."""
+    whole = np.round(counts / max(counts.sum() / _MOST_DEALT_CASES, 1)).astype(int).clip(1)
+    owners = np.repeat(np.arange(len(merged)), whole)
+    dealt = deal_folds(np.arange(len(owners)), merged.labels[owners], fold_count, seed)
+    pieces, sizes = np.unique(owners * (fold_count + 1) + dealt + 1, return_counts=True)
+    owners, folds = np.divmod(pieces, fold_count + 1)
+    shares = sizes / whole[owners]
+    rows = replace(merged[owners], weights=merged.weights[owners] * shares)
+    return Folded(rows, counts[owners] * shares, folds - 1)
 
 
-def deal_folds(rows: Rows, fold_count: int, seed: int, groups: np.ndarray | None) -> np.ndarray:
-    """(n,) stratified fold numbers. A class that one fold would hold whole is never held out."""
-    folds = np.full(len(rows), NEVER_HELD_OUT)
-    if groups is not None:
-        _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
-        shuffled = np.random.default_rng(seed).permutation(np.sort(first))
-        dealt = inverse[shuffled[np.argsort(rows.labels[shuffled], kind="stable")]]
-        group_folds = np.argsort(dealt) % fold_count
-    for label in np.unique(rows.labels[rows.labels >= 0]):
-        own = np.flatnonzero(rows.labels == label)
-        if groups is None:
-            case = np.cumsum(_differs(_features(rows[own]))) - 1
-            turn = np.random.default_rng(seed).permutation(case[-1] + 1)[case]
-            folds[own[np.argsort(turn, kind="stable")]] = np.arange(len(own)) % fold_count
-        else:
-            folds[own] = group_folds[inverse[own]]
-        if np.ptp(folds[own]) == 0:
-            folds[own] = NEVER_HELD_OUT
-    return folds
-
-
-def _features(rows: Rows) -> np.ndarray:
-    return np.hstack([np.nan_to_num(rows.numbers, nan=np.inf), rows.levels])
-
-
-def _differs(keys: np.ndarray) -> np.ndarray:
-    """Whether each row differs from the one before it."""
-    return np.concatenate([[True], (keys[1:] != keys[:-1]).any(axis=1)])
+def _runs(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order that sorts rows by these columns, and where each run of equal rows starts in it."""
+    keys = np.column_stack(columns)
+    order = np.lexsort(keys.T[::-1])
+    keys = keys[order]
+    return order, np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))

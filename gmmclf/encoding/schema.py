@@ -7,22 +7,24 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, xlogy
 
-from gmmclf.encoding.columns import Column, infer_column
+from gmmclf.encoding.columns import MISSING, Column, infer_column
+from gmmclf.encoding.derived import Derived, Flag
 from gmmclf.engine.rows import Rows
 
 Cells: TypeAlias = np.ndarray | pd.DataFrame
 
-# The chance, for each column, of taking missingness as evidence when it is not.
-_FLAG_LEVEL = 0.01
-
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """`Rows.levels` holds the level columns, then one present-or-missing flag a flagged column."""
+    """`Rows.levels` holds the level columns, and then the derived ones."""
 
     columns: tuple[Column, ...]
+    derived: tuple[Derived, ...] = ()
+    # Unless training had entirely empty rows, such a row's blanks are no evidence.
+    empty_rows_seen: bool = True
+    # For each level column, the chance that a row has a level not seen in training.
+    new_level_chances: tuple[float, ...] = ()
 
     @cached_property
     def numeric(self) -> list[int]:
@@ -33,13 +35,26 @@ class Schema:
         return [j for j, column in enumerate(self.columns) if column.kind == "level"]
 
     @cached_property
-    def flagged(self) -> list[int]:
-        return [j for j, column in enumerate(self.columns) if column.flagged]
+    def level_sources(self) -> list[int]:
+        """The user's column behind each column of `Rows.levels`."""
+        return self.categorical + [derived.column for derived in self.derived]
+
+    @cached_property
+    def flags(self) -> dict[int, Flag]:
+        """By their column in `Rows.levels`."""
+        columns = enumerate(self.derived, len(self.categorical))
+        return {i: derived for i, derived in columns if isinstance(derived, Flag)}
+
+    def flag_position(self, j: int) -> int:
+        """The column of `Rows.levels` that has the flag of the user's column j, or -1."""
+        return next((i for i, flag in self.flags.items() if flag.column == j), -1)
 
     @cached_property
     def level_starts(self) -> np.ndarray:
         """Where each column of `Rows.levels` starts in the numbering of levels, then the end."""
-        sizes = [len(self.columns[j].levels) for j in self.categorical] + [2] * len(self.flagged)
+        sizes = [len(self.columns[j].levels) for j in self.categorical] + [
+            derived.size for derived in self.derived
+        ]
         return np.cumsum([0, *sizes])
 
     @cached_property
@@ -61,8 +76,8 @@ class Schema:
         levels = np.empty((len(cells), len(self.categorical)), np.intp)
         for i, j in enumerate(self.categorical):
             codes = self.columns[j].as_codes(pd.DataFrame(cells).iloc[:, j])
-            levels[:, i] = np.where(codes < 0, -1, codes + self.level_starts[i])
-        return self.with_flags(Rows.of(numbers, levels))
+            levels[:, i] = np.where(codes < 0, codes, codes + self.level_starts[i])
+        return self.with_derived(Rows.of(numbers, levels))
 
     def _numbers(self, cells: Cells) -> np.ndarray:
         if isinstance(cells, pd.DataFrame):
@@ -82,7 +97,7 @@ class Schema:
         for i, j in enumerate(self.numeric):
             values = pd.Series(numbers[:, i])
             is_date = self.columns[j].kind == "date"
-            decoded[j] = _dates(values) if is_date else values
+            decoded[j] = as_dates(values) if is_date else values
         for i, j in enumerate(self.categorical):
             texts = np.array(self.columns[j].levels, object)
             decoded[j] = pd.Series(texts[levels[:, i] - self.level_starts[i]])
@@ -90,23 +105,47 @@ class Schema:
 
     def fill(self, frame: pd.DataFrame, guesses: Rows) -> pd.DataFrame:
         """A copy of the frame with the guesses in its gaps."""
-        frame, decoded = frame.copy(), self.decode(guesses.numbers, guesses.levels)
+        own = self._numbers(frame)
+        numbers = np.where(np.isnan(own), guesses.numbers, own)
+        frame, decoded = frame.copy(), self.decode(numbers, guesses.levels)
         for j, column in enumerate(self.columns):
             if frame.iloc[:, j].hasnans:
                 frame.isetitem(j, column.fill(frame.iloc[:, j], decoded.get(j)))
         return frame
 
-    def is_missing(self, rows: Rows, j: int) -> np.ndarray:
+    def source(self, rows: Rows, j: int) -> np.ndarray:
+        """A used column's numbers, or its level codes."""
         if self.columns[j].kind == "level":
-            return rows.levels[:, self.categorical.index(j)] < 0
-        return np.isnan(rows.numbers[:, self.numeric.index(j)])
+            return rows.levels[:, self.categorical.index(j)]
+        return rows.numbers[:, self.numeric.index(j)]
 
-    def with_flags(self, rows: Rows) -> Rows:
-        if not self.flagged:
+    def is_empty(self, rows: Rows) -> np.ndarray:
+        """(n,) whether every used cell is blank."""
+        blank_levels = rows.levels[:, : len(self.categorical)] == MISSING
+        return np.isnan(rows.numbers).all(axis=1) & blank_levels.all(axis=1)
+
+    def with_derived(self, rows: Rows) -> Rows:
+        """The rows with their derived columns. A special code moves from the number to its flag."""
+        if not self.derived:
             return rows
-        starts = self.level_starts[len(self.categorical) : -1]
-        flags = np.column_stack([self.is_missing(rows, j) for j in self.flagged]) + starts
-        return replace(rows, levels=np.hstack([rows.levels, flags]))
+        levels = np.column_stack([it.levels(self.source(rows, it.column)) for it in self.derived])
+        if not self.empty_rows_seen:
+            levels[self.is_empty(rows)] = -1
+        levels = np.where(levels < 0, -1, levels + self.level_starts[len(self.categorical) : -1])
+        numbers = rows.numbers
+        for flag in self.flags.values():
+            if flag.codes:
+                numbers = numbers.copy() if numbers is rows.numbers else numbers
+                column = numbers[:, self.numeric.index(flag.column)]
+                column[np.isin(column, flag.codes)] = np.nan
+        return replace(rows, numbers=numbers, levels=np.hstack([rows.levels, levels]))
+
+    def without_repeats(self, rows: Rows) -> Rows:
+        """The rows without the derived columns that only repeat a number, as a density needs."""
+        kept = [
+            i < len(self.categorical) or i in self.flags for i in range(len(self.level_sources))
+        ]
+        return rows if all(kept) else replace(rows, levels=np.where(kept, rows.levels, -1))
 
     def without_columns(self, rows: Rows, hidden: np.ndarray) -> Rows:
         """The rows with nothing known of some cells, not even whether they are blank.
@@ -116,25 +155,8 @@ class Schema:
         return replace(
             rows,
             numbers=np.where(hidden[..., self.numeric], np.nan, rows.numbers),
-            levels=np.where(hidden[..., self.categorical + self.flagged], -1, rows.levels),
+            levels=np.where(hidden[..., self.level_sources], -1, rows.levels),
         )
-
-    def flagging(self, rows: Rows) -> "Schema":
-        """Flag the columns whose missingness depends on the class, by a G test."""
-        rows = rows[rows.labels >= 0]
-        columns = list(self.columns)
-        for j in self.numeric + self.categorical:
-            missing = self.is_missing(rows, j)
-            if missing.any() and not missing.all():
-                counts = np.array(
-                    [np.bincount(rows.labels, rows.weights * side) for side in (missing, ~missing)]
-                )
-                counts = counts[:, counts.any(axis=0)]
-                expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-                g = 2 * xlogy(counts, counts / expected).sum()
-                if counts.shape[1] > 1 and chdtrc(counts.shape[1] - 1, g) < _FLAG_LEVEL:
-                    columns[j] = replace(columns[j], flagged=True)
-        return Schema(tuple(columns))
 
 
 def infer_schema(cells: Cells, names: Sequence[str], categorical: Collection[int]) -> Schema:
@@ -146,7 +168,7 @@ def infer_schema(cells: Cells, names: Sequence[str], categorical: Collection[int
     )
 
 
-def _dates(seconds: pd.Series) -> pd.Series:
+def as_dates(seconds: pd.Series) -> pd.Series:
     """To the second, and held within the years 1 to 9999."""
     whole = seconds.clip(-62_135_596_800, 253_402_300_799).round().to_numpy()
     return pd.Series(whole.astype(np.int64).astype("datetime64[s]"))

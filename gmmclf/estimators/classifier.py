@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -10,9 +11,10 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from gmmclf.encoding.columns import UNSEEN
 from gmmclf.encoding.limits import require_classes
 from gmmclf.encoding.sampling import draw_sample, take_census
-from gmmclf.encoding.tables import Block
+from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
 from gmmclf.estimators.answering import answer, answer_rows
@@ -23,6 +25,7 @@ from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.streams.stream import Stream
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.set_aside import SetAside
 
 
 class GMMClassifier(ClassifierMixin, InterpretingClassifier):
@@ -167,7 +170,7 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(n, classes), equal to `responsibilities(X) @ class_table_`. Lazy for Dask input."""
-        return self._answer(X, self._fitted().probabilities, len(self.classes_))
+        return self._predict(X, self._fitted().probabilities, np.empty((0, len(self.classes_))))
 
     def predict(self, X: Any) -> np.ndarray:
         model = self._fitted()
@@ -175,7 +178,31 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
         def likeliest(rows: Rows) -> np.ndarray:
             return model.classes[model.probabilities(rows).argmax(axis=1)]
 
-        return answer(self, model.schema, X, likeliest, model.classes[:0])
+        return self._predict(X, likeliest, model.classes[:0])
+
+    def _predict(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
+        """Answer, and warn of the rows that have a level which the model has not seen."""
+        schema, unseen = self._model.schema, []
+
+        def counting(rows: Rows) -> np.ndarray:
+            marks = rows.levels[:, : len(schema.categorical)] == UNSEEN
+            unseen.append(np.append(marks.sum(axis=0), marks.any(axis=1).sum()))
+            return ask(rows)
+
+        answers = answer(self, schema, X, counting, like)
+        *by_column, count = sum(unseen, np.zeros(len(schema.categorical) + 1, int))
+        if count:
+            names = [
+                schema.columns[j].name
+                for j, n in zip(schema.categorical, by_column, strict=True)
+                if n
+            ]
+            warnings.warn(
+                f"{count:,} {'row has' if count == 1 else 'rows have'} a level not seen in "
+                f"training, in {', '.join(map(repr, names))}. Such a cell gives no evidence.",
+                stacklevel=3,
+            )
+        return answers
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`, over the rows that have a label."""
@@ -187,7 +214,9 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
         return float(right / total)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        return self._answer(X, partial(_log_probabilities, self._fitted()), len(self.classes_))
+        return self._predict(
+            X, partial(_log_probabilities, self._fitted()), np.empty((0, len(self.classes_)))
+        )
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The second class's log-odds if there are two, and otherwise the log-probabilities."""
@@ -202,11 +231,28 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The log-density of each row's present cells, in the units of X."""
-        return self._answer(X, self._fitted().density_under_priors.log_density)
+        return self._answer(X, self._fitted().log_density)
 
     def typicality(self, X: Any) -> np.ndarray:
         """A p-value for "this row looks like a known class". Small means novel."""
         return self._answer(X, self._fitted().p_values)
+
+    def set_aside(self, X: Any) -> pd.DataFrame:
+        """The cells that are too far out to use, and that predictions take as unknown.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        DataFrame
+            Each cell's `row` (its position in X), `column` and `value`.
+        """
+        model = self._fitted()
+        block = inputs.as_block(inputs.match_columns(self, inputs.as_cells(X)))
+        parts = MemoryTable(block).map(partial(SetAside.of, model.schema, model.bounds))
+        return SetAside.joined(parts).table(model.schema)
 
     def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
         """A copy of X with conditional means, or likeliest levels, in its missing cells."""
@@ -251,6 +297,17 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
     def column_kinds_(self) -> dict[str, str]:
         """How each column is read: "number", "date", "level" or "unused"."""
         return {column.name: column.kind for column in self._fitted().schema.columns}
+
+    @property
+    def set_aside_(self) -> pd.DataFrame:
+        """The training cells that were too far out to use, as `set_aside` lists them."""
+        return self._fitted().set_aside.table(self._model.schema)
+
+    @property
+    def special_codes_(self) -> dict[str, tuple[float, ...]]:
+        """Far, frequent values, such as -999, that say something about the class."""
+        schema = self._fitted().schema
+        return {schema.columns[f.column].name: f.codes for f in schema.flags.values() if f.codes}
 
     @property
     def levels_(self) -> dict[str, tuple[str, ...]]:

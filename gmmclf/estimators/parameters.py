@@ -74,6 +74,7 @@ def configure(p: Any, census: Census) -> Configuration:
         selection=selection,
         max_members=whole_number("max_members", p.max_members),
         calibrate=calibrate,
+        guarded=shrinkage != 0,
         priors=None if priors is None else tuple(priors),
         column_names=tuple(names),
         categorical=frozenset(categorical_columns(p.categorical_features, names)),

@@ -1,12 +1,15 @@
-"""Fitting a temperature to held-out scores."""
+"""Fitting temperatures, and the levels of classes, to held-out scores."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize
 
-from gmmclf.engine.kernels.tempering import tempered_loss
+from gmmclf.engine.kernels.tempering import SLIP, tempered_loss
+from gmmclf.engine.mixture import normalised
+from gmmclf.model.average import Average
 from gmmclf.model.groups import Groups
 
 _MOST_STEPS = 30
@@ -62,12 +65,43 @@ def fit_temperature(parts: Sequence[HeldOut], strength: float = 1.0) -> float:
     return math.exp(-log_sharpness)
 
 
-def final_temperature(
-    probabilities: np.ndarray, base_rate: np.ndarray, labels: np.ndarray, weights: np.ndarray
-) -> float:
-    """From the (C, n) held-out average. Averaging calibrated members makes it too timid."""
-    seen = np.flatnonzero(base_rate)
-    log_priors = np.log(base_rate[seen])
-    groups = Groups(np.arange(len(seen) + 1), log_priors, np.eye(len(base_rate))[seen])
-    scores = np.log(probabilities[seen]) - log_priors[:, None]
-    return fit_temperature([HeldOut(groups, scores, labels, weights)], _FINAL_STRENGTH)
+def fit_calibration(
+    average: Average,
+    probabilities: np.ndarray,
+    known: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+) -> Average:
+    """The average with the temperature and class levels that suit its held-out answers.
+
+    `probabilities` are (C, n) from `Average.uncalibrated`, and `known` is from `known_shares`.
+    Averaging makes calibrated members timid, which the temperature mends. It cannot move a class's
+    mean probability, which the levels do.
+    """
+    seen = np.flatnonzero(average.base_rate)
+    used = np.isin(labels, seen)
+    known, weights = known[used], weights[used]
+    log_priors = np.log(average.base_rate[seen, None])
+    evidence = np.log(np.maximum(probabilities[np.ix_(seen, used)], 1e-300)) - log_priors
+    truth = np.searchsorted(seen, labels[used]), np.arange(len(weights))
+    # Each parameter is scaled by about its standard error, so that few steps are needed.
+    cases = np.append(weights.sum(), np.bincount(truth[0], weights, len(seen)))
+    scales = (_FINAL_STRENGTH + cases / 4) ** -0.5
+
+    def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        values = scaled * scales
+        tempered = evidence * np.exp(values[0])
+        errors = normalised(tempered + log_priors + values[1:, None] * known)
+        right = errors[truth]
+        errors[truth] -= 1
+        errors *= weights * right / (right + SLIP)
+        gradient = np.append(np.vdot(errors, tempered), errors @ known) + _FINAL_STRENGTH * values
+        loss = _FINAL_STRENGTH / 2 * values @ values - weights @ np.log(right + SLIP)
+        return loss, gradient * scales
+
+    options = {"gtol": 1e-3, "ftol": 0, "maxiter": 30}
+    best = minimize(objective, np.zeros(len(scales)), jac=True, method="L-BFGS-B", options=options)
+    log_sharpness, *own = best.x * scales
+    levels = np.zeros(len(average.base_rate))
+    levels[seen] = own
+    return replace(average, temperature=math.exp(-log_sharpness), levels=levels)

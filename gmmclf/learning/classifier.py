@@ -1,28 +1,28 @@
 """A classifier's fit from end to end."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.encoding.folds import deal_folds, merge_copies, repeats_by_nature, split_repeats
 from gmmclf.encoding.sampling import Census
-from gmmclf.encoding.schema import Schema, infer_schema
+from gmmclf.encoding.schema import infer_schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.learning import summaries
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.final_fit import fit_finally
 from gmmclf.learning.learners import LEARNERS
+from gmmclf.learning.preparation import prepare
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.learning.search import Search
 from gmmclf.learning.stacking import stack
-from gmmclf.learning.training_set import SearchRows
 from gmmclf.model.average import Average
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble, History
+from gmmclf.model.set_aside import SetAside
 
-_FEWEST_ROWS_FOR_THREE_FOLDS = 1_500
 # Below this many cells a fit is mostly Python, and threads only queue for its lock.
 _FEWEST_THREADED_CELLS = 8_000
 
@@ -31,16 +31,22 @@ def fit_classifier(
     configuration: Configuration, sample: Block, census: Census, table: Table | None = None
 ) -> Ensemble:
     """Search on the sample. If it is only part of a `table`, finish on all of that."""
-    is_part = len(sample) < census.rows.sum()
-    schema, data, folds = _prepare(configuration, sample, census.classes, is_part)
-    seen = census.rows.sum() if is_part else data.rows.weights.sum()
+    schema = infer_schema(sample.cells, configuration.column_names, configuration.categorical)
+    prepared = prepare(configuration, schema, sample, census.classes)
+    schema, bounds, data = prepared.schema, prepared.bounds, prepared.data
+    # The whole table is worth as many cases, row for row, as its sample.
+    seen = data.rows.weights.sum() * census.rows.sum() / len(sample)
     weight_unit = census.weights.sum() / seen
-    all_rows = AllRows.of(table, schema, census.classes, weight_unit) if is_part and table else None
+    all_rows, far_cells = None, SetAside()
+    if table and configuration.guarded:
+        far_cells = SetAside.joined(table.map(partial(SetAside.of, schema, bounds)))
+    if table and len(sample) < census.rows.sum():
+        all_rows = AllRows.of(table, schema, census.classes, weight_unit).through(bounds)
 
     cells = data.rows.numbers.size + data.rows.levels.size
     with progress_bar(configuration.verbose) as bar:
         workers = Workers(configuration.threads if cells >= _FEWEST_THREADED_CELLS else 1, bar)
-        validator = CrossValidator(data, folds, configuration.calibrate, workers)
+        validator = CrossValidator(data, prepared.folds, configuration.calibrate, workers)
         search = Search(configuration, validator)
         for name in configuration.learners:
             LEARNERS[name].search(search)
@@ -51,7 +57,9 @@ def fit_classifier(
         described = [trial for trial in search.trials if not np.isnan(trial.log_density)] or chosen
         densest = max(described, key=lambda trial: round(trial.log_density, 6))
 
-        *fits, density_fit = fit_finally(validator, [*chosen, densest], all_rows)
+        *fits, density_fit = fit_finally(
+            validator, [*chosen, densest], all_rows, configuration.guarded
+        )
         members = tuple(
             replace(validator.member(trial, fit), weight=weight)
             for trial, fit, weight in zip(chosen, fits, weights[kept], strict=True)
@@ -62,10 +70,11 @@ def fit_classifier(
         return Ensemble(
             schema,
             census.classes,
+            bounds,
             replace(average, priors=priors),
             density,
             summaries.typicality(validator, densest, density),
-            summaries.profiles(validator, schema, members),
+            summaries.profiles(validator, schema, members, not configuration.guarded),
             History(
                 summaries.search_results(search.trials, weights),
                 tuple(fit.objectives for fit in fits),
@@ -73,24 +82,5 @@ def fit_classifier(
                 float(seen),
                 float(weight_unit),
             ),
+            far_cells,
         )
-
-
-def _prepare(
-    configuration: Configuration, sample: Block, classes: np.ndarray, is_part: bool
-) -> tuple[Schema, SearchRows, np.ndarray]:
-    schema = infer_schema(sample.cells, configuration.column_names, configuration.categorical)
-    rows, originals = merge_copies(sample.rows(schema, classes))
-    fold_count = 3 if len(rows) >= _FEWEST_ROWS_FOR_THREE_FOLDS else 5
-    natural = repeats_by_nature(rows)
-    if is_part:
-        rows = replace(rows, weights=rows.weights * len(sample) / rows.weights.sum())
-    # Copies and large weights add no knowledge, and small weights take none away.
-    if rows.weights.mean() < 1 or not (natural or configuration.em.thorough):
-        rows = replace(rows, weights=rows.weights / rows.weights.mean())
-    if natural and sample.groups is None:
-        rows = split_repeats(rows, fold_count)
-    groups = None if sample.groups is None else sample.groups[originals]
-    folds = deal_folds(rows, fold_count, configuration.seed, groups)
-    schema = schema.flagging(rows)
-    return schema, SearchRows(schema.with_flags(rows), len(classes), schema.level_columns), folds

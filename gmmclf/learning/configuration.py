@@ -37,6 +37,9 @@ class Configuration:
     selection: str = "cv"
     max_members: int = 8
     calibrate: bool = True
+    # Whether to bound cells, look for codes and cycles, and check the final fit.
+    guarded: bool = True
+    monotone: tuple[tuple[int, int], ...] = ()  # the positions of columns, and their directions
     priors: tuple[float, ...] | None = None
     column_names: tuple[str, ...] = ()
     categorical: frozenset[int] = frozenset()

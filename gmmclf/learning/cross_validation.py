@@ -13,6 +13,7 @@ from gmmclf.learning.calibration import HeldOut, fit_temperature
 from gmmclf.learning.learner import Candidate, Fit, Trial
 from gmmclf.learning.progress import Workers
 from gmmclf.learning.training_set import SearchRows, TrainingSet
+from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member
 
 # With one row a class nothing can be held out, and a model of so few rows is far too sure.
@@ -66,13 +67,22 @@ class CrossValidator:
         return list(batches.values())
 
     def member(self, trial: Trial, fit: Fit) -> Member:
-        rows, candidate = self.data.rows, trial.candidate
-        # Laplace's rule of succession: n labels cannot show an error rate much under 1 / n.
-        smoothing = 1 / (rows.weights[rows.labels >= 0].sum() + 2) if self.calibrate else 0.0
+        candidate, smoothing = trial.candidate, self._smoothing(fit.groups)
         recipe = candidate.learner.recipe
         return Member(
             candidate.encoder, fit.mixture, fit.groups, recipe, trial.temperature, smoothing
         )
+
+    def _smoothing(self, groups: Groups) -> float | np.ndarray:
+        """By Laplace's rule of succession, n labels cannot show an error rate much under 1 / n.
+
+        Beside larger classes, one of a row or two is hardly judged, and keeps more of its prior.
+        """
+        if not self.calibrate:
+            return 0.0
+        cases = self.data.class_cases
+        own = groups.table @ cases
+        return np.maximum(1 / (cases.sum() + 2), (1 - own / cases.max()) / (own**2 + 1))
 
     def fold_member(self, trial: Trial, fold: int) -> Member:
         """The trial's candidate as it was fitted without that fold."""

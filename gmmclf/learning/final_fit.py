@@ -1,28 +1,61 @@
-"""Fitting the chosen candidates for good: on all the search's rows, then on all the table's."""
+"""Fitting the chosen candidates for good: on all the search's rows, then on all the table's.
+
+The search judged other fits than these, so each is checked against the score that chose it.
+"""
 
 from dataclasses import replace
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.learning.cross_validation import CrossValidator
+from gmmclf.learning.calibration import HeldOut
+from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
 from gmmclf.learning.learner import Candidate, Fit, Trial
+
+_CHECKED_ROWS = 2_000
+# A fit has seen the rows that it is checked on, so a sound one does better than the held-out score.
+_TOLERATED_RATIO = 1.1
+_TOLERATED_RISE = 0.01
 
 
 def fit_finally(
-    validator: CrossValidator, trials: list[Trial], all_rows: AllRows | None
+    validator: CrossValidator, trials: list[Trial], all_rows: AllRows | None, checked: bool
 ) -> list[Fit]:
-    def fit(batch: list[Candidate]) -> dict[Candidate, Fit]:
-        return {c: c.learner.fit(validator.training_set(c.encoder)) for c in batch}
+    """A fit that fails the check gives way to the one before: on the sample, or without a fold."""
+    by_candidate = {trial.candidate: trial for trial in trials}
 
-    candidates = [trial.candidate for trial in trials]
-    fits: dict[Candidate, Fit] = {}
-    for part in validator.workers.map("Fitting", fit, validator.batches(candidates)):
-        fits |= part
-    if all_rows is None:
-        return [fits[candidate] for candidate in candidates]
+    def passes(candidate: Candidate, fit: Fit) -> bool:
+        return not checked or keeps_its_promise(validator, by_candidate[candidate], fit)
 
-    def fit_all_rows(candidate: Candidate) -> Fit:
+    def fit_sample(candidate: Candidate) -> Fit:
+        fit = candidate.learner.fit(validator.training_set(candidate.encoder))
+        if passes(candidate, fit):
+            return fit
+        return candidate.learner.fit(validator.training_set(candidate.encoder, 0))
+
+    def fit_table(candidate: Candidate, all_rows: AllRows) -> Fit:
         data = validator.training_set(candidate.encoder)
-        return candidate.learner.fit_all_rows(data, all_rows.through(candidate.encoder))
+        fit = candidate.learner.fit_all_rows(data, all_rows.through(candidate.encoder))
+        return fit if passes(candidate, fit) else fits[candidate]
 
-    # One at a time, since each pass over the table has threads of its own.
-    return replace(validator.workers, threads=1).map("Fitting all rows", fit_all_rows, candidates)
+    batches = validator.batches(list(by_candidate))
+    parts = validator.workers.map(
+        "Fitting", lambda batch: {c: fit_sample(c) for c in batch}, batches
+    )
+    fits = {candidate: fit for part in parts for candidate, fit in part.items()}
+    if all_rows is not None:
+        # One at a time, since each pass over the table has threads of its own.
+        in_turn = replace(validator.workers, threads=1)
+        finished = in_turn.map("Fitting all rows", lambda c: fit_table(c, all_rows), list(fits))
+        fits = dict(zip(fits, finished, strict=True))
+    return [fits[trial.candidate] for trial in trials]
+
+
+def keeps_its_promise(validator: CrossValidator, trial: Trial, fit: Fit) -> bool:
+    """Whether a fit does about as well on the held-out rows as its candidate did in the search."""
+    if not len(trial.truths):
+        return True
+    some = slice(None, None, -(-len(trial.truths) // _CHECKED_ROWS))
+    rows = validator.training_set(trial.candidate.encoder).whole.rows[validator.all_held_out[some]]
+    scores = fit.mixture.log_densities(rows, fit.groups.bounds)
+    truths = HeldOut(fit.groups, scores, rows.labels, rows.weights).judge(trial.temperature)[0]
+    promised = mean_log_loss(trial.truths[some], rows.weights)
+    return mean_log_loss(truths, rows.weights) <= _TOLERATED_RATIO * promised + _TOLERATED_RISE

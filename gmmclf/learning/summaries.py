@@ -7,43 +7,44 @@ import numpy as np
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.warp import Warp
-from gmmclf.engine.mixture import Mixture, normalised
-from gmmclf.engine.predictive import log_joints
+from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.rows import Rows, labelled
-from gmmclf.learning.calibration import final_temperature
+from gmmclf.learning.calibration import fit_calibration
+from gmmclf.learning.claims import Claims
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.learner import Trial
-from gmmclf.model.average import Average
+from gmmclf.model.average import Average, known_shares
 from gmmclf.model.density import Density
 from gmmclf.model.member import Member
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.typicality import Surprises, Typicality, fit_typicality, held_out_surprises
 
-# Enough rows for one temperature, a table of quantiles, or a share.
+# Enough rows for a table of quantiles, or a share.
 _SUMMARY_ROWS = 4_000
+# Rows times classes. A small bias in a common class shows only on many rows.
+_CALIBRATION_CELLS = 120_000
 
 
 def calibrated(validator: CrossValidator, chosen: list[Trial], average: Average) -> Average:
-    """With a temperature fitted to the same members as they were fitted without each fold."""
-    by_class = all(member.recipe.learner != "shared" for member in average.members)
-    if not (validator.calibrate and by_class and len(chosen) > 1 and validator.held_out):
+    """Calibrated on the same members as they were fitted without each fold."""
+    if not (validator.calibrate and average.by_class and validator.held_out):
         return average
+    most = max(_CALIBRATION_CELLS // validator.data.class_count, _SUMMARY_ROWS)
 
     def predict(fold: int) -> tuple[np.ndarray, Rows]:
-        rows = _summary_rows(validator, validator.held_out[fold])
+        rows = _summary_rows(validator, validator.held_out[fold], most)
         members = (
             replace(validator.fold_member(trial, fold), weight=member.weight)
             for trial, member in zip(chosen, average.members, strict=True)
         )
-        return Average(tuple(members)).probabilities(rows), rows
+        return Average(tuple(members)).uncalibrated(rows), rows
 
     results = validator.workers.map("Calibrating", predict, range(len(validator.held_out)))
     averages, parts = zip(*results, strict=True)
     rows = Rows.joined(parts)
-    temperature = final_temperature(
-        np.vstack(averages).T, average.base_rate, rows.labels, rows.weights
+    return fit_calibration(
+        average, np.hstack(averages), known_shares(rows), rows.labels, rows.weights
     )
-    return replace(average, temperature=temperature)
 
 
 def typicality(validator: CrossValidator, trial: Trial, density: Density) -> Typicality:
@@ -62,20 +63,19 @@ def typicality(validator: CrossValidator, trial: Trial, density: Density) -> Typ
     )
 
 
-def profiles(validator: CrossValidator, schema: Schema, members: Sequence[Member]) -> Profiles:
-    rows = _summary_rows(validator, np.flatnonzero(validator.data.rows.labels >= 0))
+def profiles(
+    validator: CrossValidator, schema: Schema, members: Sequence[Member], plain: bool
+) -> Profiles:
+    """A `plain` fit has no prior, so its parameters already describe its rows, and exactly."""
+    claims = Claims(
+        schema, _summary_rows(validator, np.flatnonzero(validator.data.rows.labels >= 0))
+    )
 
     def profile(member: Member) -> Profiles:
-        table = member.mixture.table
-        claims = normalised(log_joints(member.mixture, member.encoder(rows)))
-        own = np.einsum(
-            "kn,kn,n->k", claims, table.argmax(axis=1)[:, None] == rows.labels, rows.weights
-        )
-        purity = (own + 1e-9) / (claims @ rows.weights + 1e-9)
-        purity = table.max(axis=1) if member.recipe.learner == "shared" else purity
-        assert isinstance(member.encoder, Warp)
-        assert isinstance(member.mixture, Mixture)
-        return Profiles.of_parameters(schema, member.encoder, member.mixture, purity)
+        claimed, warp, mixture = claims.profiles(member), member.encoder, member.mixture
+        if plain and isinstance(warp, Warp) and isinstance(mixture, Mixture):
+            return Profiles.of_parameters(schema, warp, mixture, member.groups, claimed.purity)
+        return claimed
 
     return Profiles.joined(validator.workers.map("Describing", profile, members))
 
@@ -83,6 +83,7 @@ def profiles(validator: CrossValidator, schema: Schema, members: Sequence[Member
 def search_results(trials: list[Trial], weights: np.ndarray) -> dict[str, np.ndarray]:
     records = [
         {
+            "kind": learner.recipe.kind,
             "n_components": max(learner.counts),
             "total_components": sum(learner.counts),
             **learner.settings,
@@ -102,12 +103,12 @@ def search_results(trials: list[Trial], weights: np.ndarray) -> dict[str, np.nda
     return {name: np.array([record[name] for record in records]) for name in records[0]}
 
 
-def _summary_rows(validator: CrossValidator, index: np.ndarray) -> Rows:
+def _summary_rows(validator: CrossValidator, index: np.ndarray, most: int = _SUMMARY_ROWS) -> Rows:
     """Some of these rows, evenly through each class, weighted to stand for all of them."""
     whole = validator.data.rows
     rows = whole[index[np.argsort(whole.labels[index], kind="stable")]]
     _, starts, sizes = np.unique(rows.labels, return_index=True, return_counts=True)
-    stride = -(-len(whole) // _SUMMARY_ROWS)
-    strides = np.repeat(np.clip(sizes // 20, 1, stride), sizes)
+    stride = -(-len(whole) // most)
+    strides = np.repeat(np.clip(sizes // min(20, max(most // len(sizes), 3)), 1, stride), sizes)
     kept = (np.arange(len(rows)) - np.repeat(starts, sizes)) % strides == 0
     return replace(rows, weights=rows.weights * strides / stride)[kept]

@@ -19,8 +19,14 @@ class SearchRows:
     """All the rows of a search under one encoder."""
 
     rows: Rows
+    cases: np.ndarray  # (n,) how many independent cases each row is worth, whatever its weight
     class_count: int
     level_columns: np.ndarray  # (L,) the column of each level
+
+    @cached_property
+    def class_cases(self) -> np.ndarray:
+        """(C,)"""
+        return np.bincount(self.rows.labels + 1, self.cases, self.class_count + 1)[1:]
 
     @cached_property
     def level_shares(self) -> np.ndarray:

@@ -48,16 +48,14 @@ class Density(Member):
 
     def impute(self, schema: Schema, frame: pd.DataFrame) -> pd.DataFrame:
         """A copy of the frame with conditional means, or likeliest levels, in its gaps."""
-        rows = schema.encode(frame)
         filled = imputed(
             self.mixture,
-            self.encoder(rows),
+            self.encoder(schema.encode(frame)),
             lambda warped: normalised(log_joints(self.mixture, warped)),
             schema.level_starts,
             self.encoder.invert,
         )
-        numbers = np.where(np.isnan(rows.numbers), filled.numbers, rows.numbers)
-        return schema.fill(frame, replace(filled, numbers=numbers))
+        return schema.fill(frame, filled)
 
     def sample(
         self, schema: Schema, count: int, generator: np.random.Generator

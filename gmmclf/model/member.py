@@ -20,6 +20,11 @@ class Recipe:
     uses_unlabelled: bool = False
     hard: bool = False
 
+    @property
+    def kind(self) -> str:
+        """As users see it. Mixtures that EM fitted, for each class or shared, are "gaussian"."""
+        return "gaussian" if self.learner in ("generative", "shared") else self.learner
+
 
 @dataclass(frozen=True, eq=False)
 class Member:
@@ -30,7 +35,8 @@ class Member:
     groups: Groups
     recipe: Recipe
     temperature: float = 1.0
-    smoothing: float = 0.0  # the share of every answer that is the base rate
+    # The share of every group's posterior that is its prior: one number, or (G,).
+    smoothing: float | np.ndarray = 0.0
     weight: float = 1.0
 
     def scores(self, encoded: Rows) -> np.ndarray:
@@ -40,8 +46,9 @@ class Member:
     def posteriors(self, scores: np.ndarray) -> np.ndarray:
         """(G, n)"""
         posteriors = self.groups.posteriors(scores, self.temperature)
-        posteriors *= 1 - self.smoothing
-        posteriors += self.smoothing * np.exp(self.groups.log_priors)[:, None]
+        posteriors *= np.reshape(1 - self.smoothing, (-1, 1))
+        posteriors += (self.smoothing * np.exp(self.groups.log_priors))[:, None]
+        posteriors /= posteriors.sum(axis=0)
         return posteriors
 
     def probabilities(self, encoded: Rows) -> np.ndarray:

@@ -9,12 +9,14 @@ from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.warp import Warp
 from gmmclf.engine.mixture import Mixture
 from gmmclf.model.average import Average
+from gmmclf.model.groups import Groups
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
     """A row for each of the members' K components, over d number and q level columns."""
 
+    shares: np.ndarray  # (K,) of its group's weight
     purity: np.ndarray  # (K,) its class's share of the rows that it claims
     centres: np.ndarray  # (K, d) medians
     spreads: np.ndarray  # (K, d) half the central 68%, which for a normal is its deviation
@@ -28,23 +30,29 @@ class Profiles:
 
     @staticmethod
     def of_parameters(
-        schema: Schema, warp: Warp, mixture: Mixture, purity: np.ndarray
+        schema: Schema, warp: Warp, mixture: Mixture, groups: Groups, purity: np.ndarray
     ) -> "Profiles":
         """What a Gaussian mixture's own parameters say."""
         deviations = np.sqrt(mixture.covariance.variances)
         low, centres, high = (warp.invert(mixture.means + side * deviations) for side in (-1, 0, 1))
         return Profiles(
-            purity, centres, (high - low) / 2, *_likeliest(schema, mixture.level_shares)
+            mixture.weights / np.exp(groups.log_priors)[groups.of_component],
+            purity,
+            centres,
+            (high - low) / 2,
+            *likeliest_levels(schema, mixture.level_shares),
         )
 
     def table(self, schema: Schema, classes: np.ndarray, average: Average) -> pd.DataFrame:
         """The classifier's `components_`."""
         mixtures = [member.mixture for member in average.members]
+        sizes = [len(mixture.weights) for mixture in mixtures]
         own = np.concatenate([mixture.table.argmax(axis=1) for mixture in mixtures])
         fitted_rate = mixtures[0].weights @ mixtures[0].table
         columns = {
-            "member": np.repeat(range(len(mixtures)), [len(m.weights) for m in mixtures]),
-            "weight": average.component_weights,
+            "member": np.repeat(range(len(mixtures)), sizes),
+            "kind": np.repeat([m.recipe.kind for m in average.members], sizes),
+            "weight": average.component_weights(self.shares),
             "class": classes[own],
             "purity": self.purity,
             "lift": self.purity / fitted_rate[own],
@@ -61,7 +69,7 @@ class Profiles:
         return pd.DataFrame(columns)
 
 
-def _likeliest(schema: Schema, level_shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def likeliest_levels(schema: Schema, level_shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shape, starts = (len(level_shares), len(schema.categorical)), schema.level_starts
     levels, others = np.empty(shape, int), np.empty(shape)
     for i in range(shape[1]):

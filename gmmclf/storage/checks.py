@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gmmclf.encoding.bounds import Bounds
+from gmmclf.encoding.derived import Flag
+from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import Covariance
 from gmmclf.engine.covariance.diagonal import DiagonalCovariance
@@ -33,13 +36,14 @@ def check(saved: Saved) -> None:
 
 def _check_ensemble(model: Ensemble) -> None:
     schema, average, classes = model.schema, model.average, len(model.classes)
-    for column in schema.columns:
-        _require(column.kind in ("number", "date", "level", "unused"), "a column's kind")
+    _check_schema(schema, model.bounds)
     d, q = len(schema.numeric), len(schema.categorical)
     for member in (*average.members, model.density):
         _check_member(member, d, len(schema.level_columns), classes)
     _shares("the members' weights", [m.weight for m in average.members], (len(average.members),))
     _numbers("the temperature", average.temperature, low=_TINY)
+    if average.levels is not None:
+        _numbers("the classes' levels", average.levels, (classes,))
     if average.priors is not None:
         _shares("the priors", average.priors, (classes,))
     _numbers("the weight seen", [model.history.seen, model.history.weight_unit], (2,), low=_TINY)
@@ -56,6 +60,23 @@ def _check_ensemble(model: Ensemble) -> None:
     _numbers("the components' levels", profiles.levels, (count, q), 0, len(schema.level_columns))
 
 
+def _check_schema(schema: Schema, bounds: Bounds) -> None:
+    for column in schema.columns:
+        _require(column.kind in ("number", "date", "level", "unused"), "a column's kind")
+    for derived in schema.derived:
+        # Only a flag of blanks can be derived from levels.
+        of_blanks = isinstance(derived, Flag) and derived.blanks is True and not derived.codes
+        sources = schema.numeric + schema.categorical * of_blanks
+        _require(derived.column in sources and derived.size > 0, "a derived column")
+    chances = np.array(schema.new_level_chances, float)
+    _require(len(chances) in (0, len(schema.categorical)), "the chances of new levels")
+    _numbers("the chances of new levels", chances, chances.shape, 0, 1)
+    d = len(schema.numeric)
+    for low, high in (bounds.edges, bounds.limits):
+        _require(low.shape == (d,) and (low <= high).all(), "the bounds")
+    _numbers("the bounds' flags", bounds.flags, (d,), -1, len(schema.level_sources) - 1)
+
+
 def _check_member(member: Member, d: int, levels: int, classes: int) -> None:
     mixture, encoder, groups = member.mixture, member.encoder, member.groups
     if isinstance(mixture, Mixture) and isinstance(encoder, Warp):
@@ -67,7 +88,13 @@ def _check_member(member: Member, d: int, levels: int, classes: int) -> None:
     else:
         raise ValueError("a member's encoder does not fit its mixture")
     _numbers("a temperature", member.temperature, low=_TINY)
-    _numbers("a member's smoothing", member.smoothing, low=0, high=1)
+    _numbers(
+        "a member's smoothing",
+        np.broadcast_to(member.smoothing, groups.log_priors.shape),
+        groups.log_priors.shape,
+        0,
+        1,
+    )
     bounds, count = groups.bounds, len(groups.log_priors)
     covers = bounds.dtype == np.intp and bounds[[0, -1]].tolist() == [0, len(mixture.weights)]
     _require(covers, "the groups of components")

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from gmmclf.encoding.bounds import Bounds
 from gmmclf.encoding.columns import Column
+from gmmclf.encoding.derived import Flag
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import COVARIANCE_MODELS, as_covariance
@@ -20,6 +22,7 @@ from gmmclf.model.ensemble import Ensemble, History
 from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, Recipe
 from gmmclf.model.profiles import Profiles
+from gmmclf.model.set_aside import SetAside
 from gmmclf.model.typicality import Typicality
 from gmmclf.storage.saved import Saved
 from gmmclf.storage.values import restore
@@ -46,18 +49,26 @@ def _ensemble(old: Record) -> Ensemble:
     members = [_member(m, warps[bool(m.warp.bent.any())], uses_unlabelled) for m in old.members]
     purities = np.split(old.purity, np.cumsum([len(m.mixture.weights) for m in old.members])[:-1])
     profiles = [
-        Profiles.of_parameters(old.schema, member.warp, member.mixture, purity)
-        for member, purity in zip(old.members, purities, strict=True)
+        Profiles.of_parameters(old.schema, member.warp, member.mixture, new.groups, purity)
+        for member, new, purity in zip(old.members, members, purities, strict=True)
     ]
     return Ensemble(
         schema=old.schema,
         classes=old.classes,
+        bounds=Bounds.none(len(old.schema.numeric)),
+        set_aside=SetAside(),
         average=Average(tuple(members), old.temperature, old.priors),
         density=Density.of(_member(old.density, old.density.warp, uses_unlabelled)),
         typicality=old.novelty,
         profiles=Profiles.joined(profiles),
         history=History(results, old.histories, old.converged, old.seen, old.weight_unit),
     )
+
+
+def _schema(old: Record) -> Schema:
+    columns = (Column(it.name, it.kind, it.levels, constant=it.constant) for it in old.columns)
+    flags = (Flag(j, unseen_is_blank=True) for j, it in enumerate(old.columns) if it.flagged)
+    return Schema(tuple(columns), tuple(flags))
 
 
 def _member(old: Record, warp: Warp, uses_unlabelled: bool) -> Member:
@@ -77,8 +88,8 @@ def _member(old: Record, warp: Warp, uses_unlabelled: bool) -> Member:
 _RECORDS: dict[str, Callable[[Record], Any]] = {
     "Model": _ensemble,
     "Member": lambda old: old,
-    "Schema": lambda old: Schema(old.columns),
-    "Column": lambda old: Column(old.name, old.kind, old.levels, old.flagged, old.constant),
+    "Schema": _schema,
+    "Column": lambda old: old,
     "Mixture": lambda old: Mixture(
         old.weights, old.means, as_covariance(old.covariances), old.level_shares, old.table
     ),

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from gmmclf.encoding.bounds import Bounds
 from gmmclf.encoding.columns import Column
+from gmmclf.encoding.derived import Cycle, Flag, WholeCodes
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel
@@ -23,6 +25,7 @@ from gmmclf.model.ensemble import Ensemble, History
 from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, Recipe
 from gmmclf.model.profiles import Profiles
+from gmmclf.model.set_aside import SetAside
 from gmmclf.model.typicality import Typicality
 from gmmclf.storage.saved import Saved
 from gmmclf.storage.values import flatten, restore
@@ -32,15 +35,23 @@ _MEMBER = "encoder mixture groups recipe temperature smoothing weight"
 
 _RECORDS: dict[str, tuple[type, str]] = {
     "estimator": (Saved, "model parameters column_count column_labels"),
-    "classifier": (Ensemble, "schema classes average density typicality profiles history"),
+    "classifier": (
+        Ensemble,
+        "schema classes bounds average density typicality profiles history set_aside",
+    ),
     "clustering": (
         Clustering,
         "mixture covariance_model floor seen objectives=history converged search_results",
     ),
-    "schema": (Schema, "columns"),
-    "column": (Column, "name kind levels flagged constant"),
+    "schema": (Schema, "columns derived empty_rows_seen new_level_chances"),
+    "flag": (Flag, "column codes blanks unseen_is_blank"),
+    "cycle": (Cycle, "column period"),
+    "whole codes": (WholeCodes, "column values"),
+    "bounds": (Bounds, "edges limits flags"),
+    "set aside": (SetAside, "rows columns"),
+    "column": (Column, "name kind levels constant spelling"),
     "warp": (Warp, "bent origins units means scales"),
-    "average": (Average, "members temperature priors"),
+    "average": (Average, "members temperature priors levels"),
     "member": (Member, _MEMBER),
     "density": (Density, _MEMBER),
     "groups": (Groups, "bounds log_priors class_table=table"),
@@ -50,7 +61,7 @@ _RECORDS: dict[str, tuple[type, str]] = {
     "full covariance": (FullCovariance, "matrices"),
     "diagonal covariance": (DiagonalCovariance, "variances=matrices"),
     "typicality": (Typicality, "centres scales reference observed weights"),
-    "profiles": (Profiles, "purity centres spreads levels other_levels"),
+    "profiles": (Profiles, "shares purity centres spreads levels other_levels"),
     "history": (History, "search_results objectives converged seen weight_unit"),
 }
 _NAMES = {kind: name for name, (kind, _) in _RECORDS.items()}

@@ -65,7 +65,8 @@ def penguins(whole):
 
 def test_an_unseen_level_is_missing(penguins):
     model, X = penguins
-    unseen = model.predict_proba(X.assign(island="Atlantis"))
+    with pytest.warns(UserWarning, match="344 rows have a level not seen in training, in 'island'"):
+        unseen = model.predict_proba(X.assign(island="Atlantis"))
     assert_array_equal(unseen, model.predict_proba(X.assign(island=None)))
     assert np.abs(unseen - model.predict_proba(X)).max() > 0.01
 

@@ -36,7 +36,7 @@ from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, Recipe
 
 ROWS_A_COMPONENT = 7
-_FEWEST_ROWS = 1.9  # in a component, which counts soft shares of rows
+_FEWEST_CASES = 2.9  # in a component, which counts soft shares of them
 # While EM runs: its shrinkage and its ridge under "auto", and pseudo-observations of levels.
 _SHRINKAGE = 0.5
 _RIDGE = 0.02
@@ -62,12 +62,7 @@ class Generative(Learner):
     @classmethod
     def sizes(cls, data: SearchRows, per_class: Iterable[int]) -> list[tuple[int, ...]]:
         """The distinct `counts` at these sizes, as far as each class has the rows for them."""
-        rows = labelled(data.rows)
-        class_rows = np.bincount(rows.labels, minlength=data.class_count)
-        class_weights = np.bincount(rows.labels, rows.weights, data.class_count)
-        # Heavy rows count in full only where they are separate cases, and weights then exceed rows.
-        cases = class_weights if data.rows.weights.mean() > 1.001 else class_rows
-        room = np.maximum((cases + 1e-6) // ROWS_A_COMPONENT, class_rows > 0)
+        room = np.maximum((data.class_cases + 1e-6) // ROWS_A_COMPONENT, data.class_cases > 0)
         return list(dict.fromkeys(cls._counts(data, room, size) for size in per_class))
 
     @classmethod
@@ -188,12 +183,16 @@ class Generative(Learner):
             return Run(maximize(starts[0], prior), starts[0], np.empty(0), True), prior
 
         def run_from(start: Stats) -> Run:
-            mixture = maximize(self._without_small(start, rows), prior)
-            return run_em(partial(summarize, rows), mixture, prior, plan.steps, plan.tol)
+            return run_em(
+                partial(summarize, rows), maximize(start, prior), prior, plan.steps, plan.tol
+            )
 
         run = best_run(map(run_from, starts), partial(summarize, rows), prior)
-        while data.final and self._without_small(run.stats, rows) is not run.stats:
-            run = run_from(run.stats)
+        if data.final and not self.em.keep_small:
+            cases = replace(whole.rows, weights=whole.cases)
+            cases = cases if self.uses_unlabelled else labelled(cases)
+            while not (kept := self._large_enough(run.mixture, cases)).all():
+                run = run_from(run.stats[kept])
         return run, prior
 
     def _floor(self, data: SearchRows) -> np.ndarray:
@@ -234,18 +233,15 @@ class Generative(Learner):
         """(K,) numbers for the sets of components that compete for the same rows."""
         return class_shares.argmax(axis=1)
 
-    def _without_small(self, stats: Stats, rows: Rows) -> Stats:
-        """A component of one row would carry that row into the saved model."""
-        if self.em.keep_small:
-            return stats
-        owners = self._owners(stats.class_mass[:, :-1])
-        kept = np.ones(len(owners), bool)
-        for owner in np.unique(owners):
-            own = owners == owner
-            weights = rows.weights if self.blind else rows.weights[rows.labels == owner]
-            least = min(_FEWEST_ROWS * min(weights.mean(), 1), 0.99 * stats.mass[own].max())
-            kept[own] = stats.mass[own] >= least
-        return stats if kept.all() else stats[kept]
+    def _large_enough(self, mixture: Mixture, cases: Rows) -> np.ndarray:
+        """(K,) A component of a row or two would carry them into the saved model."""
+        owners = self._owners(mixture.table)
+        if len(np.unique(owners)) == len(owners):
+            return np.ones(len(owners), bool)
+        mass = summarize(cases, mixture, label_log_priors(mixture, self.blind)).mass
+        largest = np.zeros(owners.max() + 1)
+        np.maximum.at(largest, owners, mass)
+        return mass >= np.minimum(_FEWEST_CASES, largest[owners])
 
     def _read_off(self, run: Run, data: TrainingSet) -> Fit:
         stats, whole, plain = run.stats, data.whole, self.em.maximum_likelihood

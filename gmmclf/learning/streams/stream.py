@@ -57,7 +57,7 @@ class Stream:
         if model is None or doubled or len(model.classes) < len(self.census.classes):
             self.searched, self.window = kept, Window()
             return fit_classifier(configuration, self.census.reweighted(reservoir), self.census)
-        rows = batch.rows(model.schema, model.classes)
+        rows = model.bounds(batch.rows(model.schema, model.classes))
         rows = replace(rows, weights=rows.weights / model.history.weight_unit)
         if (rows.labels >= 0).any():
             self.window = self.window.slid(model, rows[rows.labels >= 0], self.census)

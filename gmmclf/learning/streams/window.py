@@ -6,9 +6,9 @@ import numpy as np
 
 from gmmclf.encoding.sampling import Census, lowest_in_class
 from gmmclf.engine.rows import Rows
-from gmmclf.learning.calibration import HeldOut, final_temperature, fit_temperature
+from gmmclf.learning.calibration import HeldOut, fit_calibration, fit_temperature
 from gmmclf.learning.stacking import member_weights
-from gmmclf.model.average import Average
+from gmmclf.model.average import Average, known_shares
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.typicality import Surprises, fit_typicality, held_out_surprises
 
@@ -33,7 +33,7 @@ class Window:
         scores = {
             f"member {i}": m.scores(m.encoder(rows)).T for i, m in enumerate(model.average.members)
         }
-        scores |= {"labels": rows.labels, "weights": rows.weights}
+        scores |= {"labels": rows.labels, "weights": rows.weights, "known": known_shares(rows)}
         seed = int(census.rows.sum())
         surprises = held_out_surprises(model.density, rows, model.schema.level_columns, seed)
         return Window(
@@ -56,10 +56,10 @@ class Window:
             HeldOut(member.groups, self.scores[f"member {i}"].T.copy(), labels, weights)
             for i, member in enumerate(model.average.members)
         ]
-        return replace(model, average=_calibrated(model.average, parts))
+        return replace(model, average=_calibrated(model.average, parts, self.scores["known"]))
 
 
-def _calibrated(average: Average, parts: list[HeldOut]) -> Average:
+def _calibrated(average: Average, parts: list[HeldOut], known: np.ndarray) -> Average:
     labels, weights = parts[0].labels, parts[0].weights
     members = [
         replace(member, temperature=fit_temperature([part]))
@@ -71,10 +71,9 @@ def _calibrated(average: Average, parts: list[HeldOut]) -> Average:
     shares = member_weights(probabilities[:, labels, np.arange(len(labels))], weights)
     members = [replace(m, weight=share) for m, share in zip(members, shares, strict=True)]
     average = replace(average, members=tuple(members))
-    if len(members) == 1 or members[0].recipe.learner == "shared":
+    if not average.by_class:
         return average
-    mean = np.tensordot(shares, probabilities, 1)
-    return replace(average, temperature=final_temperature(mean, average.base_rate, labels, weights))
+    return fit_calibration(average, np.tensordot(shares, probabilities, 1), known, labels, weights)
 
 
 def _latest(labels: np.ndarray, quotas: np.ndarray) -> np.ndarray:

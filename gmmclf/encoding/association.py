@@ -1,0 +1,48 @@
+"""Tests of whether something about a column is related to the class.
+
+They take rows whose weights count independent cases, so that copies and heavy rows prove nothing.
+"""
+
+import numpy as np
+from scipy.special import chdtrc, xlogy
+
+from gmmclf.engine.rows import Rows
+
+
+def tally(codes: np.ndarray, rows: Rows) -> np.ndarray:
+    """(codes, classes) counts, without the rows whose code is negative."""
+    used, classes = codes >= 0, rows.labels.max() + 1
+    size = (codes.max(initial=0) + 1) * classes
+    return np.bincount((codes * classes + rows.labels)[used], rows.weights[used], size).reshape(
+        -1, classes
+    )
+
+
+def g_test(counts: np.ndarray) -> float:
+    """The p-value for independence in a table of counts."""
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if min(counts.shape) < 2:
+        return 1.0
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    statistic = 2 * xlogy(counts, counts / expected).sum()
+    return float(chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), max(statistic, 0)))
+
+
+def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:
+    """Bin numbers, or -1 for NaN. A value that is tied at an edge gets a bin of its own."""
+    present = np.sort(values[~np.isnan(values)])
+    if not len(present):
+        return np.full(len(values), -1)
+    edges = np.unique(present[np.arange(1, count) * len(present) // count])
+    tied = (
+        np.searchsorted(present, edges, "right") - np.searchsorted(present, edges)
+        > len(present) / count / 2
+    )
+    bins = np.searchsorted(edges, values, "right") + np.searchsorted(edges[tied], values)
+    return np.where(np.isnan(values), -1, bins)
+
+
+def is_related(values: np.ndarray, rows: Rows, level: float) -> bool:
+    """Whether the class changes with a number, taken by itself."""
+    bins = quantile_bins(values, int(np.clip(np.sqrt(len(values)) / 3, 2, 8)))
+    return g_test(tally(bins, rows)) < level

@@ -1,0 +1,107 @@
+"""Where a number column's values lie, and which far ones are errors, codes or real."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc
+
+from gmmclf.engine.rows import Rows
+
+# A far value is a code if this many cases have it, and the few values near it are codes too.
+_FEWEST_CODE_CASES = 2.5
+_MOST_NEARBY_CODES = 5
+# Far rows are real if they are this share of the column, or this many and close together, or if
+# one class has more of them than chance would give this often.
+_REAL_SHARE = 0.1
+_FEWEST_CLUSTER_CASES = 20
+_CHANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Bulk:
+    low: float
+    high: float
+    reach: float  # a value farther than this from both ends is far
+    codes: tuple[float, ...]  # far values that are frequent
+
+
+def find_bulk(column: np.ndarray, rows: Rows) -> Bulk:
+    """The rows' weights count cases. Their labels help to tell a rare class from errors.
+
+    The bulk starts as the narrowest half of the distinct values, and takes in the next value on
+    either side for as long as the gap to it is small beside the span so far.
+    """
+    present = ~np.isnan(column)
+    # Halved twice, so that no difference overflows.
+    values, index = np.unique(column[present] / 4, return_inverse=True)
+    if len(values) < 2:
+        return Bulk(*[4 * values.sum()] * 2, 0.0, ())
+    weights, labels = rows.weights[present], rows.labels[present]
+    cases = np.bincount(index, weights)
+    half = (len(values) + 1) // 2 if len(values) > 2 else 2
+    widths = values[half - 1 :] - values[: len(values) - half + 1]
+    low = int(np.argmax(widths <= widths.min() * (1 + 1e-6)))
+    high = low + half - 1
+    # A few values say little about the gaps that are natural between them.
+    factor = 2 + 20 / len(values)
+    while True:
+        low, high = _grown(values, low, high, factor)
+        span, position = values[high] - values[low], np.arange(len(values))
+        is_code = _codes(values, cases, (position < low) | (position > high), span)
+        for far in ((position < low) & ~is_code, (position > high) & ~is_code):
+            if far.any() and _are_real(values[far], far[index], weights, labels, span):
+                # Of two middle values the nearer, since the other may be an error.
+                middle = np.flatnonzero(far)[(far.sum() - (position[far][0] > high)) // 2]
+                low, high = min(low, middle), max(high, middle)
+                break
+        else:
+            reach = min(4 * float(factor) * float(span), np.finfo(float).max)
+            return Bulk(
+                4 * values[low], 4 * values[high], reach, tuple((4 * values[is_code]).tolist())
+            )
+
+
+def _grown(values: np.ndarray, low: int, high: int, factor: float) -> tuple[int, int]:
+    gaps = np.diff(values) / factor
+    while True:
+        above = np.append(gaps[high:] > values[high:-1] - values[low], True)
+        top = high + int(above.argmax())
+        below = np.append((gaps[:low] > values[top] - values[1 : low + 1])[::-1], True)
+        if not below.argmax():
+            return low, top
+        low, high = low - int(below.argmax()), top
+
+
+def _codes(values: np.ndarray, cases: np.ndarray, far: np.ndarray, span: float) -> np.ndarray:
+    frequent = far & (cases >= _FEWEST_CODE_CASES)
+    first, last = (
+        np.searchsorted(values, values + side * span, end)
+        for side, end in ((-1, "left"), (1, "right"))
+    )
+    passed = np.append(0, np.cumsum(frequent))
+    return (
+        frequent
+        & (last - first <= _MOST_NEARBY_CODES)
+        & (passed[last] - passed[first] == last - first)
+    )
+
+
+def _are_real(
+    values: np.ndarray, far: np.ndarray, weights: np.ndarray, labels: np.ndarray, span: float
+) -> bool:
+    """`values` are the distinct far ones on one side, and `far` marks their rows."""
+    cases = weights[far].sum()
+    if cases >= max(_REAL_SHARE * weights.sum(), _FEWEST_CODE_CASES):
+        return True
+    tenth = len(values) // 10
+    if cases >= _FEWEST_CLUSTER_CASES and (values[-1 - tenth] - values[tenth]) / 3 <= span:
+        return True
+    known = labels >= 0
+    totals = np.bincount(labels[known], weights[known])
+    own = np.bincount(labels[known & far], weights[known & far], len(totals))
+    # One row proves nothing, unless it is all that there is of its class.
+    judged = (own > 1.5) | ((own > 0) & (own >= totals - 1e-9))
+    if not judged.any():
+        return False
+    chances = betainc(own[judged], own.sum() - own[judged] + 1, totals[judged] / totals.sum())
+    return bool(chances.min() * len(totals) < _CHANCE or (own >= totals - 1e-9)[judged].any())

@@ -1,0 +1,139 @@
+"""The one rule for when equal rows, and heavy rows, are separate cases.
+
+Equal rows may be copies of one case, or different cases that a coarse table cannot tell apart.
+Taking copies for cases lets a model score well by remembering them, so rows count as copies unless
+there is evidence against it. Rows with equal features form a *cell*. The evidence is this:
+
+- If rows are equal by chance, then rows that differ in just one column are common too.
+- If equal rows are separate cases, their labels differ about as often as those of such neighbours.
+
+Weights say how much a row matters, and not how many cases it is. The exception is a table of
+counts, which has one row for each cell and class.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
+
+# With so few cells none can be held out whole, and remembering them all gains little.
+_FEW_CELLS = 32
+# The excess agreement of equal rows' labels (an intraclass correlation) that real differences
+# between neighbouring cells can explain; and more, if it inflates variances by little.
+_SLIGHT_AGREEMENT = 0.1
+_MODEST_AGREEMENT = 0.25
+_MODEST_DESIGN_EFFECT = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """For each of n rows. Numbers follow the rows' content, so their order does not matter."""
+
+    separate: bool  # whether equal rows are separate cases
+    cells: np.ndarray  # rows with equal features have the same number
+    units: np.ndarray  # rows with the same number must share a fold
+    counts: np.ndarray  # how many independent cases the row is worth
+
+
+def find_cases(
+    features: np.ndarray | pd.DataFrame,
+    labels: np.ndarray,
+    weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+) -> Cases:
+    """`labels` are class numbers, or -1 for none. `groups` marks each subject's rows."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    keys = _keys(features)
+    order = np.lexsort((weights, labels, *keys.T[::-1]))
+    starts = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1))
+    ranks = np.argsort(order)
+    cells = (np.cumsum(starts) - 1)[ranks]
+
+    known = labels >= 0
+    pairs = cells[known] * (labels.max() + 1) + labels[known]
+    aggregated = len(np.unique(pairs)) == len(pairs) and weights[known].mean() > 1
+    counts = weights if aggregated else np.ones(len(labels))
+    tallies = coo_array((counts[known], (cells[known], labels[known]))).tocsr()
+    used = np.flatnonzero(np.diff(tallies.indptr))
+    separate, cases = _judge(keys[order[starts]][used], tallies[used], aggregated)
+
+    if not separate:
+        counts = weights / np.bincount(cells, weights)[cells] * (cases / len(used))
+    units = ranks if separate else cells
+    if groups is not None:
+        subjects = pd.factorize(groups[order])[0][ranks]
+        units = subjects if separate else _joined(cells, subjects)
+    return Cases(separate, cells, units, counts)
+
+
+def _keys(features: np.ndarray | pd.DataFrame) -> np.ndarray:
+    """(n, columns) floats that are equal, and sort, as the cells do."""
+    if isinstance(features, pd.DataFrame):
+        codes = [pd.factorize(column, sort=True)[0] for _, column in features.items()]
+        features = np.array(codes, float).T
+    # The sum turns -0.0 into 0.0, and the zeros give a table without columns its one cell.
+    return np.column_stack([np.nan_to_num(features, nan=np.inf) + 0.0, np.zeros(len(features))])
+
+
+def _judge(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple[bool, float]:
+    """Whether rows are separate cases and, if not, how many cases they are worth together.
+
+    `keys` has a row for each cell, and `tallies` its count of each class.
+    """
+    sizes, mixed = tallies.sum(axis=1), np.diff(tallies.indptr) > 1
+    if sizes.max() < 2:
+        return False, len(sizes)
+    agreement = _excess_agreement(keys, tallies)
+    fills_grid = sum(np.log(len(np.unique(key))) for key in keys.T) < np.log(len(keys)) + 1e-9
+    if len(keys) <= _FEW_CELLS:
+        # Heavy rows whose cells show a single class may be single cases with survey weights.
+        if fills_grid and (not mixed.any() or mixed.mean() >= 0.5):
+            return True, sizes.sum()
+        if mixed.mean() >= 0.5 or (agreement is not None and not aggregated and mixed.any()):
+            return True, sizes.sum()
+    if agreement is None:
+        return False, len(sizes)
+    design_effect = 1 + (sizes @ sizes / sizes.sum() - 1) * agreement
+    separate = (
+        agreement <= _SLIGHT_AGREEMENT
+        or (agreement <= _MODEST_AGREEMENT and design_effect <= _MODEST_DESIGN_EFFECT)
+        or (aggregated and mixed.mean() >= 0.9)
+    )
+    return bool(separate), np.sum(sizes / (1 + np.maximum(sizes - 1, 0) * agreement))
+
+
+def _excess_agreement(keys: np.ndarray, tallies: csr_array) -> float | None:
+    """From 0, if equal rows' labels differ as often as their neighbours', to 1 if they never do.
+
+    Neighbours differ in the one column that matters least. None if most repeated rows have none.
+    """
+    sizes, same = tallies.sum(axis=1), tallies.power(2).sum(axis=1)
+    repeated = sizes >= 2
+    # The expected count of a cell's rows that differ from another row drawn from it
+    within = (sizes**2 - same) / np.maximum(sizes - 1, 1)
+    multipliers = np.random.default_rng(0).integers(2**63, size=keys.shape[1], dtype=np.uint64)
+    hashes = pd.util.hash_array(keys.ravel()).reshape(keys.shape) * (2 * multipliers + 1)
+    whole, estimates = hashes.sum(axis=1), []
+    for column in hashes.T:
+        family = pd.factorize(whole - column)[0]
+        others = np.bincount(family, sizes)[family] - sizes
+        judged = repeated & (np.bincount(family)[family] > 1)
+        if 2 * sizes[judged].sum() >= sizes[repeated].sum():
+            members = coo_array((np.ones(len(family)), (family, np.arange(len(family))))).tocsr()
+            matches = (tallies * (members @ tallies)[family]).sum(axis=1) - same
+            between = (sizes - matches / np.maximum(others, 1e-300))[judged].sum()
+            # One standard error is added, so that scant evidence counts as evidence of copies.
+            estimates.append(1 - within[judged].sum() / (between + 1) + (between + 1) ** -0.5)
+    return float(np.clip(min(estimates), 0, 1)) if estimates else None
+
+
+def _joined(cells: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """Subjects that have a row in common are one unit."""
+    nodes = cells.max() + subjects.max() + 2
+    links = coo_array((np.ones(len(cells)), (cells, cells.max() + 1 + subjects)), (nodes, nodes))
+    joined = connected_components(links.tocsr(), directed=False)[1][cells]
+    # A row that is common among subjects would chain most of them into one fold.
+    chained = np.bincount(joined).max() > max(len(cells) / 5, np.bincount(subjects).max())
+    return subjects if chained else joined

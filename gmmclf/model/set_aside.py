@@ -1,0 +1,42 @@
+"""A record of the cells that were too far out to use."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.encoding.bounds import Bounds
+from gmmclf.encoding.schema import Schema, as_dates
+from gmmclf.encoding.tables import Block
+
+
+@dataclass(frozen=True, eq=False)
+class SetAside:
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # positions in the table
+    columns: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # among the numbers
+    # A far cell could identify a person, so the values are not saved.
+    values: np.ndarray | None = None
+
+    @staticmethod
+    def of(schema: Schema, bounds: Bounds, block: Block) -> "SetAside":
+        encoded = schema.encode(block.cells, block.first_row)
+        rows, columns = np.nonzero(bounds.far(encoded) & (block.weights > 0)[:, None])
+        return SetAside(block.first_row + rows, columns, encoded.numbers[rows, columns])
+
+    @staticmethod
+    def joined(parts: Iterable["SetAside"]) -> "SetAside":
+        arrays = ((part.rows, part.columns, part._values()) for part in (SetAside(), *parts))
+        return SetAside(*map(np.concatenate, zip(*arrays, strict=True)))
+
+    def table(self, schema: Schema) -> pd.DataFrame:
+        columns = [schema.columns[schema.numeric[i]] for i in self.columns]
+        values = pd.Series(self._values())
+        is_date = np.array([column.kind == "date" for column in columns], bool) & values.notna()
+        if is_date.any():
+            values = values.astype(object).mask(is_date, as_dates(values.fillna(0)).astype(object))
+        names = pd.Series([column.name for column in columns], dtype=object)
+        return pd.DataFrame({"row": self.rows, "column": names, "value": values})
+
+    def _values(self) -> np.ndarray:
+        return np.full(len(self.rows), np.nan) if self.values is None else self.values

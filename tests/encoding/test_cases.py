@@ -1,0 +1,86 @@
+"""When equal rows are separate cases, and how cases are dealt to folds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gmmclf.encoding.cases import find_cases
+from gmmclf.encoding.folds import NEVER_HELD_OUT, deal_folds, fold
+from gmmclf.engine.rows import Rows
+
+seeds = st.integers(0, 10**6)
+
+
+@pytest.mark.parametrize("strength", [0.3, 1.0])
+def test_different_cases_with_coarse_columns_are_separate(strength):
+    r = np.random.default_rng(0)
+    X = r.poisson([0.3, 1, 2, 1, 0.2, 3], (16_000, 6))
+    y = (r.logistic(size=16_000) < strength * (X[:, 0] + X[:, 1] - X[:, 2] / 2) - 2).astype(int)
+    cases = find_cases(X, y)
+    assert cases.separate
+    assert len(np.unique(cases.units)) == 16_000 > 4 * len(np.unique(cases.cells))
+
+
+@given(seeds, st.sampled_from([2, 3, 10, "uneven"]), st.sampled_from([4, 5, 7]))
+def test_copies_in_a_coarse_table_share_a_unit(questionnaire, seed, copies, questions):
+    X, y = questionnaire(1000, seed, questions)
+    r = np.random.default_rng(seed)
+    index = np.repeat(range(1000), r.integers(1, 6, 1000) if copies == "uneven" else copies)
+    cases = find_cases(X.iloc[index], y[index])
+    assert pd.Series(cases.units).groupby(index).nunique().max() == 1
+    assert cases.counts.sum() < 1200
+
+
+@pytest.mark.parametrize("copies", [4, 100])
+def test_copies_with_slips_in_their_labels_are_copies(linear, copies):
+    X, y = linear(500, 6)
+    slips = np.random.default_rng(0).random(500 * copies) < 0.04
+    cases = find_cases(X.repeat(copies, axis=0), y.repeat(copies) ^ slips)
+    assert not cases.separate
+    assert cases.counts.sum() == pytest.approx(500)
+
+
+@given(seeds, st.sampled_from([1e-3, 1, 2000]), st.sampled_from([2, 3, 5]))
+def test_survey_weights_add_no_cases(questionnaire, seed, scale, questions):
+    X, y = questionnaire(1000, seed, questions)
+    weights = scale * np.random.default_rng(seed).lognormal(0, 0.5, 1000)
+    assert find_cases(X, y, np.ceil(weights) if scale > 1 else weights).counts.sum() < 1001
+
+
+def test_a_table_of_counts_is_its_rows_written_out():
+    cells, labels = np.repeat(np.arange(12.0), 2)[:, None], np.tile([0, 1], 12)
+    counts = np.random.default_rng(0).integers(1, 90, 24)
+    short = fold(Rows.of(cells, weights=counts, labels=labels), None, 0)
+    long = fold(Rows.of(cells.repeat(counts, axis=0), labels=labels.repeat(counts)), None, 0)
+    assert short.cases.sum() == pytest.approx(counts.sum())
+    assert_allclose(short.rows.weights, long.rows.weights)
+    assert_array_equal(short.folds, long.folds)
+
+
+def test_subjects_who_share_a_row_are_one_unit(linear):
+    X, y = linear(200)
+    X[199], groups = X[0], np.arange(200) // 2
+    units = find_cases(X, y, groups=groups).units
+    assert len(np.unique(units)) == 99
+    assert units[1] == units[198]
+
+
+@given(seeds, st.integers(2, 5))
+def test_folds_are_stratified_and_keep_units_whole(seed, fold_count):
+    r = np.random.default_rng(seed)
+    labels = r.choice([-1, 0, 1, 2], 100, p=[0.1, 0.6, 0.2, 0.1])
+    folds = deal_folds(np.repeat(range(100), 2), labels.repeat(2), fold_count, seed)
+    assert_array_equal(folds[::2], folds[1::2])
+    assert_array_equal(folds[::2] == NEVER_HELD_OUT, labels < 0)
+    for label in range(3):
+        assert np.ptp(np.bincount(folds[::2][labels == label], minlength=fold_count)) <= 1
+
+
+def test_a_class_of_one_case_is_never_held_out(linear):
+    X, y = linear(60)
+    X[1], y[:2] = X[0], 2
+    folded = fold(Rows.of(X, labels=y), None, 0)
+    assert_array_equal(folded.folds == NEVER_HELD_OUT, folded.rows.labels == 2)

@@ -1,0 +1,56 @@
+"""Signal that a column's value, taken as a measurement, does not show."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import log_loss
+
+from gmmclf import GMMClassifier
+
+
+def excess_loss(X, log_odds, train=3000):
+    """The model, and how far its held-out loss is above that of the true probabilities."""
+    y = np.random.default_rng(1).logistic(size=len(X)) < log_odds
+    model = GMMClassifier().fit(X[:train], y[:train])
+    best = log_loss(y[train:], expit(log_odds[train:]))
+    return model, log_loss(y[train:], model.predict_proba(X[train:])) - best
+
+
+def test_special_codes_each_have_their_own_effect():
+    r = np.random.default_rng(0)
+    X, state = r.normal(size=(6000, 3)), r.choice([0, 1, -1], 6000, p=[0.84, 0.08, 0.08])
+    log_odds = X[:, 1] + X[:, 2] + np.where(state, 1.5 * state, X[:, 0])
+    X[:, 0] = np.choose(state % 3, [X[:, 0], -999, -998])
+    model, excess = excess_loss(X, log_odds)
+    assert excess < 0.01
+    assert model.special_codes_ == {"x0": (-999, -998)}
+    assert (model.typicality(X[state != 0]) < 0.05).mean() < 0.1
+    assert (model.impute(X) == X).all()
+
+
+@pytest.mark.parametrize(
+    "high",
+    [lambda t: t.day_of_week > 4, lambda t: t.hour < 6, lambda t: t.month % 6 < 2],
+    ids=["weekday", "hour", "month"],
+)
+def test_a_dates_cycles_carry_over_to_later_dates(high):
+    hours = np.sort(np.random.default_rng(0).integers(0, 6 * 8766, 6000))
+    when = pd.Timestamp("2015-01-01") + pd.to_timedelta(hours, "h")
+    assert excess_loss(pd.DataFrame({"when": when}), np.where(high(when), 1.4, -1.7))[1] < 0.015
+
+
+def test_whole_numbers_that_are_codes_do_as_well_as_when_declared():
+    r = np.random.default_rng(0)
+    X = pd.DataFrame({"branch": 1000 + 7 * r.integers(100, size=6000), "x": r.normal(size=6000)})
+    log_odds = (r.normal(0, 1.3, 2000)[X["branch"]] + X["x"]).to_numpy()
+    declared = excess_loss(X.astype({"branch": "category"}), log_odds)[1]
+    assert excess_loss(X, log_odds)[1] < min(declared + 0.007, 0.03)
+
+
+def test_a_measurement_in_whole_numbers_and_a_trend_derive_nothing():
+    r = np.random.default_rng(0)
+    age, days = r.integers(18, 90, 4000), r.integers(1500, size=4000)
+    X = pd.DataFrame({"age": age, "when": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")})
+    y = r.logistic(size=4000) < 3 * (age > 40) + days / 400 - 4
+    assert GMMClassifier(1, "diag", shrinkage=1).fit(X, y)._model.schema.derived == ()
