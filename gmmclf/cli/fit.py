@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from gmmclf.cli import options
-from gmmclf.cli.console import say
+from gmmclf.cli.console import say, say_notes
 from gmmclf.cli.paths import check_output
 
 
@@ -40,11 +40,12 @@ def fit(
       gmmclf fit loans.xlsx --target status --categorical branch --weight cases -o loans.gmm
     """
     check_output(output, [table], "a model file")
-    from gmmclf.cli.training import fit_classifier, load_table
+    from gmmclf.cli.training import fit_classifier, fit_notes, load_table
     from gmmclf.files.cells import count, quote_some
 
     data = load_table(table, target, weight, group, features, format)
     model = fit_classifier(data.X, data.outcomes, verbose=progress, **parameters)
+    say_notes(fit_notes(model, data))
     model.save(output)
     click.echo(f"Fitted to {count(len(data.X), 'row')}.")
     click.echo(f"Classes: {quote_some(model.classes_)}")

@@ -1,6 +1,7 @@
 """`gmmclf predict`: apply a saved model to a table, and write CSV."""
 
 import sys
+import warnings
 from contextlib import nullcontext
 from typing import Any
 
@@ -38,6 +39,13 @@ from gmmclf.cli.paths import check_output
     help="The classes' shares in TABLE, if they differ from those in training. Classes left out "
     'divide the rest in their trained proportions. "estimate" finds them from TABLE.',
 )
+@click.option(
+    "--reasons",
+    type=click.IntRange(0, 100),
+    default=0,
+    metavar="N",
+    help="Add the N columns, with the row's values, that speak most for each prediction.",
+)
 @options.format_options("lookalikes")
 @options.progress_option
 def predict(
@@ -48,6 +56,7 @@ def predict(
     costs: tuple[str, ...],
     review_cost: float | None,
     priors: tuple[str, ...],
+    reasons: int,
     format: dict[str, Any],
     progress: bool,
 ) -> None:
@@ -58,52 +67,48 @@ def predict(
     \b
     Examples:
       gmmclf predict loans.gmm applicants.csv --keep id -o scores.csv
-      gmmclf predict loans.gmm applicants.csv --costs bad=5 --review-cost 0.4
+      gmmclf predict loans.gmm applicants.csv --costs bad=5 --review-cost 0.4 --reasons 3
       gmmclf predict loans.gmm applicants.parquet --priors bad=0.1
     """
     check_output(output, [model_file, table], "CSV")
     from tqdm import tqdm
 
     from gmmclf.cli import scoring
-    from gmmclf.cli.class_values import parse_costs, parse_priors
     from gmmclf.files.atomic import atomic_write
-    from gmmclf.files.cells import count
+    from gmmclf.files.cells import count, quote
     from gmmclf.files.features import FeatureReader, needed_columns
     from gmmclf.files.opening import open_table
     from gmmclf.files.output import write_columns
     from gmmclf.files.table import Format
 
+    # The reader counts such rows over the whole table, and the library would for each chunk.
+    warnings.filterwarnings("ignore", ".* level not seen in training")
     model = scoring.load_classifier(model_file)
-    labels = scoring.class_labels(model)
-    decision = {"costs": parse_costs(costs, labels), "review_cost": review_cost}
-    if priors and priors != ("estimate",):
-        model = model.with_priors(parse_priors(priors, labels, model.priors_))
-
-    with open_table(table, needed_columns(model.column_kinds_), Format(**format)) as source:
+    scorer = scoring.ClassScorer(model, costs, review_cost, priors, reasons)
+    needed = needed_columns(scorer.kinds)
+    with open_table(table, needed, Format(**format)) as source:
         kept = source.find_listed(keep)
-        header = scoring.header(model, [source.names[at] for at in kept])
-        reader = FeatureReader(
-            source, model.column_kinds_, model.levels_, verbatim=kept
-        )
-        if priors == ("estimate",) and reader.rows:
-            model = scoring.with_estimated_priors(model, reader)
-        with (
-            nullcontext(sys.stdout.buffer) if output == "-" else atomic_write(output) as stream,
-            # A bar would be torn by rows that scroll past on the same terminal.
-            tqdm(
-                total=reader.rows, unit="row", disable=not progress or stream.isatty(), leave=False
-            ) as bar,
-        ):
-            # The header waits for the first rows, so that a refusal of those writes nothing.
-            pending = [[name] for name in header]
-            for X, chunk in reader:
-                results = scoring.columns(model, X, **decision)
-                write_columns(stream, pending)
-                write_columns(stream, [*results, *(chunk[at] for at in kept)])
-                pending = []
-                bar.update(len(X))
+        header = [*scorer.header, *(source.names[at] for at in kept)]
+        if twice := [name for name in header[len(scorer.header) :] if header.count(name) > 1]:
+            raise ValueError(f"--keep would write two columns called {quote(twice[0])}; rename one")
+        verbatim = kept + source.find_each(needed if reasons else [])
+        reader = FeatureReader(source, scorer.kinds, scorer.levels, verbatim=verbatim)
+    with (
+        nullcontext(sys.stdout.buffer) if output == "-" else atomic_write(output) as stream,
+        # A bar would be torn by rows that scroll past on the same terminal.
+        tqdm(
+            total=reader.rows, unit="row", disable=not progress or stream.isatty(), leave=False
+        ) as bar,
+    ):
+        # The header waits for the first rows, so that a refusal of those writes nothing.
+        pending = [[name] for name in header]
+        for results, cells in scorer.results(reader):
             write_columns(stream, pending)
-            stream.flush()
+            write_columns(stream, [*results, *(cells[at] for at in kept)])
+            pending = []
+            bar.update(len(cells))
+        write_columns(stream, pending)
+        stream.flush()
     say_notes(source.notes)
     if output != "-":
         say(f"wrote {count(reader.rows, 'row')} to {output}")

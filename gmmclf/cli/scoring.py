@@ -1,15 +1,16 @@
 """The columns that `predict` writes."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from gmmclf import GMMClassifier, decide, load
+from gmmclf.cli.class_values import parse_costs, parse_priors
 from gmmclf.cli.console import say_notes
+from gmmclf.cli.reasons import reason_columns
+from gmmclf.cli.set_aside import SetAsideNote
 from gmmclf.encoding.text import as_text
-from gmmclf.files.cells import quote
 from gmmclf.files.features import FeatureReader
 from gmmclf.files.forecasts import PROBABILITY_PREFIX
 
@@ -35,28 +36,55 @@ def with_estimated_priors(model: GMMClassifier, reader: FeatureReader) -> GMMCla
     random = np.random.default_rng(0)
     sample = pd.concat(X[random.random(len(X)) < share] for X, _ in reader)
     priors = model.estimate_priors(_model_input(model, sample))
-    pairs = (
-        f"{label}={prior:.3g}" for label, prior in zip(class_labels(model), priors, strict=True)
-    )
-    say_notes([f"estimated priors: {', '.join(pairs)}"])
+    shares = (f"{label}={p:.3g}" for label, p in zip(class_labels(model), priors, strict=True))
+    say_notes([f"estimated priors: {', '.join(shares)}"])
     return model.with_priors(priors)
 
 
-def header(model: GMMClassifier, kept: Sequence[str]) -> Sequence[str]:
-    """Return the output's column names."""
-    names = ["prediction", *(PROBABILITY_PREFIX + c for c in class_labels(model)), "typicality"]
-    for name in kept:
-        if name in names:
-            raise ValueError(f"--keep would write two columns called {quote(name)}; rename one")
-        names.append(name)
-    return names
+class ClassScorer:
+    """A classifier's results for a table, a chunk at a time."""
 
+    def __init__(
+        self,
+        model: GMMClassifier,
+        costs: Sequence[str],
+        review_cost: float | None,
+        priors: Sequence[str],
+        reasons: int,
+    ) -> None:
+        self._labels = class_labels(model)
+        self._costs, self._review_cost = parse_costs(costs, self._labels), review_cost
+        self._estimates_priors, self._reasons = tuple(priors) == ("estimate",), reasons
+        if priors and not self._estimates_priors:
+            model = model.with_priors(parse_priors(priors, self._labels, model.priors_))
+        self._model, self._set_aside = model, SetAsideNote()
+        self.kinds, self.levels = model.column_kinds_, model.levels_
+        self.header = [
+            "prediction",
+            *(PROBABILITY_PREFIX + label for label in self._labels),
+            "typicality",
+            *(f"reason_{rank + 1}" for rank in range(reasons)),
+        ]
 
-def columns(model: GMMClassifier, X: pd.DataFrame, **decision: Any) -> list[np.ndarray]:
-    """Return the output's columns. `decision` holds the costs for `decide`."""
-    features = _model_input(model, X)
-    proba = model.predict_proba(features)
-    return [decide(proba, class_labels(model), **decision), *proba.T, model.typicality(features)]
+    def results(self, reader: FeatureReader) -> Iterator[tuple[list[np.ndarray], pd.DataFrame]]:
+        """Yield the columns under `header` for each chunk, with the chunk's verbatim cells."""
+        model = self._model
+        if self._estimates_priors and reader.rows:
+            model = with_estimated_priors(model, reader)
+        for X, cells in reader:
+            X = _model_input(model, X)
+            proba = model.predict_proba(X)
+            actions = decide(proba, self._labels, self._costs, self._review_cost)
+            columns = [actions, *proba.T, model.typicality(X)]
+            if self._reasons:
+                typed = pd.DataFrame({name: cells[at] for name, at in reader.positions.items()})
+                columns += reason_columns(
+                    model, self._labels, X, typed, actions, proba, self._reasons
+                )
+            self._set_aside.add(model.set_aside(X), X.index)
+            yield columns, cells
+        for note in self._set_aside.notes:
+            reader.table.note(note)
 
 
 def _model_input(model: GMMClassifier, X: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,8 @@ import pandas as pd
 
 import gmmclf
 from gmmclf.cli.console import say_notes
+from gmmclf.cli.set_aside import SetAsideNote
+from gmmclf.encoding.text import as_text
 from gmmclf.files.cells import count, quote
 from gmmclf.files.labels import UNLABELLED
 from gmmclf.files.outcomes import Outcomes, Roles
@@ -100,6 +102,14 @@ def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) ->
     unlabeled = None if outcomes.labelled.all() else UNLABELLED
     model = gmmclf.GMMClassifier(unlabeled=unlabeled, **parameters)
     return model.fit(X, outcomes.y, sample_weight=outcomes.weights, groups=outcomes.groups)
+
+
+def fit_notes(model: "GMMClassifier", data: TrainingTable) -> list[str]:
+    """Return what the user should know of a model that was fitted to all of `data`."""
+    notes = SetAsideNote().add(model.set_aside_, data.places).notes
+    for name, codes in model.special_codes_.items():
+        notes.append(f"in {quote(name)}, read {', '.join(map(as_text, codes))} as a special code")
+    return notes
 
 
 def _natural_order(name: str) -> tuple[str, str]:

@@ -37,8 +37,6 @@ class Column:
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()
-    # Whether a cell is missing says something about the class, so it is a feature too.
-    flagged: bool = False
     constant: float | str = np.nan  # the one value of an unused column, if it had one
     # The decimal mark or the order of dates that the training text showed, if it showed one.
     spelling: str | None = None

@@ -1,6 +1,5 @@
 """Read the columns that a fitted model needs, a chunk at a time or whole."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
@@ -53,27 +52,29 @@ class FeatureReader(Reader):
             name: partial(_as_level, Vocabulary(texts), missing_marks(texts))
             for name, texts in known.items()
         }
-        self._known = {name: {*texts, None} for name, texts in known.items()}
+        self._known = {name: [*texts, None] for name, texts in known.items()}
         read = {**(extra or {}), **{at: kinds[name] for name, at in self.positions.items()}}
         super().__init__(table, read, chain(*known.values()), verbatim=verbatim)
 
     def __iter__(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """Yield the model's columns and the verbatim cells, both labelled by line or row."""
-        unseen: Counter[str] = Counter()
+        unseen = 0
         examples: dict[str, str] = {}
         for values, cells in self.chunks():
             columns: dict[str, Any] = dict.fromkeys(self._names, np.nan)
             columns |= {name: values[at] for name, at in self.positions.items()}
+            has_new = np.zeros(len(values), bool)
             for name, spell in self._spell.items():
-                columns[name] = map_distinct(spell, columns[name], object)
-                if new := [text for text in columns[name] if text not in self._known[name]]:
-                    unseen[name] += len(new)
-                    examples.setdefault(name, new[0])
+                texts = columns[name] = map_distinct(spell, columns[name], object)
+                has_new |= (is_new := ~pd.Index(texts, dtype=object).isin(self._known[name]))
+                if is_new.any():
+                    examples.setdefault(name, f"{quote(texts[is_new][0])} in {quote(name)}")
+            unseen += int(has_new.sum())
             yield pd.DataFrame(columns, cells.index), cells
-        for name, rows in unseen.items():
+        if unseen:
             self.table.note(
-                f"{quote(name)} has a value that the model has not seen, such as "
-                f"{quote(examples[name])}, in {count(rows, 'row')}; it counts as no evidence"
+                f"a level that the model has not seen gives no evidence in {count(unseen, 'row')}, "
+                f"such as {', '.join(examples.values())}"
             )
 
 
@@ -99,7 +100,7 @@ def read_for_model(
         rows = reader.read_all()
         X = pd.concat([X for X, _ in reader], ignore_index=True)
     outcomes = read_outcomes(table, rows, roles)
-    return TrainingTable(X, outcomes, table.notes, read_carried(table, rows, carry))
+    return TrainingTable(X, outcomes, table.notes, read_carried(table, rows, carry), rows.index)
 
 
 def _as_level(known: Vocabulary, marks: frozenset[str], text: str) -> str | None:

@@ -72,6 +72,7 @@ class Reader:
             for at, spelling in self._spellings.items():
                 read = values[at][spelling.allowed[0]]
                 values[at] = to_datetimes(read) if spelling.dates else read
+            cells = cells.rename_axis(self.table.place_name)
             yield pd.DataFrame(values, cells.index), cells
 
     def read_all(self) -> pd.DataFrame:

@@ -26,16 +26,19 @@ class TrainingTable:
     """Features as floats, dates and categories; outcomes; and notes on how the file was read.
 
     `carried` holds the columns that were asked for beside the features, under the names asked by.
+    `places` are the rows' numbers in the file, and are named "line" or "row".
     """
 
     X: pd.DataFrame
     outcomes: Outcomes
     notes: Sequence[str] = ()
     carried: dict[str, pd.Series] = field(default_factory=dict)
+    places: pd.Index | None = None
 
     def __getitem__(self, rows: np.ndarray) -> "TrainingTable":
         carried = {name: values[rows] for name, values in self.carried.items()}
-        return TrainingTable(self.X[rows], self.outcomes[rows], self.notes, carried)
+        places = None if self.places is None else self.places[rows]
+        return TrainingTable(self.X[rows], self.outcomes[rows], self.notes, carried, places)
 
 
 def read_training_table(
@@ -86,8 +89,8 @@ def read_training_table(
             columns[name] = _column(table, rows, at)
     if not columns:
         raise TableError("; ".join(["the table has no column to learn from", *table.notes]))
-    carried = read_carried(table, rows, carry)
-    return TrainingTable(pd.DataFrame(columns, copy=False), outcomes, table.notes, carried)
+    X, carried = pd.DataFrame(columns, copy=False), read_carried(table, rows, carry)
+    return TrainingTable(X, outcomes, table.notes, carried, rows.index)
 
 
 def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:

@@ -134,8 +134,45 @@ def test_priors_are_what_a_row_without_evidence_gets():
 def test_priors_can_be_estimated(loans):
     mostly_bad = loans[:45].to_csv(index=False)
     plain = predictions("loans.gmm -", mostly_bad)["p_bad"]
-    shifted = predictions("loans.gmm - --priors estimate", mostly_bad)["p_bad"]
-    assert shifted.mean() > plain.mean() + 0.1
+    result = run("predict loans.gmm - --priors estimate", mostly_bad)
+    assert pd.read_csv(io.StringIO(result.stdout))["p_bad"].mean() > plain.mean() + 0.1
+
+
+def test_reasons_speak_for_the_decision_taken(loans):
+    X, model = loans[["city", "income", "since"]], gmmclf.load("loans.gmm")
+    typed = loans.assign(income=loans["income"].map("${:.2f}".format, na_action="ignore"))
+    out = predictions("loans.gmm - --costs bad=9 --reasons 4", typed.to_csv(index=False))
+    assert ((out["prediction"] == "bad") & (out["p_bad"] < 0.5)).sum() > 10
+    toward = model.explain(X, target_class=out["prediction"]).contributions
+    for row, reasons in out.filter(like="reason_").iterrows():
+        names = toward.loc[row].sort_values(ascending=False).loc[lambda value: value > 1e-9].index
+        shown = typed.loc[row].fillna("(blank)").map(str).str.removesuffix(" 00:00:00")
+        expected = [f"{name} = {shown[name]}" for name in names]
+        assert reasons.tolist() == expected + [""] * (4 - len(names))
+
+
+def test_a_row_in_review_is_told_what_pulls_each_way():
+    row = "income,city,since\n-2.0,Genève,\n"
+    out = predictions("loans.gmm - --review-cost 0 --reasons 2", row).iloc[0]
+    assert out["prediction"] == "review"
+    assert out["reason_1"] == "income = -2.0 (for bad)"
+    assert out["reason_2"] == "city = Genève (against bad)"
+
+
+def test_far_cells_and_new_levels_get_one_note_each(loans, monkeypatch):
+    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 100)
+    spoiled = loans.copy()
+    spoiled.loc[[3, 110], "income"] = [-9999, 88888]
+    far = "set aside 2 cells far outside the usual values, as unknown: "
+    far += "-9999 in 'income' (line 5), 88888 in 'income' (line 112)"
+    fitting = run(f"fit - --target status -o m.gmm {QUICK}", spoiled.to_csv(index=False))
+    assert far in fitting.stderr
+    spoiled.loc[[0, 60, 119], "city"] = "Ulm"
+    assert run("predict loans.gmm -", spoiled.to_csv(index=False)).stderr.splitlines() == [
+        "note: a level that the model has not seen gives no evidence in 3 rows, "
+        "such as 'Ulm' in 'city'",
+        f"note: {far}",
+    ]
 
 
 def test_a_header_alone_gives_a_header():
@@ -284,6 +321,4 @@ def test_the_examples_in_the_manual_run():
     for block in re.findall(r"```sh\n(.*?)```", manual, re.DOTALL):
         for line in block.splitlines():
             assert "warning" not in run(line.removeprefix("gmmclf ")).stderr
-    page = Path("report.html").read_text(encoding="utf-8")
-    assert all(text in page for text in ["versicolor", "logistic regression", "5-fold"])
-    assert "Chinstrap" in Path("scores.html").read_text(encoding="utf-8")
+    assert len(pd.read_csv("scores.csv")) == 344

@@ -29,8 +29,7 @@ def test_columns_and_levels_come_in_the_models_spelling():
     assert X["since"].dropna().tolist() == [pd.Timestamp("2024-01-02")] * 2
     assert X["name"].isna().all()
     assert notes == [
-        "'grade' has a value that the model has not seen, such as 'new', in 1 row; "
-        "it counts as no evidence"
+        "a level that the model has not seen gives no evidence in 1 row, such as 'new' in 'grade'"
     ]
 
 
