@@ -7,12 +7,13 @@ from operator import add
 import numpy as np
 from scipy.special import gammaln
 
+from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.kernels import gaussian as kernels
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.rows import KERNEL_LAYOUT, Rows
 from gmmclf.engine.statistics import Stats
-from gmmclf.engine.threads import in_threads
+from gmmclf.engine.threads import in_threads, single_blas_thread
 
 # Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
 _BLOCK_WORK = 40_000_000
@@ -86,15 +87,26 @@ def log_densities(
 
     `at_peak` gives what the row would score if its observed numbers sat on every component's mean.
     """
+    group_weights = np.add.reduceat(mixture.weights, bounds[:-1])
+    log_weights = np.log(mixture.weights / np.repeat(group_weights, np.diff(bounds)))
+    log_norms = _log_norms(tail_dfs, mixture.means.shape[1])
+    out = np.empty((len(tail_dfs), len(bounds) - 1, len(rows)))
+    if isinstance(mixture.covariance, LowRankCovariance):
+        with single_blas_thread():
+            distances, log_determinants = mixture.covariance.distances(mixture.means, rows.numbers)
+        distances *= not at_peak
+        offsets = log_weights[:, None] - log_determinants / 2 + _log_levels(mixture, rows)
+        observed = rows.numbers.shape[1] - rows.holes
+        for t, df in enumerate(tail_dfs):
+            misfits = distances if df == np.inf else (df + observed) * np.log1p(distances / df)
+            joints = offsets - misfits / 2 + log_norms[t, observed]
+            out[t] = np.logaddexp.reduceat(joints, bounds[:-1])
+        return out
     densities = _densities(mixture, rows)
     if at_peak:
         densities = densities._replace(
             precision_cholesky=np.zeros_like(densities.precision_cholesky)
         )
-    group_weights = np.add.reduceat(mixture.weights, bounds[:-1])
-    log_weights = np.log(mixture.weights / np.repeat(group_weights, np.diff(bounds)))
-    log_norms = _log_norms(tail_dfs, mixture.means.shape[1])
-    out = np.empty((len(tail_dfs), len(bounds) - 1, len(rows)))
 
     def score_block(order: np.ndarray) -> None:
         kernels.score(
@@ -117,6 +129,9 @@ def log_densities(
 
 def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """(K, n, d) means and variances of the missing cells under each component; 0 elsewhere."""
+    if isinstance(mixture.covariance, LowRankCovariance):
+        with single_blas_thread():
+            return mixture.covariance.conditionals(mixture.means, rows.numbers)
     means, variances = np.zeros((2, len(mixture.weights), *rows.numbers.shape))
     densities = _densities(mixture, rows)
     kernels.condition(
@@ -129,6 +144,12 @@ def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         variances,
     )
     return means, variances
+
+
+def _log_levels(mixture: Mixture, rows: Rows) -> np.ndarray | float:
+    """(K, n) log p(the row's levels | component). A missing level picks the zeros at the end."""
+    log_shares = np.column_stack([np.log(mixture.level_shares), np.zeros(len(mixture.weights))])
+    return sum((log_shares[:, column] for column in rows.levels.T), 0.0)
 
 
 @lru_cache(maxsize=64)
@@ -149,14 +170,14 @@ def _solved_holes(densities: kernels.Densities, rows: Rows) -> int:
 
 
 def _blocks(order: np.ndarray, mixture: Mixture, visited: int) -> list[np.ndarray]:
-    row_work = (visited + 1) * (mixture.covariance.matrices[0].size + 64)
+    row_work = (visited + 1) * (mixture.covariance.precision_cholesky[0].size + 64)
     size = max(_FEWEST_BLOCK_ROWS, _BLOCK_WORK // row_work // 64 * 64)
     return [order[start : start + size] for start in range(0, max(len(order), 1), size)]
 
 
 def _densities(mixture: Mixture, rows: Rows) -> kernels.Densities:
     covariance = mixture.covariance
-    diagonal = covariance.matrices.ndim == 2
+    diagonal = covariance.precision_cholesky.ndim == 2
 
     def stacked(matrices: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(matrices[:, None] if diagonal else matrices)

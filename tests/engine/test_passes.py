@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from gmmclf.engine import passes
 from gmmclf.engine.covariance import as_covariance
+from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.kernels import lanes
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.matrices import diagonals
@@ -21,7 +22,7 @@ from gmmclf.engine.rows import Rows
 problems = st.tuples(
     st.integers(0, 10**6),
     st.integers(1, 6),
-    st.sampled_from(["full", "tied", "diag"]),
+    st.sampled_from(["full", "tied", "diag", "low rank"]),
     st.sampled_from([0, 0.2, 0.8]),
 )
 
@@ -30,10 +31,15 @@ def make(seed, d, kind, missing, n=70, count=3):
     r = np.random.default_rng(seed)
     roots = r.normal(size=(1 if kind == "tied" else count, d, d + 2))
     covariances = roots @ roots.swapaxes(1, 2)
+    form = as_covariance(diagonals(covariances).copy() if kind == "diag" else covariances)
+    if kind == "low rank":
+        form = LowRankCovariance(
+            0.1 + r.random((1, d)), roots[0, :, :1], 0.5 + r.random(count), roots[:, :, 1:3]
+        )
     mixture = Mixture(
         r.dirichlet(np.ones(count)),
         r.normal(size=(count, d)),
-        as_covariance(diagonals(covariances).copy() if kind == "diag" else covariances),
+        form,
         r.dirichlet(np.ones(3), count),
         r.dirichlet(np.ones(2), count),
     )

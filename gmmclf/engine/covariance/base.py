@@ -70,6 +70,10 @@ class CovarianceModel(ABC):
     def parameter_count(self, components: int, d: int) -> int:
         """The free parameters in all the covariances."""
 
+    def fitted_parameter_count(self, covariance: Covariance, components: int) -> int:
+        """The same for a fitted covariance, which may have chosen its own size."""
+        return self.parameter_count(components, covariance.variances.shape[1])
+
     def regularised(
         self, shrinkage: float = 0.0, decorrelation: float = 0.0, ridge: float = 0.0
     ) -> Self:

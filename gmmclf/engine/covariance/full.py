@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
-from gmmclf.engine.kernels.cholesky import inverse_factors
+from gmmclf.engine.kernels.cholesky import SMALLEST_PIVOT, inverse_factors
 from gmmclf.engine.rows import KERNEL_LAYOUT
+
+# Past this, LAPACK's blocking repays the cost of calling it for each matrix.
+_MOST_KERNEL_COLUMNS = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +20,10 @@ class FullCovariance(Covariance):
 
     @cached_property
     def precision_cholesky(self) -> np.ndarray:
-        return inverse_factors(np.require(self.matrices, np.float64, KERNEL_LAYOUT))
+        matrices = np.require(self.matrices, np.float64, KERNEL_LAYOUT)
+        if matrices.shape[1] <= _MOST_KERNEL_COLUMNS:
+            return inverse_factors(matrices)
+        return np.array([_large_inverse_factor(matrix) for matrix in matrices])
 
     @cached_property
     def precisions(self) -> np.ndarray:
@@ -28,6 +35,14 @@ class FullCovariance(Covariance):
     def draw(self, component: int, count: int, generator: np.random.Generator) -> np.ndarray:
         factor = self.precision_cholesky[min(component, len(self.matrices) - 1)]
         return np.linalg.solve(factor, generator.standard_normal((len(factor), count))).T
+
+
+def _large_inverse_factor(matrix: np.ndarray) -> np.ndarray:
+    """By LAPACK, unless the matrix is singular: only the kernel can lift it."""
+    factor, failed = lapack.dpotrf(matrix, lower=True)
+    if failed or not (factor.diagonal() ** 2 > SMALLEST_PIVOT * matrix.diagonal()).all():
+        return inverse_factors(matrix[None])[0]
+    return np.ascontiguousarray(lapack.dtrtri(factor, lower=True)[0])
 
 
 class Full(CovarianceModel):

@@ -5,7 +5,7 @@ import numpy as np
 from gmmclf.engine.kernels.compiling import compiled
 
 # A pivot below this share of its variance is rounding noise.
-_SMALLEST_PIVOT = 1e-13
+SMALLEST_PIVOT = 1e-13
 
 
 @compiled
@@ -24,7 +24,7 @@ def inverse_factors(covariances: np.ndarray) -> np.ndarray:
             for j in range(d):
                 work[i, j] = covariances[s, i, j] if j <= i else 0.0
         for p in range(d):
-            least = max(_SMALLEST_PIVOT * covariances[s, p, p], 1e-200)
+            least = max(SMALLEST_PIVOT * covariances[s, p, p], 1e-200)
             singular = not work[p, p] > least
             scale = 1 / np.sqrt(least if singular else work[p, p])
             work[p, p] = 1.0

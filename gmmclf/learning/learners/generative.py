@@ -14,7 +14,7 @@ import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.limits import require_room
-from gmmclf.engine.covariance import FULL, CovarianceModel
+from gmmclf.engine.covariance import FULL, Covariance, CovarianceModel
 from gmmclf.engine.covariance.regularisation import CovariancePrior, pooled_covariance
 from gmmclf.engine.em import Run, best_run, run_em
 from gmmclf.engine.matrices import diagonals
@@ -31,6 +31,7 @@ from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.learner import Cost, Fit, Learner
 from gmmclf.learning.learners.few_labels import start_from_clusters
 from gmmclf.learning.learners.level_smoothing import class_level_prior
+from gmmclf.learning.learners.wide import Pooled, Subspace, has_shared_base, own_rank, step_subspace
 from gmmclf.learning.training_set import SearchRows, TrainingSet
 from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, Recipe
@@ -87,7 +88,6 @@ class Generative(Learner):
         assert isinstance(mixture, GaussianPredictive)
         assert model
         batch = batch if member.recipe.uses_unlabelled else labelled(batch)
-        stats = summarize(batch, mixture, label_log_priors(mixture, cls.blind))
         amounts = model.regularisation
         # The variances already hold the ridge, which is taken out to find the batch's.
         variances = (mixture.weights[:, None] * mixture.covariance.variances).sum(axis=0)
@@ -95,8 +95,13 @@ class Generative(Learner):
         least = _LEAST_RIDGE if amounts.shrinkage or amounts.decorrelation else 1e-9
         floor = least * variances + amounts.ridge * variances.sum() / max(len(variances), 1)
         covariance = CovariancePrior(floor, decorrelation=amounts.decorrelation)
-        prior = Prior(model, covariance, level_columns, np.full(len(level_columns), 1e-9))
-        stepped = step(mixture, seen, stats, prior, cls._owners(mixture.table))
+        level_mass, owners = np.full(len(level_columns), 1e-9), cls._owners(mixture.table)
+        prior = Prior(model, covariance, level_columns, level_mass, cls.blind)
+        if has_shared_base(mixture):
+            stepped = step_subspace(mixture, seen, batch, prior, owners)
+        else:
+            stats = summarize(batch, mixture, label_log_priors(mixture, cls.blind))
+            stepped = step(mixture, seen, stats, prior, owners)
         return Fit(
             GaussianPredictive.of(stepped, mixture.tail_df), cls.grouped(stepped, member.recipe)
         )
@@ -110,6 +115,9 @@ class Generative(Learner):
             entries = d * d
             work += len(rows) * d * d / 2 + np.sum(d * d + 3 * missing**3) + 10 * d**3
         count = sum(self.counts)
+        if isinstance(self.model, Subspace):
+            entries = d * (1 + own_rank(len(rows), count, d))
+            work += len(rows) * entries
         return Cost(count, count * (entries + len(data.level_columns)), count * work)
 
     @property
@@ -254,14 +262,23 @@ class Generative(Learner):
                 whole.level_columns,
             ),
         )
-        pooled = pooled_covariance(diagonals(stats.scatter), stats.mass)[0]
-        floor = self._floor(whole) + (0 if plain else _LEAST_RIDGE * pooled)
-        previous = run.mixture.covariance if self.model.name == self.em_model.name else None
-        covariance = self.model.estimate(stats, self.model.prior(stats, floor), previous)
         mixture = GaussianPredictive(
-            weights, stats.means, covariance, level_shares, table, self.tail_df
+            weights, stats.means, self._covariance(run, data), level_shares, table, self.tail_df
         )
         return Fit(mixture, self.grouped(mixture, self.recipe), run.history, run.converged)
+
+    def _covariance(self, run: Run, data: TrainingSet) -> Covariance:
+        stats, floor = run.stats, self._floor(data.whole)
+        if isinstance(self.model, Subspace):
+            rows = data.rows() if self.uses_unlabelled else labelled(data.rows())
+            pool = partial(Pooled.of, rows, run.mixture, self.blind, floor)
+            return data.once((stats, "pooled"), pool).covariance(self.model.regularisation, rows)
+        if not self.em.maximum_likelihood:
+            floor = (
+                floor + _LEAST_RIDGE * pooled_covariance(diagonals(stats.scatter), stats.mass)[0]
+            )
+        previous = run.mixture.covariance if self.model.name == self.em_model.name else None
+        return self.model.estimate(stats, self.model.prior(stats, floor), previous)
 
     def _weights_and_table(self, stats: Stats) -> tuple[np.ndarray, np.ndarray]:
         class_mass = stats.class_mass[:, :-1]

@@ -4,10 +4,12 @@ from dataclasses import replace
 from functools import partial
 
 from gmmclf.engine.covariance import DIAG, FULL, SPHERICAL, TIED, CovarianceModel
+from gmmclf.engine.covariance.factor_analysis import LOW_RANK
 from gmmclf.learning.learner import Candidate
 from gmmclf.learning.learners.criteria import compare_by_criterion
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.learners.shared import Shared
+from gmmclf.learning.learners.wide import SUBSPACE
 from gmmclf.learning.search import Search, resized
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64)
@@ -28,6 +30,11 @@ _AUTO_MODELS = (
     *(FULL.regularised(*amounts) for amounts in _DENSE),
     DIAG.regularised(2.0),
 )
+# The same for a wide table: the base alone, and then with each component's own factors.
+_LOW_RANK_MODELS = tuple(
+    SUBSPACE.regularised(*amounts)
+    for amounts in ((0.0, 0.6), (0.0, 0.01), (0.02, 0.03), (0.2, 0.3), (0.5, 1.0))
+)
 
 
 def search_per_class(search: Search) -> None:
@@ -47,8 +54,11 @@ def _search(search: Search, learner: Generative, costly_from: int, also_supervis
         return compare_by_criterion(search, learner)
     sizes = configuration.counts or learner.sizes(data, _SIZES)
     learner = replace(learner, counts=sizes[0])
-    affordable = FULL if search.affordable(learner, _FIRST_SIZE_ALLOWANCE) else DIAG
-    learner = replace(learner, em_model=configuration.covariance_model or affordable)
+    if _reads_low_rank(search):
+        learner = replace(learner, em_model=DIAG, model=SUBSPACE)
+    else:
+        affordable = FULL if search.affordable(learner, _FIRST_SIZE_ALLOWANCE) else DIAG
+        learner = replace(learner, em_model=configuration.covariance_model or affordable)
     learners = [learner]
     if (data.rows.labels < 0).any():
         semi = replace(learner, uses_unlabelled=True)
@@ -60,6 +70,13 @@ def _search(search: Search, learner: Generative, costly_from: int, also_supervis
         return search.grow(series, sizes, variants, costly_from)
     for counts in sizes:
         search.judge([variant for first in series for variant in variants(resized(first, counts))])
+
+
+def _reads_low_rank(search: Search) -> bool:
+    """Where the likelihood itself is the aim, EM must run with the model that is asked for."""
+    configuration = search.configuration
+    is_open = configuration.covariance_model in (None, LOW_RANK)
+    return search.is_wide and is_open and not configuration.em.maximum_likelihood
 
 
 def _variants(search: Search, candidate: Candidate) -> list[Candidate]:
@@ -77,6 +94,8 @@ def _variants(search: Search, candidate: Candidate) -> list[Candidate]:
 
 
 def _models(search: Search, em_model: CovarianceModel) -> list[CovarianceModel]:
+    if _reads_low_rank(search):
+        return _low_rank_models(search)
     is_open = search.configuration.covariance_model is None and em_model == FULL
     if (shrinkage := search.configuration.em.shrinkage) is not None:
         models = (FULL, TIED, DIAG, SPHERICAL) if is_open else (em_model,)
@@ -85,3 +104,14 @@ def _models(search: Search, em_model: CovarianceModel) -> list[CovarianceModel]:
         return list(_AUTO_MODELS)
     usual = _REGULARISATIONS[DIAG] if em_model.diagonal else _DENSE
     return [em_model.regularised(*amounts) for amounts in _REGULARISATIONS.get(em_model, usual)]
+
+
+def _low_rank_models(search: Search) -> list[CovarianceModel]:
+    shrinkage = search.configuration.em.shrinkage
+    models: list[CovarianceModel] = [*_LOW_RANK_MODELS]
+    if search.configuration.covariance_model is None:
+        models.append(DIAG.regularised(2.0))
+    if shrinkage is None:
+        return models
+    given = (model.regularised(shrinkage, model.regularisation.decorrelation) for model in models)
+    return list(dict.fromkeys(given))

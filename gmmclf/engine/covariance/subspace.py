@@ -1,0 +1,64 @@
+"""Low-rank covariances straight from rows, for tables too wide for scatter matrices.
+
+The leading factors of the pooled covariance, with a diagonal for the rest, are the *base*. Each
+component is then a multiple of the base plus factors of its own, which is probabilistic PCA
+(Tipping and Bishop, 1999) in the coordinates that the base whitens.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import eigh
+
+from gmmclf.engine.covariance.low_rank import LowRankCovariance
+
+
+def leading_factors(rows: np.ndarray, rank: int) -> np.ndarray:
+    """(d, r) loadings L, largest first, for which L L' is nearest to rows' rows."""
+    return rows.T @ _leading_scores(rows, rank)[0]
+
+
+def base_covariance(common: np.ndarray, noise: np.ndarray) -> LowRankCovariance:
+    return LowRankCovariance(noise[None], common, np.ones(1), np.empty((1, len(noise), 0)))
+
+
+def own_factors(
+    base: LowRankCovariance, rows: Sequence[np.ndarray], rank: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each rows[k]' rows[k] as a multiple of the base plus L L': (K,) multiples, (K, d, rank) L.
+
+    Only the noise and the common factors of `base` are read.
+    """
+    units = np.sqrt(base.noise[0])
+    common, d = base.common / units[:, None], len(units)
+    # The inverse square root of I + F F' is I - A A' for these axes A.
+    variances, turn = np.linalg.eigh(common.T @ common)
+    roots = np.sqrt(1 + np.maximum(variances, 0))
+    axes = common @ (turn / np.sqrt(roots * (1 + roots)))
+    multiples, loadings = np.zeros(len(rows)), np.zeros((len(rows), d, rank))
+    for k, own in enumerate(rows):
+        white = own / units
+        white -= white @ axes @ axes.T
+        scores, leading = _leading_scores(white, rank)
+        multiples[k] = max(np.vdot(white, white) - leading.sum(), 0) / max(d - len(leading), 1)
+        excess = np.maximum(1 - multiples[k] / leading, 0)
+        loadings[k, :, : len(leading)] = own.T @ (scores * np.sqrt(excess))
+    return multiples, loadings
+
+
+def _leading_scores(rows: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """(n, r) left singular vectors and their squared values, from the smaller Gram matrix."""
+    n, d = rows.shape
+    size, rank = min(n, d), min(n, d, rank)
+    if not rank:
+        return np.empty((n, 0)), np.empty(0)
+    gram = rows @ rows.T if n <= d else rows.T @ rows
+    # Finding all the eigenvectors is quicker than finding more than a few of them.
+    subset = (size - rank, size - 1) if rank < size / 8 else None
+    values, vectors = eigh(
+        gram, subset_by_index=subset, driver="evr" if subset else "evd", check_finite=False
+    )
+    values, vectors = values[: -rank - 1 : -1], vectors[:, : -rank - 1 : -1]
+    real = values > 1e-12 * max(values[0], 1e-280)
+    values, vectors = values[real], vectors[:, real]
+    return vectors if n <= d else rows @ (vectors / np.sqrt(values)), values
