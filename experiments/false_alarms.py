@@ -1,7 +1,6 @@
 """Print how often the calibration tests reject at 5%, for the tables in docs/calibration.md."""
 
 import numpy as np
-import pandas as pd
 from scipy.special import softmax
 
 from gmmclf.calibration import calibration_test
@@ -43,7 +42,7 @@ def overall_pvalue(options, rng):
 
 
 def least_subgroup_pvalue(options, rng):
-    by = {"tenth": pd.Series(rng.integers(10, size=len(options["y"])))}
+    by = {"tenth": (rng.integers(10, size=len(options["y"])), list("0123456789"))}
     return min(found.pvalue for found in compare_subgroups(Forecast.check(**options), by, 1))
 
 

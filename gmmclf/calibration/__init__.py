@@ -11,7 +11,8 @@ Functions of ``(y, proba)`` share these arguments:
     the column names of a DataFrame that has one for each label.
 ``sample_weight``
     Survey weights: how many cases each row stands for. Intervals, bands and tests allow for
-    unequal weights, and their scale changes nothing.
+    unequal weights, and their scale changes nothing. The exception is a table of counts: whole
+    weights, with one row for each class at each probability. Those count as separate cases.
 ``groups``
     A subject for each row. Intervals, bands and tests then allow for a subject's rows
     being alike.

@@ -1,6 +1,7 @@
 """Checked labels and probabilities, and the yes-or-no events that calibration is judged on."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
-from gmmclf.calibration import inputs, sampling
+from gmmclf.calibration import counts, inputs, sampling
 
 # scikit-learn's clip, so that log losses agree and a zero for the true class stays finite.
 SMALLEST_PROBABILITY = float(np.finfo(float).eps)
@@ -121,13 +122,17 @@ class Event:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Probabilities beside the truth. Rows of zero weight are gone."""
+    """Probabilities beside the truth.
+
+    Rows of zero weight are gone, and a table of counts has a row for each case.
+    """
 
     classes: list
     truth: np.ndarray  # The column of each row's true class.
     proba: np.ndarray
     weight: np.ndarray
     groups: np.ndarray | None
+    rows: np.ndarray  # The position of each row in the input.
 
     @classmethod
     def check(
@@ -137,7 +142,9 @@ class Forecast:
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        subgroups: Sequence[np.ndarray] = (),
     ) -> "Forecast":
+        """``subgroups`` are codes that may split a table of counts into finer cells."""
         values = inputs.check_proba(proba)
         n_rows, n_columns = values.shape
         codes, seen = inputs.factorize(y, n_rows, "y")
@@ -147,13 +154,21 @@ class Forecast:
         values = inputs.in_class_order(values, proba, labels)
         truth = np.array([inputs.position(label, labels, "y") for label in seen])[codes]
         weight = inputs.check_weights(sample_weight, n_rows)
-        kept = slice(None) if weight.all() else weight > 0
-        subjects = None if groups is None else inputs.factorize(groups, n_rows, "groups")[0][kept]
-        return cls(labels, truth[kept], values[kept], weight[kept], subjects)
+        subjects = None if groups is None else inputs.factorize(groups, n_rows, "groups")[0]
+        forecast = cls(labels, truth, values, weight, subjects, np.arange(n_rows))
+        if sample_weight is None:
+            return forecast
+        forecast = forecast[weight > 0]
+        cells = np.column_stack([values, *subgroups])[forecast.rows]
+        if groups is None and counts.is_table_of_counts(cells, forecast.truth, forecast.weight):
+            cases, weight = counts.expand(forecast.weight)
+            return replace(forecast[cases], weight=weight)
+        return forecast
 
     def __getitem__(self, rows: np.ndarray) -> "Forecast":
         groups = None if self.groups is None else self.groups[rows]
-        return Forecast(self.classes, self.truth[rows], self.proba[rows], self.weight[rows], groups)
+        values = self.truth[rows], self.proba[rows], self.weight[rows]
+        return Forecast(self.classes, *values, groups, self.rows[rows])
 
     @property
     def is_binary(self) -> bool:

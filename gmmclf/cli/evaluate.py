@@ -1,7 +1,5 @@
 """`gmmclf evaluate`: validate the classifier on held-out rows, and write the report."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,6 +11,7 @@ from gmmclf.cli.console import as_sentence, report_title, say_notes, show_assess
 from gmmclf.cli.paths import check_output
 
 if TYPE_CHECKING:
+    from gmmclf.files.outcomes import Roles
     from gmmclf.files.training import TrainingTable
 
 _MODEL, _BASELINE = "gmmclf", "logistic regression"
@@ -77,12 +76,14 @@ def evaluate(
     from gmmclf.cli.training import fit_classifier, load_table
 
     times = [] if time is None else [time]
-    assessing.require_not_target(target, [*times, *by])
-    data = load_table(table, target, weight, group, features, format, [*times, *by * (not test)])
+    carried = [*times, *by]
+    assessing.require_not_target(target, carried)
+    data = load_table(
+        table, target, weight, group, features, format, carried if test is None else times
+    )
     from gmmclf import evaluation
-    from gmmclf.files.features import needed_columns, read_for_model
+    from gmmclf.files.features import needed_columns
     from gmmclf.files.outcomes import Roles
-    from gmmclf.files.table import Format
     from gmmclf.report import write_report
 
     # A mistyped class should not wait for the fits.
@@ -94,15 +95,13 @@ def evaluate(
     used = needed_columns(model.column_kinds_) or list(data.X)
     fitters: dict[str, Any] = {_MODEL: fit_mixture, _BASELINE: evaluation.fit_logistic_regression}
     grouped = f", with the rows of each {group} kept together" if group and not test else ""
-    rows, notes = data, []
+    said = len(data.notes)
+    rows = data = evaluation.as_cases(data, used)
+    notes = list(data.notes)
     if test is not None:
-        roles, kinds = Roles(target or "target", weight, group), model.column_kinds_
-        with _naming_the_test_table():
-            rows = read_for_model(
-                test, kinds, model.levels_, Format(**format), roles, [*times, *by]
-            )
-        rows = _in_the_spelling_of(labels, rows)
-        notes = [f"in the test table, {note}" for note in rows.notes]
+        roles = Roles(target or "target", weight, group)
+        rows = evaluation.as_cases(_read_test_table(test, model, roles, format, carried), used)
+        notes += [f"in the test table, {note}" for note in rows.notes]
         baseline = evaluation.fit_logistic_regression(data.X[used], data.outcomes)
         models = {_MODEL: model, _BASELINE: baseline}
         result = evaluation.validate_on(models, data, rows, used, time, folds=folds)
@@ -119,14 +118,14 @@ def evaluate(
         )
         method = f"Every score is from {result.folds}-fold cross-validation"
         if dates := [name for name in data.X if data.X[name].dtype.kind == "M"]:
-            notes = [
+            notes.append(
                 f"the table has the date column {dates[0]!r}, and random folds may flatter the "
                 "model; --time tests it on later rows"
-            ]
+            )
     notes += result.notes
-    say_notes(notes)
+    say_notes(notes[said:])
 
-    rows, notes = rows[result.scored], [*data.notes, *notes]
+    rows = rows[result.scored]
     subgroups = assessing.subgroup_columns(rows.carried, by, features.get("categorical", ()))
     periods = {} if result.periods is None else {f"period of {time}": result.periods}
     assessment = write_report(
@@ -148,19 +147,22 @@ def evaluate(
     show_assessment(assessment, output, as_json, validation=scheme, folds=result.folds, notes=notes)
 
 
-@contextmanager
-def _naming_the_test_table() -> Iterator[None]:
+def _read_test_table(
+    path: str, model: Any, roles: "Roles", format: dict[str, Any], carry: list[str]
+) -> "TrainingTable":
+    """Return the table in the model's columns, with "BAD" or "1.0" as its class "bad" or "1"."""
+    from gmmclf.encoding.text import Vocabulary
+    from gmmclf.files.features import read_for_model
+    from gmmclf.files.table import Format
+
+    kinds, levels = model.column_kinds_, model.levels_
     try:
-        yield
+        test = read_for_model(path, kinds, levels, Format(**format), roles, carry)
     except ValueError as error:
         raise ValueError(f"in the test table: {error}") from error
-
-
-def _in_the_spelling_of(labels: list[str], test: "TrainingTable") -> "TrainingTable":
-    """Return the test table with "BAD" or "1.0" read as the trained class "bad" or "1"."""
-    from gmmclf.encoding.text import Vocabulary
-
-    known = Vocabulary(labels)
+    if test.outcomes.weights is not None:
+        test = test[test.outcomes.weights > 0]
+    known = Vocabulary(model.classes_.tolist())
     spelled = {label: known.find(label) or label for label in set(test.outcomes.y) if label}
     y = test.outcomes.y.copy()
     y[test.outcomes.labelled] = [spelled[label] for label in y[test.outcomes.labelled]]

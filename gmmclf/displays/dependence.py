@@ -51,14 +51,10 @@ class Effect:
     point_of_row: np.ndarray
 
     @property
-    def mean(self) -> pd.Series:
-        """Each class's probability, averaged over the settings by their shares."""
-        return self.points["share"] @ self.proba / self.points["share"].sum()
-
-    @property
     def movement(self) -> pd.Series:
         """How far each class's probability moves: its variance over the settings."""
-        return self.points["share"] @ (self.proba - self.mean) ** 2
+        shares = self.points["share"] / self.points["share"].sum()
+        return shares @ (self.proba - shares @ self.proba) ** 2
 
 
 def column_importance(model: Any, frame: pd.DataFrame, weight: np.ndarray) -> pd.Series:
@@ -88,7 +84,7 @@ def effect(
     if values is None:
         views = [_levels(cells, rows, weight)]
     else:
-        codes = getattr(model, "special_codes_", {}).get(name, ())
+        codes = model.special_codes_.get(name, ())
         views = [_values(values, rows, kind, codes)]
         views += _cycles(values, rows) if kind == "date" and len(rows) else []
     settings = max((list(view) for view in views), key=lambda v: _variance_beyond_noise(v, proba))
@@ -155,9 +151,13 @@ def _cycles(days: np.ndarray, rows: np.ndarray) -> list:
 
 
 def _variance_beyond_noise(settings: list[Setting], proba: np.ndarray) -> float:
-    """The rows' sum of squares between settings, less what as many random settings would give."""
+    """The rows' sum of squares between settings, less what chance would give.
+
+    A cycle is charged double, so that a date that does nothing is shown as a flat trend.
+    """
     between = sum(len(own) * np.sum(proba[own].mean(axis=0) ** 2) for _, own in settings)
-    return float(between - len(settings) * proba.var(axis=0).sum())
+    chances = sum(2 if point["kind"] == "level" else 1 for point, _ in settings)
+    return float(between - chances * proba.var(axis=0).sum())
 
 
 def _spans(values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:

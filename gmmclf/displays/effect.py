@@ -111,9 +111,10 @@ class EffectDisplay:
         self.axes_ = _panels(ax, len(self.effects))
         drawn = [self._classes(each) for each in self.effects]
         top = max(
-            table[classes].max(axis=None)
+            table[label].max()
             for each, classes in zip(self.effects, drawn, strict=True)
             for table in ([each.proba, each.partial] if len(classes) == 1 else [each.proba])
+            for label in classes
         )
         for panel, each, classes in zip(self.axes_, self.effects, drawn, strict=True):
             _draw(panel, each, classes)
@@ -164,7 +165,8 @@ def _draw(ax: Axes, each: Effect, classes: list) -> None:
     curve = each.points.dropna(subset="value")
     dots = each.points.drop(curve.index)
     if len(dots) > _MOST_LEVELS:
-        pull = dots["share"] * ((each.proba - each.mean)[classes] ** 2).sum(axis=1)
+        shares = each.points["share"] / each.points["share"].sum()
+        pull = dots["share"] * sum((each.proba[c] - each.proba[c] @ shares) ** 2 for c in classes)
         dots = dots.loc[pull.nlargest(_MOST_LEVELS).index.sort_values()]
     ticks, labels, places = _place(ax, curve, len(dots))
     names = [drawing.label(text, 14) for text in dots["label"]]

@@ -1,10 +1,17 @@
 """Held-out probabilities from a classifier, and from logistic regression as a baseline."""
 
 from gmmclf.evaluation.baseline import fit_logistic_regression
-from gmmclf.evaluation.schemes import Evaluation, cross_validate, validate_forward, validate_on
+from gmmclf.evaluation.schemes import (
+    Evaluation,
+    as_cases,
+    cross_validate,
+    validate_forward,
+    validate_on,
+)
 
 __all__ = [
     "Evaluation",
+    "as_cases",
     "cross_validate",
     "fit_logistic_regression",
     "validate_forward",

@@ -30,8 +30,8 @@ def fit_logistic_regression(X: pd.DataFrame, outcomes: Outcomes) -> Pipeline:
     X, outcomes = X[outcomes.labelled], outcomes[outcomes.labelled]
     weights = outcomes.weights
     if weights is not None:
-        # As in the mixture, weights that sum to less than the rows are not a tiny sample.
-        weights = weights / min(1.0, weights.mean())
+        # Survey weights in the thousands would switch the penalty off.
+        weights = weights / weights.mean()
     return make_pipeline(columns, LogisticRegression(max_iter=1000)).fit(
         X, outcomes.y, logisticregression__sample_weight=weights
     )

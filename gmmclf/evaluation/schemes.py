@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from tqdm import tqdm
 
+from gmmclf.calibration.counts import expand, is_table_of_counts
 from gmmclf.drawing import spell
+from gmmclf.encoding.cases import Cases, find_cases
+from gmmclf.encoding.folds import deal_folds
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.outcomes import Outcomes
 from gmmclf.files.training import TrainingTable
@@ -49,8 +50,11 @@ def cross_validate(
 ) -> Evaluation:
     """Predict each fold from the others, with the same folds for every model."""
     labelled = outcomes.labelled
-    units, notes = find_units(X, outcomes.groups)
-    fold_of = assign_folds(units, outcomes, folds, seed)
+    cases, notes = _cases(X, outcomes), []
+    units = cases.units
+    if not cases.separate and (copies := len(X) - int(cases.cells.max()) - 1):
+        notes.append(f"found {count(copies, 'repeated row')}; copies share a fold")
+    fold_of = deal_folds(units, _label_numbers(outcomes), folds, seed)
     used = int(fold_of.max()) + 1
     if used < folds:
         notes.append(f"used {used} folds, since there are only that many separate groups of rows")
@@ -110,7 +114,7 @@ def validate_forward(
     classes = np.unique(outcomes.y[labelled])
     scored = np.any([test for _, test in splits], axis=0)
     # Rows of different times are different cases, whatever else they share.
-    units = find_units(pd.concat([X, time.set_axis(X.index)], axis=1, ignore_index=True), groups)[0]
+    units = _cases(pd.concat([X, time], axis=1, ignore_index=True), outcomes).units
     proba = _held_out(fitters, X, outcomes, splits, classes, progress)
     periods = pd.Categorical.from_codes(period[scored], names, ordered=True)
     dependent = _groups(units, outcomes, scored)
@@ -138,8 +142,10 @@ def validate_on(
     if new := [label for label in classes if label not in known]:
         notes.append(f"the training table has no row of {quote_some(new)}")
     X = _with_categories_of(taught.X[used], test.X)
-    units = find_units(pd.concat([taught.X[used].astype(X[used].dtypes), X[used]]), None)[0]
-    if seen := int(np.isin(units[len(taught.X) :][scored], units[: len(taught.X)]).sum()):
+    both = pd.concat([taught.X[used].astype(X[used].dtypes), X[used][scored]])
+    cases = _cases(both, Outcomes(np.append(taught.outcomes.y, test.outcomes.y[scored])))
+    seen = int(np.isin(cases.cells[len(taught.X) :], cases.cells[: len(taught.X)]).sum())
+    if seen and not cases.separate:
         notes.append(
             f"the training table has copies of {count(seen, 'test row')}, which flatter the scores"
         )
@@ -155,8 +161,30 @@ def validate_on(
             )
     n_taught = int(taught.outcomes.labelled.sum())
     proba = {name: _predict(model, X[scored], classes, n_taught) for name, model in models.items()}
-    groups = _groups(find_units(X[used], test.outcomes.groups)[0], test.outcomes, scored)
+    groups = _groups(_cases(X[used], test.outcomes).units, test.outcomes, scored)
     return Evaluation(classes, proba, scored, groups, 1, notes, periods)
+
+
+def as_cases(table: TrainingTable, used: list[str]) -> TrainingTable:
+    """A table of counts with a row for each case, or any other table as it is.
+
+    Holding out a whole row of counts would leave only the other classes to learn its cell from.
+    """
+    outcomes = table.outcomes
+    if outcomes.weights is None or outcomes.groups is not None:
+        return table
+    carried = table.carried.values()
+    cases = _cases(pd.concat([table.X[used], *carried], axis=1, ignore_index=True), outcomes)
+    labels = _label_numbers(outcomes) + 1
+    if not (cases.separate and is_table_of_counts(cases.cells, labels, outcomes.weights)):
+        return table
+    rows, weights = expand(outcomes.weights)
+    return TrainingTable(
+        table.X.iloc[rows].reset_index(drop=True),
+        Outcomes(outcomes.y[rows], weights),
+        [*table.notes, f"read the weights as counts of {weights.sum():,.0f} separate cases"],
+        {name: values.iloc[rows].reset_index(drop=True) for name, values in table.carried.items()},
+    )
 
 
 def periods_of(time: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
@@ -215,6 +243,14 @@ def _predict(model: Any, X: pd.DataFrame, classes: np.ndarray, n_taught: int) ->
     return proba
 
 
+def _label_numbers(outcomes: Outcomes) -> np.ndarray:
+    return pd.factorize(pd.Series(outcomes.y).where(outcomes.labelled), sort=True)[0]
+
+
+def _cases(X: pd.DataFrame, outcomes: Outcomes) -> Cases:
+    return find_cases(X, _label_numbers(outcomes), outcomes.weights, outcomes.groups)
+
+
 def _groups(units: np.ndarray, outcomes: Outcomes, scored: np.ndarray) -> np.ndarray | None:
     is_dependent = outcomes.groups is not None or len(np.unique(units)) < 0.95 * len(units)
     return units[scored] if is_dependent else None
@@ -229,55 +265,3 @@ def _with_categories_of(taught: pd.DataFrame, test: pd.DataFrame) -> pd.DataFram
         for name, column in taught.select_dtypes("category").items()
     }
     return test.astype(dtypes)
-
-
-def find_units(X: pd.DataFrame, groups: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
-    """Number the sets of rows that must share a fold: a row's copies, and a subject's rows.
-
-    The numbers follow the rows' content, so the folds do not depend on the order of the rows.
-    """
-    ranks = np.zeros(len(X), dtype=np.int64)
-    combinations, finely_measured = 1, False
-    for name in X:
-        codes, values = pd.factorize(X[name], sort=True, use_na_sentinel=False)
-        ranks = np.unique(ranks * len(values) + codes, return_inverse=True)[1]
-        combinations *= len(values)
-        finely_measured |= len(values) > 50 and X[name].dtype.kind in "fM"
-    distinct = int(ranks.max()) + 1
-
-    # Where the columns allow few combinations, different cases have equal rows by chance, and
-    # new cases will too. Holding out all the copies would test a task that nobody faces.
-    if not finely_measured and 10 * distinct >= combinations:
-        return (ranks.argsort(kind="stable").argsort() if groups is None else groups), []
-    notes = []
-    if distinct < len(X):
-        notes.append(f"found {count(len(X) - distinct, 'repeated row')}; copies share a fold")
-    if groups is None:
-        return ranks, notes
-    nodes = distinct + int(groups.max()) + 1
-    links = coo_array((np.ones(len(X)), (ranks, distinct + groups)), shape=(nodes, nodes))
-    joined = connected_components(links.tocsr(), directed=False)[1][ranks]
-    # A row that is common among subjects would chain most of them into one fold.
-    if np.bincount(joined).max() > max(len(X) / 5, np.bincount(groups).max()):
-        return groups, []
-    return joined, notes
-
-
-def assign_folds(units: np.ndarray, outcomes: Outcomes, folds: int, seed: int) -> np.ndarray:
-    """Return each row's fold, stratified by class, or -1 for a row that is never held out.
-
-    Units are dealt to the folds in turn, class by class and largest first. A unit with several
-    classes counts under its rarest. scikit-learn's grouped splitter takes a Python step for each
-    group and fold, which is too slow when nearly every row is its own group.
-    """
-    labelled = outcomes.labelled
-    classes, _ = pd.factorize(outcomes.y[labelled], sort=True)
-    rarity = np.bincount(classes).argsort(kind="stable").argsort()
-    sizes = np.bincount(units[labelled], minlength=units.max() + 1)
-    strata = np.full(len(sizes), len(rarity))
-    np.minimum.at(strata, units[labelled], rarity[classes])
-    order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), -sizes, strata))
-    order = order[: np.count_nonzero(sizes)]
-    fold_of = np.full(len(sizes), -1)
-    fold_of[order] = np.arange(len(order)) % folds
-    return fold_of[units]

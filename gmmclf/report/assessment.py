@@ -1,7 +1,7 @@
 """Assess one or several models' probabilities on the same rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from gmmclf.report.evidence import Evidence, gather
 from gmmclf.report.export import as_dict, as_text
 from gmmclf.report.findings import Findings
 from gmmclf.report.scores import base_rate_scores, scores
+from gmmclf.report.slicing import slice_column
 from gmmclf.report.subgroups import compare_subgroups
 from gmmclf.report.verdict import Verdict, judge
 
@@ -57,7 +58,9 @@ def assess(
     if not named:
         raise ValueError("proba is an empty dict; give at least one model's probabilities")
     first, *_ = named
-    subject = Forecast.check(y, named[first], classes, sample_weight, groups)
+    sliced = {name: slice_column(values) for name, values in _columns(by, np.shape(y)[0]).items()}
+    codes = [codes for codes, _ in sliced.values()]
+    subject = Forecast.check(y, named[first], classes, sample_weight, groups, codes)
     counts = np.bincount(subject.truth, minlength=len(subject.classes))
     if np.count_nonzero(counts) < 2:
         only = subject.classes[counts.argmax()]
@@ -67,11 +70,12 @@ def assess(
         raise ValueError("every row is in one group; intervals need at least two groups")
     matrix = None if costs is None else cost_matrix(costs, subject.classes)
     shown = _shown_class(subject, pos_label, matrix)
-    columns = _subgroup_columns(by, inputs.check_weights(sample_weight, np.shape(y)[0]) > 0)
 
     def on_the_same_rows(values: ArrayLike, name: str) -> Forecast:
         try:
-            return Forecast.check(y, values, subject.classes, sample_weight, groups)
+            return replace(
+                subject, proba=Forecast.check(y, values, subject.classes).proba[subject.rows]
+            )
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
 
@@ -84,13 +88,13 @@ def assess(
         models=models,
         base_rate=base_rate_scores(subject),
         training=None if training is None else scores(training),
-        subgroups=compare_subgroups(subject, columns, shown),
+        subgroups=compare_subgroups(subject, sliced, shown),
         classes=subject.classes,
         shown_class=shown,
         class_counts=counts,
         n_groups=n_groups,
         effective_rows=effective_count(subject.weight),
-        is_weighted=sample_weight is not None,
+        is_weighted=bool((subject.weight != 1).any()),
     )
     return Assessment(**vars(findings), verdict=judge(findings))
 
@@ -107,8 +111,8 @@ def _shown_class(forecast: Forecast, pos_label: Any, costs: np.ndarray | None) -
     return forecast.classes[column]
 
 
-def _subgroup_columns(by: Any, is_kept: np.ndarray) -> dict[str, pd.Series]:
-    """The columns of ``by`` under their names, without the rows of zero weight."""
+def _columns(by: Any, n_rows: int) -> dict[str, pd.Series]:
+    """The columns of ``by`` under their names."""
     if by is None:
         return {}
     if hasattr(by, "columns"):
@@ -116,9 +120,9 @@ def _subgroup_columns(by: Any, is_kept: np.ndarray) -> dict[str, pd.Series]:
     elif not isinstance(by, Mapping):
         by = {getattr(by, "name", None) or "subgroup": by}
     for values in by.values():
-        if np.shape(values) != is_kept.shape:
+        if np.shape(values) != (n_rows,):
             raise ValueError(
-                f"by must hold one value for each of the {len(is_kept)} rows, got shape "
+                f"by must hold one value for each of the {n_rows} rows, got shape "
                 f"{np.shape(values)}; a column's name works only together with model and X"
             )
-    return {str(name): pd.Series(values)[is_kept] for name, values in by.items()}
+    return {str(name): pd.Series(values) for name, values in by.items()}

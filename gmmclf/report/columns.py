@@ -19,6 +19,7 @@ class ColumnsView:
     effects: list[Effect]
     target_class: Any
     signs: list[Sign]
+    set_aside: dict[str, pd.DataFrame]  # The far cells of the training rows, and of these rows.
 
 
 def view_columns(
@@ -39,4 +40,9 @@ def view_columns(
     if target_class is not None:
         happened = truth == model.classes_.tolist().index(target_class)
         signs = strongest_signs(effects, target_class, happened, weight)
-    return ColumnsView(importance, effects, target_class, signs)
+    trained, given = model.set_aside_, model.set_aside(frame)
+    set_aside = {"in training": trained}
+    if not given[["column", "value"]].equals(trained[["column", "value"]]):
+        set_aside["in these rows"] = given
+    set_aside = {place: cells for place, cells in set_aside.items() if len(cells)}
+    return ColumnsView(importance, effects, target_class, signs, set_aside)

@@ -104,7 +104,7 @@ def view_mixture(
 
 
 def _members(table: pd.DataFrame) -> pd.DataFrame:
-    members = table.assign(kind=table.get("kind", "gaussian")).groupby("member")
+    members = table.groupby("member")
     return members.agg(weight=("weight", "sum"), size=("weight", "size"), kind=("kind", "first"))
 
 

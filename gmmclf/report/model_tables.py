@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from gmmclf.drawing import spell
 from gmmclf.report.mixture import MixtureView
 from gmmclf.report.tables import largest
 from gmmclf.report.wording import amount
 
+_FEW = 5
 _SETTINGS = {
     "weight": "Weight",
     "n_components": "Size",
@@ -26,6 +28,18 @@ def class_table(view: MixtureView) -> tuple[list, np.ndarray]:
     """The classes that the listed components claim most, and those columns of the table."""
     kept = largest(view.claims.sum(axis=0))
     return [view.classes[c] for c in kept], view.claims[:, kept]
+
+
+def far_cells(cells: pd.DataFrame) -> list[tuple[str, int, list[str]]]:
+    """For each column of the cells that were set aside: their number, and the first few."""
+    return [
+        (
+            name,
+            len(own),
+            [f"{spell(c.value)} in row {c.row + 1:,}" for c in own[:_FEW].itertuples()],
+        )
+        for name, own in cells.groupby("column", sort=False)
+    ]
 
 
 def kept_candidates(view: MixtureView) -> pd.DataFrame:

@@ -7,6 +7,9 @@ import numpy as np
 
 from gmmclf.displays.dependence import Effect, spell_value
 
+# Even a useless column has a strongest sign. Under this share of the first, it is left out.
+_NEGLIGIBLE = 0.02
+
 
 @dataclass(frozen=True)
 class Sign:
@@ -35,8 +38,9 @@ def strongest_signs(
     effects: list[Effect], label: Any, happened: np.ndarray, weight: np.ndarray
 ) -> list[Sign]:
     """Each column's strongest sign of the class ``label``, the strongest first."""
-    found = [_strongest(effect, label, happened, weight) for effect in effects]
-    return sorted(filter(None, found), key=lambda sign: -sign.strength)
+    found = filter(None, (_strongest(effect, label, happened, weight) for effect in effects))
+    signs = sorted(found, key=lambda sign: -sign.strength)
+    return [sign for sign in signs if sign.strength >= _NEGLIGIBLE * signs[0].strength]
 
 
 def _strongest(effect: Effect, label: Any, happened: np.ndarray, weight: np.ndarray) -> Sign | None:

@@ -11,7 +11,6 @@ from gmmclf.calibration.forecast import Event, Forecast
 from gmmclf.calibration.sampling import rows_by_value
 from gmmclf.calibration.totals import Totals, totals
 from gmmclf.report.scores import LEVEL, Estimate, scores
-from gmmclf.report.slicing import slice_column
 
 _THIRDS = ("lowest", "middle", "highest")
 
@@ -35,18 +34,20 @@ class Subgroup:
     scores: dict[str, Estimate]
 
 
-def compare_subgroups(forecast: Forecast, by: Mapping[str, pd.Series], shown: Any) -> list:
-    """Every subgroup of every column of ``by``. ``shown`` is the class on show."""
+def compare_subgroups(
+    forecast: Forecast, by: Mapping[str, tuple[np.ndarray, list[str]]], shown: Any
+) -> list[Subgroup]:
+    """``by`` holds each column as ``slice_column`` gives it. ``shown`` is the class on show."""
     found = []
-    for column, values in by.items():
-        codes, names = slice_column(values)
+    for column, (all_codes, names) in by.items():
+        present, codes = np.unique(all_codes[forecast.rows], return_inverse=True)
         # Where the subgroups are the groups, a group's own bias is the fault under test.
         whole = replace(forecast, groups=None) if _are_groups(codes, forecast) else forecast
         main = whole.event(shown if whole.is_binary else None)
         classes = [main] if whole.is_binary else whole.class_events
-        for name, rows in zip(names, rows_by_value(codes), strict=True):
+        for code, rows in zip(present, rows_by_value(codes), strict=True):
             tested = _test(main[rows], [event[rows] for event in classes])
-            found.append(Subgroup(column, name, *tested, scores(whole[rows])))
+            found.append(Subgroup(column, names[code], *tested, scores(whole[rows])))
     corrected = holm(np.array([subgroup.pvalue for subgroup in found]))
     return [replace(s, pvalue=float(p)) for s, p in zip(found, corrected, strict=True)]
 

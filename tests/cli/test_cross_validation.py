@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -9,8 +9,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from gmmclf.encoding.cases import find_cases
+from gmmclf.encoding.folds import deal_folds
 from gmmclf.evaluation import cross_validate, fit_logistic_regression, validate_forward
-from gmmclf.evaluation.schemes import assign_folds, find_units
 from gmmclf.files.outcomes import Outcomes
 
 
@@ -32,7 +33,8 @@ def accuracy_of_memorising(X, outcomes):
 
 def test_it_agrees_with_scikit_learn_on_the_same_folds():
     X, y = noise(60)
-    folds = PredefinedSplit(assign_folds(find_units(X, None)[0], Outcomes(y), 5, seed=0))
+    labels = (y == "b").astype(int)
+    folds = PredefinedSplit(deal_folds(find_cases(X, labels).units, labels, 5, seed=0))
     model = make_pipeline(StandardScaler(), LogisticRegression())
     expected = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
     np.testing.assert_allclose(baseline(X, Outcomes(y)).proba["model"], expected, atol=1e-9)
@@ -56,7 +58,8 @@ def test_a_subjects_rows_do_not_leak():
 def test_a_copy_joins_two_subjects():
     X = noise(60)[0]
     X.iloc[2] = X.iloc[0]
-    units, notes = find_units(X, np.arange(60) // 2)
+    result = baseline(X, Outcomes(noise(60)[1], groups=np.arange(60) // 2))
+    units, notes = result.groups, result.notes
     assert len(set(units[:4])) == 1
     assert len(set(units)) == 29
     assert "1 repeated row" in notes[0]
@@ -65,7 +68,7 @@ def test_a_copy_joins_two_subjects():
 def test_a_row_common_to_all_subjects_does_not_join_them():
     X = noise(80)[0]
     X.iloc[::8] = 0.0
-    assert len(set(find_units(X, np.arange(80) // 8)[0])) == 10
+    assert len(set(baseline(X, Outcomes(noise(80)[1], groups=np.arange(80) // 8)).groups)) == 10
 
 
 def test_copies_count_as_one_case_in_the_intervals():
@@ -80,15 +83,20 @@ def test_rows_that_are_equal_by_chance_are_spread_over_the_folds():
     assert accuracy_of_memorising(X, Outcomes(y)) == 1
 
 
-@settings(max_examples=30, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.sampled_from("abc"), min_size=5, max_size=40), st.integers(2, 5))
-def test_folds_are_stratified_whatever_the_row_order(labels, folds):
-    X, y = noise(len(labels))[0].assign(w=lambda X: X["u"] * 2), np.array(labels)
-    fold_of = assign_folds(find_units(X, None)[0], Outcomes(y), folds, seed=0)
-    for rows in [y == label for label in labels] + [y == y]:
-        assert np.ptp(np.bincount(fold_of[rows], minlength=folds)) <= 1
-    backwards = assign_folds(find_units(X[::-1], None)[0], Outcomes(y[::-1]), folds, seed=0)
-    assert backwards[::-1].tolist() == fold_of.tolist()
+def test_the_order_of_the_rows_changes_nothing():
+    X, y = noise(40)
+    backwards = baseline(X[::-1], Outcomes(y[::-1])).proba["model"]
+    np.testing.assert_allclose(backwards[::-1], baseline(X, Outcomes(y)).proba["model"])
+
+
+def test_many_loans_with_coarse_columns_are_separate_cases():
+    rng = np.random.default_rng(0)
+    sizes = {"grade": 7, "term": 2, "home": 3, "purpose": 12, "years": 11, "amount": 30}
+    X = pd.DataFrame({name: rng.geometric(0.5, 16_000).clip(max=n) for name, n in sizes.items()})
+    y = np.where(rng.random(16_000) < 0.05 * X["grade"], "bad", "good").astype(object)
+    assert X.duplicated().mean() > 0.8
+    result = baseline(X, Outcomes(y), folds=2)
+    assert (result.groups, result.notes) == (None, [])
 
 
 def test_classes_rarer_than_the_folds_get_probabilities():

@@ -111,6 +111,32 @@ def test_report_names_the_subgroup_that_is_off_and_decides_by_costs():
     assert "By region" in run("report p.csv --target status --by region").stdout
 
 
+@pytest.mark.usefixtures("without_drawing")
+@pytest.mark.parametrize("design", ["copies", "weights"])
+def test_neither_copies_nor_survey_weights_give_noise_any_skill(design):
+    rng = np.random.default_rng(0)
+    answers = pd.DataFrame(rng.choice(list("abcd"), (1000, 5))).add_prefix("q")
+    answers["status"] = np.where(rng.random(1000) < 1 / 3, "bad", "good")
+    answers["w"] = np.rint(2000 * rng.lognormal(0, 0.5, 1000))
+    pd.concat([answers] * (3 if design == "copies" else 1)).to_csv("noise.csv", index=False)
+    option = "--drop w" if design == "copies" else "--weight w"
+    found = results(f"evaluate noise.csv --target status --components 8 --folds 2 {option}")
+    assert not found["verdict"]["has_skill"]
+    assert abs(found["skill"]["log_loss"]["value"]) < 0.03
+
+
+@pytest.mark.usefixtures("without_drawing")
+def test_a_table_of_counts_is_held_out_case_by_case():
+    cells = pd.MultiIndex.from_product([list("abc"), list("xy"), ["bad", "good"]])
+    table = cells.to_frame(name=["grade", "term", "status"])
+    table["n"] = [10, 190, 20, 180, 40, 160, 60, 140, 100, 100, 130, 70]
+    table.to_csv("counts.csv", index=False)
+    found = results(f"evaluate counts.csv {QUICK} --weight n --folds 2")
+    assert (found["n_rows"], found["n_groups"]) == (1200, None)
+    assert found["verdict"]["has_skill"]
+    assert found["verdict"]["calibrated"]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -99,6 +99,12 @@ def test_a_date_is_shown_by_its_trend_or_by_its_cycle():
     assert trend.partial[1].round(9).is_monotonic_increasing
 
 
+def test_classes_may_be_truth_values(blobs):
+    X, y = blobs
+    display = draw(GMMClassifier(**QUICK).fit(X, y == 1), X, 0, target_class=False)
+    assert display.ax_.lines[0].get_ydata()[[0, -1]] == pytest.approx([1, 0], abs=0.01)
+
+
 def test_an_array_of_three_classes_gets_a_line_for_each(clusters):
     X, y = clusters(150)
     display = draw(GMMClassifier(**QUICK).fit(X, y), X, [0, "x3"])

@@ -86,6 +86,16 @@ def test_placeholder_dates_and_huge_units_are_profiled(tmp_path):
     assert "1.46e+200" in page
 
 
+def test_the_cells_that_were_set_aside_are_listed(tmp_path, blobs):
+    rows, y = blobs
+    rows[6, 1] = 9999999
+    model = GMMClassifier(1, max_members=1).fit(rows, y)
+    rows[[6, 10], 1] = 0, -88888
+    write_report(tmp_path / "r.html", y, model.predict_proba(rows), model=model, X=rows)
+    page = " ".join(re.sub("<.*?>", " ", (tmp_path / "r.html").read_text("utf-8")).split())
+    assert "x1 1 in training 9999999 in row 7 x1 1 in these rows -88888 in row 11" in page
+
+
 def test_a_test_set_has_no_training_gap(tmp_path):
     model = GMMClassifier.textbook(1).fit(X[::2, :1], Y[::2])
     rows = X[1::2, :1]

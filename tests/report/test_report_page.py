@@ -40,8 +40,8 @@ def test_subgroups_costs_and_the_footer(tmp_path):
 
     page = written(Y, by={"<b>": list("aaabbb")}, costs={"no": 4}, settings={"Batch": "<7>"})
     assert "By &lt;b&gt;" in section(page, "subgroups")
-    assert " a 3 rows 56.7% 66.7% " in section(page, "subgroups")
-    assert " 80% 16.7% 33.3% 100% 0.333" in section(page, "costs")
+    assert " a 3 rows 43.3% 33.3% " in section(page, "subgroups")
+    assert " 20% 83.3% 100% 60% 0.333" in section(page, "costs")
     assert "no 3 0 100% yes 2 1 33.3%" in section(page, "confusion")
     assert f"Written on {datetime.date.today()} by gmmclf {version('gmmclf')}" in page
     assert "<dt>Batch</dt><dd>&lt;7&gt;</dd>" in page

@@ -65,7 +65,9 @@ def test_many_small_subgroups_of_a_rare_class_raise_few_false_alarms():
     for _ in range(40):
         p = expit(rng.normal(-4.5, 1, 1500))
         forecast = Forecast.check(rng.random(1500) < p, p)
-        found = compare_subgroups(forecast, {"b": pd.Series(rng.integers(15, size=1500))}, True)
+        found = compare_subgroups(
+            forecast, {"b": slice_column(pd.Series(np.arange(1500) % 15))}, True
+        )
         alarms += any(subgroup.pvalue <= 0.05 for subgroup in found)
     assert alarms <= binom.ppf(0.99, 40, 0.05)
 
@@ -74,6 +76,23 @@ def test_subgroups_that_are_the_groups_are_still_tested():
     y, p, region = loans()
     result = assess(y, np.where(region == "north", p / 2, p), groups=region, by=region)
     assert flagged(result) == ["north"]
+
+
+@pytest.mark.parametrize("by", [None, "region"])
+def test_a_table_of_counts_says_what_its_rows_would(by):
+    y, p, region = loans()
+    rows = pd.DataFrame({"y": y, "p": (1.3 * p).round(1).clip(0.1, 0.9), "region": region})
+    table = rows.groupby(["y", "p", *filter(None, [by])], as_index=False).size()
+    counted = assess(table["y"], table["p"], sample_weight=table["size"], by=table.get(by))
+    assert counted.summary() == assess(rows["y"], rows["p"], by=rows.get(by)).summary()
+    assert not counted.verdict.calibrated
+
+
+def test_whole_survey_weights_are_not_taken_for_counts():
+    y, p, _ = loans(30)
+    for proba in (p, p.round(1).clip(0.1, 0.9)):
+        heavy = assess(y, proba, sample_weight=np.full(30, 2000))
+        assert heavy.summary() == assess(y, proba).summary()
 
 
 def test_holms_correction_by_hand():
@@ -100,7 +119,7 @@ def test_every_row_is_in_a_subgroup_whatever_the_column():
     for subgroups in result.subgroups_by_column.values():
         assert sum(subgroup.totals.count for subgroup in subgroups) == 590
     json.dumps(result.to_dict(), allow_nan=False)
-    assert "30 least calibrated of 200" in result.summary()
+    assert f"30 least calibrated of {len(subgroups)} " in result.summary()
 
 
 @given(st.lists(st.integers(0, 12), min_size=1, max_size=60), st.integers(1, 6))
