@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from gmmclf import calibration
     from gmmclf.decisions import decide
     from gmmclf.diagnosis import diagnose
+    from gmmclf.displays.effect import EffectDisplay
     from gmmclf.estimators.classifier import GMMClassifier
     from gmmclf.estimators.mixture import GaussianMixture
     from gmmclf.estimators.loading import load
     from gmmclf.report import write_report
 
 __all__ = [
+    "EffectDisplay",
     "GMMClassifier",
     "GaussianMixture",
     "calibration",
@@ -24,6 +26,7 @@ __all__ = [
 
 # Names load on first use, so that `gmmclf --help` does not wait for scikit-learn.
 _HOMES = {
+    "EffectDisplay": "displays.effect",
     "GMMClassifier": "estimators.classifier",
     "GaussianMixture": "estimators.mixture",
     "decide": "decisions",

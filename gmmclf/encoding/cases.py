@@ -20,6 +20,7 @@ from scipy.sparse.csgraph import connected_components
 
 # With so few cells none can be held out whole, and remembering them all gains little.
 _FEW_CELLS = 32
+_FEW_VALUES = 6
 # The excess agreement of equal rows' labels (an intraclass correlation) that real differences
 # between neighbouring cells can explain; and more, if it inflates variances by little.
 _SLIGHT_AGREEMENT = 0.1
@@ -86,12 +87,14 @@ def _judge(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple[bool
     if sizes.max() < 2:
         return False, len(sizes)
     agreement = _excess_agreement(keys, tallies)
-    fills_grid = sum(np.log(len(np.unique(key))) for key in keys.T) < np.log(len(keys)) + 1e-9
     if len(keys) <= _FEW_CELLS:
+        choices = np.array([len(np.unique(key)) for key in keys.T], float)
+        is_truth_table = choices.max() <= _FEW_VALUES and np.log(choices).sum() < np.log(
+            len(keys) + 0.5
+        )
         # Heavy rows whose cells show a single class may be single cases with survey weights.
-        if fills_grid and (not mixed.any() or mixed.mean() >= 0.5):
-            return True, sizes.sum()
-        if mixed.mean() >= 0.5 or (agreement is not None and not aggregated and mixed.any()):
+        counted = mixed.mean() >= 0.5 or (is_truth_table and not mixed.any())
+        if counted or (agreement is not None and not aggregated and mixed.any()):
             return True, sizes.sum()
     if agreement is None:
         return False, len(sizes)

@@ -14,6 +14,7 @@ from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import Covariance
 from gmmclf.engine.covariance.diagonal import DiagonalCovariance
+from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.member import Member
@@ -113,6 +114,8 @@ def _check_gaussians(mixture: Mixture, d: int, levels: int, classes: int) -> Non
 
 
 def _check_covariance(covariance: Covariance, count: int, d: int) -> None:
+    if isinstance(covariance, LowRankCovariance):
+        return _check_low_rank(covariance, count, d)
     matrices = covariance.matrices
     _require(len(matrices) in (1, count), "the count of covariances")
     axes = 1 if isinstance(covariance, DiagonalCovariance) else 2
@@ -122,6 +125,15 @@ def _check_covariance(covariance: Covariance, count: int, d: int) -> None:
         deviations = np.sqrt(np.maximum(covariance.variances, 1e-300))
         correlations = matrices / deviations[:, :, None] / deviations[:, None, :]
         _require(np.linalg.eigvalsh(correlations).min() > -1e-6, "a covariance")
+
+
+def _check_low_rank(covariance: LowRankCovariance, count: int, d: int) -> None:
+    size, noises = len(covariance.scales), len(covariance.noise)
+    _require(size in (1, count) and noises in (1, size), "the count of covariances")
+    _numbers("a covariance's noise", covariance.noise, (noises, d), low=_TINY)
+    _numbers("a covariance's scale", covariance.scales, (size,), low=_TINY)
+    for loadings, shape in ((covariance.common, (d,)), (covariance.loadings, (size, d))):
+        _numbers("a covariance's loadings", loadings, (*shape, min(loadings.shape[-1], d)))
 
 
 def _shares(what: str, values: Any, shape: tuple[int, ...]) -> None:

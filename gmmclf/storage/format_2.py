@@ -16,6 +16,7 @@ from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel
 from gmmclf.engine.covariance.diagonal import DiagonalCovariance
 from gmmclf.engine.covariance.full import FullCovariance
+from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive
 from gmmclf.model.average import Average
@@ -60,6 +61,7 @@ _RECORDS: dict[str, tuple[type, str]] = {
     "gaussian mixture": (GaussianPredictive, f"{_MIXTURE} tail_df"),
     "full covariance": (FullCovariance, "matrices"),
     "diagonal covariance": (DiagonalCovariance, "variances=matrices"),
+    "low-rank covariance": (LowRankCovariance, "noise common scales loadings"),
     "typicality": (Typicality, "centres scales reference observed weights"),
     "profiles": (Profiles, "shares purity centres spreads levels other_levels"),
     "history": (History, "search_results objectives converged seen weight_unit"),
