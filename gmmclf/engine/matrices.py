@@ -20,3 +20,8 @@ def transposed(matrices: np.ndarray) -> np.ndarray:
 def each(values: np.ndarray, like: np.ndarray) -> np.ndarray:
     """One value a component, shaped to multiply `like`."""
     return values.reshape(-1, *[1] * (like.ndim - 1))
+
+
+def squared_lengths(vectors: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    return np.einsum("...r,...r->...", vectors, vectors)

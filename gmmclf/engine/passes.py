@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache, reduce
 from operator import add
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import gammaln
@@ -14,10 +15,14 @@ from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.rows import KERNEL_LAYOUT, Rows
 from gmmclf.engine.statistics import Stats
 from gmmclf.engine.threads import in_threads, single_blas_thread
+from gmmclf.engine.woodbury import LowRankGaussians
 
 # Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
 _BLOCK_WORK = 40_000_000
 _FEWEST_BLOCK_ROWS = 1024
+
+# Setting these up costs as much as scoring many rows, so each is kept as long as its mixture.
+_prepared: WeakKeyDictionary[Mixture, LowRankGaussians] = WeakKeyDictionary()
 
 
 def total(parts: Iterable[Stats]) -> Stats:
@@ -93,9 +98,11 @@ def log_densities(
     out = np.empty((len(tail_dfs), len(bounds) - 1, len(rows)))
     if isinstance(mixture.covariance, LowRankCovariance):
         with single_blas_thread():
-            distances, log_determinants = mixture.covariance.distances(mixture.means, rows.numbers)
+            distances, log_determinants = _low_rank(mixture).distances(rows.numbers)
         distances *= not at_peak
-        offsets = log_weights[:, None] - log_determinants / 2 + _log_levels(mixture, rows)
+        offsets = log_weights[:, None] - log_determinants / 2
+        for levels in rows.levels.T:
+            offsets += np.where(levels < 0, 0, np.log(mixture.level_shares[:, levels]))
         observed = rows.numbers.shape[1] - rows.holes
         for t, df in enumerate(tail_dfs):
             misfits = distances if df == np.inf else (df + observed) * np.log1p(distances / df)
@@ -131,7 +138,7 @@ def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """(K, n, d) means and variances of the missing cells under each component; 0 elsewhere."""
     if isinstance(mixture.covariance, LowRankCovariance):
         with single_blas_thread():
-            return mixture.covariance.conditionals(mixture.means, rows.numbers)
+            return _low_rank(mixture).conditionals(rows.numbers)
     means, variances = np.zeros((2, len(mixture.weights), *rows.numbers.shape))
     densities = _densities(mixture, rows)
     kernels.condition(
@@ -146,10 +153,11 @@ def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return means, variances
 
 
-def _log_levels(mixture: Mixture, rows: Rows) -> np.ndarray | float:
-    """(K, n) log p(the row's levels | component). A missing level picks the zeros at the end."""
-    log_shares = np.column_stack([np.log(mixture.level_shares), np.zeros(len(mixture.weights))])
-    return sum((log_shares[:, column] for column in rows.levels.T), 0.0)
+def _low_rank(mixture: Mixture) -> LowRankGaussians:
+    assert isinstance(mixture.covariance, LowRankCovariance)
+    if mixture not in _prepared:
+        _prepared[mixture] = LowRankGaussians(mixture.means, mixture.covariance)
+    return _prepared[mixture]
 
 
 @lru_cache(maxsize=64)

@@ -20,6 +20,7 @@ from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import summarize
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.starts import cluster
+from gmmclf.engine.woodbury import LowRankGaussians
 
 D, K = 40, 3
 # How many noise vectors and how many covariances the three components have
@@ -49,7 +50,7 @@ def every_kind_of_gap(rows, r):
 def test_distances_are_those_of_scipys_marginals(form, least_noise):
     (covariance, dense, means), r = make(form, least_noise), np.random.default_rng(1)
     numbers = every_kind_of_gap(means[0] + covariance.draw(0, 33, r), r)
-    lengths, log_determinants = covariance.distances(means, numbers)
+    lengths, log_determinants = LowRankGaussians(means, covariance).distances(numbers)
     for k, (i, row) in zip(r.integers(K, size=len(numbers)), enumerate(numbers), strict=True):
         seen = ~np.isnan(row)
         got = -(lengths[k, i] + log_determinants[k, i] + seen.sum() * np.log(2 * np.pi)) / 2
@@ -75,7 +76,7 @@ def test_dense_views_and_draws(form):
 def test_a_far_cell_gives_a_finite_distance():
     covariance, _, means = make("one base")
     numbers = every_kind_of_gap(np.full((33, D), 1e308), np.random.default_rng(0))
-    assert np.isfinite(covariance.distances(means, numbers)).all()
+    assert np.isfinite(LowRankGaussians(means, covariance).distances(numbers)).all()
 
 
 def test_chains_need_equal_values():

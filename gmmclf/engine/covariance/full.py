@@ -1,5 +1,6 @@
 """Dense covariances: one for each component, or one for all."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from scipy.linalg import lapack
 
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
 from gmmclf.engine.kernels.cholesky import SMALLEST_PIVOT, inverse_factors
+from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.rows import KERNEL_LAYOUT
 
 # Past this, LAPACK's blocking repays the cost of calling it for each matrix.
@@ -35,6 +37,14 @@ class FullCovariance(Covariance):
     def draw(self, component: int, count: int, generator: np.random.Generator) -> np.ndarray:
         factor = self.precision_cholesky[min(component, len(self.matrices) - 1)]
         return np.linalg.solve(factor, generator.standard_normal((len(factor), count))).T
+
+
+def factorised(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Inverse Cholesky factors and log determinants, for any number of leading axes."""
+    *leading, size, _ = matrices.shape
+    factors = FullCovariance(matrices.reshape(math.prod(leading), size, size)).precision_cholesky
+    log_determinants = -2 * np.log(diagonals(factors)).sum(axis=1)
+    return factors.reshape(matrices.shape), log_determinants.reshape(leading)
 
 
 def _large_inverse_factor(matrix: np.ndarray) -> np.ndarray:

@@ -54,10 +54,10 @@ def _leading_scores(rows: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray
         return np.empty((n, 0)), np.empty(0)
     gram = rows @ rows.T if n <= d else rows.T @ rows
     # Finding all the eigenvectors is quicker than finding more than a few of them.
-    subset = (size - rank, size - 1) if rank < size / 8 else None
-    values, vectors = eigh(
-        gram, subset_by_index=subset, driver="evr" if subset else "evd", check_finite=False
-    )
+    if rank < size / 8:
+        values, vectors = eigh(gram, subset_by_index=(size - rank, size - 1), check_finite=False)
+    else:
+        values, vectors = np.linalg.eigh(gram)
     values, vectors = values[: -rank - 1 : -1], vectors[:, : -rank - 1 : -1]
     real = values > 1e-12 * max(values[0], 1e-280)
     values, vectors = values[real], vectors[:, real]

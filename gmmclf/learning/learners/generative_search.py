@@ -16,6 +16,8 @@ _SIZES = (1, 2, 4, 8, 16, 32, 64)
 _COSTLY_SIZE = 16
 # Only far past the search's budget does the smallest mixture do without correlations.
 _FIRST_SIZE_ALLOWANCE = 10
+# On a wide table, further components need this many rows each, on average, to find their factors.
+_LOW_RANK_ROWS = 15
 
 # Shrinkage, decorrelation and ridge, for a covariance type that the user gives.
 _DENSE = ((2.0, 0.01, 0.0), (0.02, 0.05, 0.0), (0.2, 0.01, 0.3), (2.0, 0.6, 0.0))
@@ -56,6 +58,8 @@ def _search(search: Search, learner: Generative, costly_from: int, also_supervis
     learner = replace(learner, counts=sizes[0])
     if _reads_low_rank(search):
         learner = replace(learner, em_model=DIAG, model=SUBSPACE)
+        costly_from, most = 1, len(data.rows) / _LOW_RANK_ROWS
+        sizes = configuration.counts or [sizes[0], *(s for s in sizes[1:] if sum(s) <= most)]
     else:
         affordable = FULL if search.affordable(learner, _FIRST_SIZE_ALLOWANCE) else DIAG
         learner = replace(learner, em_model=configuration.covariance_model or affordable)

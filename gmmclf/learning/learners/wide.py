@@ -18,12 +18,14 @@ from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, log_densities, summarize
 from gmmclf.engine.rows import Rows, column_moments
 from gmmclf.engine.stepwise import step
+from gmmclf.engine.woodbury import LowRankGaussians
 
 # Where the base is every component's covariance, its factors grow with the rows. Where components
 # add their own it has few, because more would fit these very rows and leave them nothing to find.
-_ROWS_A_FACTOR = 4
-_MOST_COMMON_FACTORS = 256
+_ROWS_A_COMMON_FACTOR = 8
+_COMMON_FACTORS = (32, 256)  # at least, and at most
 _FEW_COMMON_FACTORS = 8
+_ROWS_AN_OWN_FACTOR = 4
 _MOST_OWN_FACTORS = 32
 # Missing cells are filled from this many factors, which are then found again, this many times.
 _FILLING_FACTORS = 16
@@ -43,7 +45,7 @@ SUBSPACE = Subspace(LOW_RANK.name)
 
 
 def own_rank(rows: int, components: int, d: int) -> int:
-    return int(np.clip(rows // (_ROWS_A_FACTOR * components), 1, min(_MOST_OWN_FACTORS, d)))
+    return int(np.clip(rows // (_ROWS_AN_OWN_FACTOR * components), 1, min(_MOST_OWN_FACTORS, d)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +74,7 @@ class Pooled:
         filled = np.where(missing, 0, deviations)
         for _ in range(_FILLING_ROUNDS if rows.most_holes else 0):
             filled = _filled(_base(factors(filled, _FILLING_FACTORS), variances), deviations)
-        rank = min(len(rows) // _ROWS_A_FACTOR, _MOST_COMMON_FACTORS)
-        loadings = factors(filled, max(rank, _FEW_COMMON_FACTORS))
+        loadings = factors(filled, np.clip(len(rows) // _ROWS_A_COMMON_FACTOR, *_COMMON_FACTORS))
         return Pooled(owners, mixture.means, filled[missing], variances, loadings)
 
     def covariance(self, amounts: Regularisation, rows: Rows) -> LowRankCovariance:
@@ -146,11 +147,11 @@ def _base(
 
 def _filled(base: LowRankCovariance, deviations: np.ndarray) -> np.ndarray:
     """With conditional means in the missing cells."""
-    filled, origin = np.nan_to_num(deviations), np.zeros(base.noise.shape)
-    incomplete = np.flatnonzero(np.isnan(deviations).any(axis=1))
+    missing, gaussian = np.isnan(deviations), LowRankGaussians(np.zeros(base.noise.shape), base)
+    filled, incomplete = np.where(missing, 0, deviations), np.flatnonzero(missing.any(axis=1))
     for start in range(0, len(incomplete), _FILLING_PIECE):
         index = incomplete[start : start + _FILLING_PIECE]
-        filled[index] += base.conditionals(origin, deviations[index])[0][0]
+        filled[index] += gaussian.conditionals(deviations[index])[0][0]
     return filled
 
 

@@ -1,0 +1,178 @@
+"""Scoring and imputing rows under low-rank covariances, with no d x d matrix.
+
+With rank r, a complete row costs d r. A row with a few missing cells also factorises their block
+of the precision. With many, its present cells are taken one at a time, at r r each.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from gmmclf.engine.covariance.full import factorised
+from gmmclf.engine.covariance.low_rank import Factors, LowRankCovariance
+from gmmclf.engine.kernels.factors import FARTHEST, filter_cells, find_chains
+from gmmclf.engine.matrices import squared_lengths
+from gmmclf.engine.rows import KERNEL_LAYOUT
+
+# Rows are scored in pieces whose arrays have about this many entries.
+_PIECE_ENTRIES = 500_000
+_FEWEST_PIECE_ROWS = 8
+# Whatever the rank, a block of this many missing cells is cheaper than a walk over all the others.
+_SMALL_BLOCK = 48
+# So many rows that miss the same cells, or that extend one another, are cheaper taken together.
+_MANY_ROWS = 32
+
+# Squared lengths and log determinants under I + W W', each (K, n) or broadcast to that.
+_Answers = tuple[np.ndarray, np.ndarray]
+
+
+class LowRankGaussians:
+    """K components, with all that does not depend on the rows worked out in units of the noise."""
+
+    def __init__(self, means: np.ndarray, covariance: LowRankCovariance) -> None:
+        self._means, self._covariance = means, covariance
+        self._units, self._log_noise = np.sqrt(covariance.noise), np.log(covariance.noise)
+        shared, d = self._units.shape
+        self._origins = means if shared > 1 else means.mean(axis=0, keepdims=True)
+        self._centres = (means - self._origins) / self._units
+        self._inverse, self._log_determinants = covariance.inverse()
+        common, own = self._inverse
+        # Under the common factors the square is multiplied out, so a row is projected only once.
+        centres = self._centres.reshape(shared, len(means) // shared, d)
+        self._pulled = centres - centres @ common @ common.mT
+        self._centre_lengths = (self._pulled * centres).sum(axis=2, keepdims=True)
+        self._stacked = own.mT.reshape(shared, len(own) // shared * own.shape[2], d)
+        self._centre_scores = own.mT @ self._centres[:, :, None]
+
+    def distances(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(K, n) squared Mahalanobis lengths and log determinants, over the present cells."""
+        lengths, log_determinants = np.empty((2, len(self._means), len(numbers)))
+        present, scales = ~np.isnan(numbers), self._covariance.scales[:, None]
+        counts = present.sum(axis=1)
+        for index, answers in self._by_cheapest_way(numbers, present, counts):
+            lengths[:, index], log_determinants[:, index] = answers
+        log_determinants += self._log_noise @ present.T + np.log(scales) * counts
+        return np.maximum(lengths, 0) / scales, log_determinants
+
+    def conditionals(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(K, n, d) means and variances of the missing cells under each component; 0 elsewhere."""
+        shifts, variances = np.zeros((2, len(self._means), *numbers.shape))
+        missing, rank = np.isnan(numbers), self._covariance.rank
+        counts = missing.sum(axis=1)
+        for count in np.unique(counts[(counts > 0) & (counts <= rank)]):
+            for index in self._pieces(counts == count, count):
+                cells, _, blocks, pulls = self._missing_blocks(numbers[index])
+                factors, at = factorised(blocks)[0], np.s_[:, index[:, None], cells]
+                moves = factors.mT @ (factors @ pulls[..., None])
+                shifts[at] = -self._centres[:, cells] - moves[..., 0]
+                variances[at] = squared_lengths(factors.mT)
+        # A block larger than the rank costs more than finding the factors from the present cells.
+        for index in _alike(missing, counts > rank):
+            gaps = missing[index[0]]
+            seen, unseen = (self._factors.at(cells).joined() for cells in (~gaps, gaps))
+            inner = factorised(np.eye(rank) + seen.mT @ seen)[0]
+            deviations = self._standardised(numbers[index]) - self._centres[:, None]
+            at, white = np.s_[:, index[:, None], np.flatnonzero(gaps)], unseen @ inner.mT
+            shifts[at] = deviations[..., ~gaps] @ seen @ inner.mT @ white.mT
+            variances[at] = 1 + squared_lengths(white)[:, None]
+        units, scales = self._units[:, None], self._covariance.scales[:, None, None]
+        return (self._means[:, None] + shifts * units) * missing, variances * units**2 * scales
+
+    @cached_property
+    def _factors(self) -> Factors:
+        return self._covariance.factors()
+
+    def _by_cheapest_way(
+        self, numbers: np.ndarray, present: np.ndarray, counts: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, _Answers]]:
+        """Some rows' indexes with their answers, until every row has had one."""
+        gaps = numbers.shape[1] - counts
+        for index in self._pieces(gaps == 0):
+            yield index, self._complete(numbers[index])
+        if not (waiting := gaps > 0).any():
+            return
+        for index in _alike(present, waiting):
+            if len(index) >= _MANY_ROWS:
+                waiting[index], kept = False, present[index[0]]
+                marginal = LowRankGaussians(self._means[:, kept], self._covariance.of_columns(kept))
+                for piece in self._pieces(np.ones(len(index), bool)):
+                    yield index[piece], marginal._complete(numbers[np.ix_(index[piece], kept)])
+        chains = find_chains(numbers, counts)
+        in_blocks = gaps <= np.minimum(counts, max(self._covariance.rank, _SMALL_BLOCK))
+        in_blocks &= waiting & (np.bincount(chains)[chains] < _MANY_ROWS)
+        for count in np.unique(gaps[in_blocks]):
+            for index in self._pieces(in_blocks & (gaps == count), count):
+                yield index, self._by_missing_block(numbers[index])
+        if len(index := np.flatnonzero(waiting & ~in_blocks)):
+            index = index[np.argsort(chains[index], kind="stable")]
+            yield index, self._cell_by_cell(numbers[index], chains[index])
+
+    def _pieces(self, chosen: np.ndarray, block: int = 0) -> list[np.ndarray]:
+        """The chosen rows' indexes, so few at a time that their arrays stay small."""
+        index, (common, own) = np.flatnonzero(chosen), self._inverse
+        entries = self._units.size + len(self._means) * (block + 1)
+        entries += (block + 1) * (len(own) * (block + own.shape[2]) + common[:, :1].size)
+        size = max(_PIECE_ENTRIES // entries, _FEWEST_PIECE_ROWS)
+        return [index[start : start + size] for start in range(0, len(index), size)]
+
+    def _standardised(self, numbers: np.ndarray) -> np.ndarray:
+        """(B, n, d), and zero where missing."""
+        with np.errstate(over="ignore"):
+            rows = numbers - self._origins[:, None]
+            rows /= self._units[:, None]
+        if not np.vdot(rows, rows) < FARTHEST**2:  # also if any cell is missing
+            rows = np.clip(np.where(np.isnan(numbers), 0, rows), -FARTHEST, FARTHEST)
+        return rows
+
+    def _projected(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(K, n) squared lengths, with zeros for missing cells; and the (B, n, r0) and (K, n, r1)
+        coordinates along G."""
+        rows, (common, own) = self._standardised(numbers), self._inverse
+        common_scores = rows @ common
+        own_scores = (self._stacked @ rows.mT).reshape(len(own), own.shape[2], len(numbers))
+        own_scores = (own_scores - self._centre_scores).mT
+        lengths = self._centre_lengths - 2 * (self._pulled @ rows.mT)
+        lengths += (squared_lengths(rows) - squared_lengths(common_scores))[:, None]
+        lengths = lengths.reshape(-1, len(numbers)) - squared_lengths(own_scores)
+        return lengths, common_scores, own_scores
+
+    def _complete(self, numbers: np.ndarray) -> _Answers:
+        return self._projected(numbers)[0], self._log_determinants[:, None]
+
+    def _missing_blocks(self, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For rows that each miss m cells: (n, m) which those are, (K, n) squared lengths with
+        zeros there, their (S, n, m, m) blocks of the precision, and (K, n, m) half the lengths'
+        gradients in them."""
+        cells = np.nonzero(np.isnan(numbers))[1].reshape(len(numbers), -1)
+        lengths, *scores = self._projected(numbers)
+        at_cells = self._inverse.at(cells)
+        pulls = -self._pulled.reshape(self._means.shape)[:, cells]
+        for factors, along in zip(at_cells, scores, strict=True):
+            pulls -= np.einsum("...mr,...r->...m", factors, along)
+        return cells, lengths, np.eye(cells.shape[1]) - at_cells.products(), pulls
+
+    def _by_missing_block(self, numbers: np.ndarray) -> _Answers:
+        """The present cells' distance is the least that any values of the missing cells give."""
+        _, lengths, blocks, pulls = self._missing_blocks(numbers)
+        factors, log_determinants = factorised(blocks)
+        saved = squared_lengths((factors @ pulls[..., None])[..., 0])
+        return lengths - saved, self._log_determinants[:, None] + log_determinants
+
+    def _cell_by_cell(self, numbers: np.ndarray, chains: np.ndarray) -> _Answers:
+        (common, own), parts = self._factors, []
+        for s, means in enumerate(np.split(self._means, len(own))):
+            b = s % len(common)
+            arrays = (means, self._units[b], np.hstack([common[b], own[s]]))
+            laid_out = (np.require(array, np.float64, KERNEL_LAYOUT) for array in arrays)
+            parts.append(filter_cells(numbers, chains, *laid_out))
+        lengths, log_determinants = map(np.vstack, zip(*parts, strict=True))
+        return lengths, log_determinants
+
+
+def _alike(masks: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:
+    """The indexes of each set of equal rows, `among` some."""
+    groups: dict[bytes, list[int]] = {}
+    for i, key in zip(np.flatnonzero(among), np.packbits(masks[among], axis=1), strict=True):
+        groups.setdefault(key.tobytes(), []).append(i)
+    return map(np.array, groups.values())
