@@ -1,9 +1,10 @@
 """Passes over all the rows of a table, in memory or on Dask."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TypeVar
+from functools import partial, reduce
+from operator import add
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gmmclf.encoding.encoder import Encoder
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, MemoryTable, Table
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.passes import summarize, total
+from gmmclf.engine.passes import summarize
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.statistics import Stats
 from gmmclf.engine.threads import in_threads
@@ -23,7 +24,7 @@ Result = TypeVar("Result")
 class AllRows:
     """A table's rows, block by block, after some encoders."""
 
-    map_blocks: Callable[[Callable], Iterable]
+    total_of_blocks: Callable[[Callable], Any]
     encoders: tuple[Encoder, ...] = ()
 
     @staticmethod
@@ -34,18 +35,21 @@ class AllRows:
         encode = partial(_encode, schema, classes, weight_unit)
         if isinstance(table, MemoryTable):  # encoded once, and for a float64 array not even copied
             blocks = list(table.map(encode))
-            return AllRows(lambda work: in_threads(work, blocks, table.threads))
-        return AllRows(lambda work: table.map(partial(_chained, (encode, work))))
+            return AllRows(lambda work: reduce(add, in_threads(work, blocks, table.threads)))
+        return AllRows(lambda work: table.total(partial(_chained, (encode, work))))
 
     def through(self, *encoders: Encoder) -> "AllRows":
         return replace(self, encoders=self.encoders + encoders)
 
-    def map(self, work: Callable[[Rows], Result]) -> Iterable[Result]:
-        """`work` may go to other processes, so it must not hold on to the table."""
-        return self.map_blocks(partial(_chained, (*self.encoders, work)))
+    def total(self, work: Callable[[Rows], Result]) -> Result:
+        """The sum, by `+`, of the blocks' results.
+
+        `work` may go to other processes, so it must not hold on to the table.
+        """
+        return self.total_of_blocks(partial(_chained, (*self.encoders, work)))
 
     def summarize(self, mixture: Mixture, log_priors: np.ndarray) -> Stats:
-        return total(self.map(partial(summarize, mixture=mixture, log_priors=log_priors)))
+        return self.total(partial(summarize, mixture=mixture, log_priors=log_priors))
 
 
 def _encode(schema: Schema, classes: np.ndarray, weight_unit: float, block: Block) -> Rows:

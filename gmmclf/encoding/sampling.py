@@ -6,13 +6,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from gmmclf.encoding.schema import Cells
 from gmmclf.encoding.tables import Block, Table
 
 # Tables up to this size are searched whole. Beyond it the sample grows slowly, up to three times.
 SEARCH_ROWS = 20_000
 _SAMPLE_GROWTH = 0.02
 _RARE_CLASS_ROWS = 500
+# A column that is empty or constant in the sample would be left out of the model. So the rows in
+# which it has another value are sampled at this many times the usual rate.
+_UNUSUAL_RATE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +60,14 @@ def draw_sample(table: Table, census: Census, seed: int) -> Block:
     total = census.rows.sum()
     size = SEARCH_ROWS + min(_SAMPLE_GROWTH * total, 2 * SEARCH_ROWS)
     rates = census.quotas(size) / np.maximum(census.rows, 1)
-    parts = list(table.map(partial(_thin, classes=census.classes, rates=rates, seed=seed)))
-    sample = Block.joined(parts, census.classes)
-    return sample if len(sample) == total else census.reweighted(sample)
+    thin = partial(_thin, census.classes, rates, seed)
+    sample = Block.joined(list(table.map(thin)), census.classes)
+    if len(sample) == total:
+        return sample
+    if flat := _flat_columns(sample.cells):
+        unusual = table.map(partial(_unusual, flat, census.classes, rates, seed))
+        sample = Block.joined([sample, *unusual], census.classes)
+    return census.reweighted(sample)
 
 
 def lowest_in_class(keys: np.ndarray, labels: np.ndarray, quotas: np.ndarray) -> np.ndarray:
@@ -76,6 +86,25 @@ def _count(block: Block) -> dict[Any, np.ndarray]:
     return {labels[code]: counts[:, code] for code in np.flatnonzero(counts[0])}
 
 
-def _thin(block: Block, classes: np.ndarray, rates: np.ndarray, seed: int) -> Block:
+def _thin(classes: np.ndarray, rates: np.ndarray, seed: int, block: Block) -> Block:
     draws = np.random.default_rng([seed, block.first_row]).random(len(block))
     return block[np.flatnonzero((draws < rates[block.codes(classes)]) & (block.weights > 0))]
+
+
+def _flat_columns(cells: Cells) -> dict[int, list[Any]]:
+    """The columns that have one value or none, and that value."""
+    frame = pd.DataFrame(cells)
+    columns = enumerate(values.dropna().to_numpy() for _, values in frame.items())
+    return {j: list(values[:1]) for j, values in columns if (values == values[:1]).all()}
+
+
+def _unusual(
+    flat: dict[int, list[Any]], classes: np.ndarray, rates: np.ndarray, seed: int, block: Block
+) -> Block:
+    """Some of the rows that have another value, with weights that make up for their higher rate."""
+    frame, unusual = pd.DataFrame(block.cells), np.zeros(len(block), bool)
+    for j, usual in flat.items():
+        unusual |= (frame.iloc[:, j].notna() & ~frame.iloc[:, j].isin(usual)).to_numpy()
+    raised = np.minimum(_UNUSUAL_RATE * rates, 1)
+    weights = block.weights * unusual * (rates / np.maximum(raised, 1e-300))[block.codes(classes)]
+    return _thin(classes, raised, seed, replace(block, weights=weights))

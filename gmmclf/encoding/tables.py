@@ -1,9 +1,10 @@
 """A training table as blocks of rows, wherever they are kept."""
 
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from functools import reduce
+from operator import add
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from gmmclf.engine.rows import Rows
 from gmmclf.engine.threads import in_threads
 
 Result = TypeVar("Result")
+Combine = Callable[[Any, Any], Any]
 
 BLOCK_CELLS = 262_144
 
@@ -65,6 +67,9 @@ class Table(Protocol):
     def map(self, work: Callable[[Block], Result]) -> Iterable[Result]:
         """Apply `work` to each block, where the block is, and give the results in order."""
 
+    def total(self, work: Callable[[Block], Result], combine: Combine = add) -> Result:
+        """The blocks' results combined as they come, so that memory does not grow with the rows."""
+
 
 @dataclass(frozen=True, eq=False)
 class MemoryTable:
@@ -77,6 +82,9 @@ class MemoryTable:
         return in_threads(
             lambda start: work(self.whole[start : start + size]), starts, self.threads
         )
+
+    def total(self, work: Callable[[Block], Result], combine: Combine = add) -> Result:
+        return reduce(combine, self.map(work))
 
 
 def block_rows(cells: Cells) -> int:
@@ -92,12 +100,10 @@ def take_rows(cells: Cells, index: np.ndarray | slice) -> Cells:
 
 def _joined_frames(parts: list[Cells]) -> pd.DataFrame:
     # Columns are already in the model's order, so from here on their positions name them.
-    frames = [
-        pd.DataFrame(part).set_axis(range(part.shape[1]), axis=1) for part in parts if len(part)
-    ]
+    positions = range(parts[0].shape[1])
+    frames = [pd.DataFrame(part).set_axis(positions, axis=1) for part in parts if len(part)]
     # Parts with different categories would join as plain values, and codes would become numbers.
     levels = {j: "category" for frame in frames for j in frame.select_dtypes("category")}
-    with warnings.catch_warnings():
-        # pandas 2 announces that empty columns will one day count toward the type. Either is fine.
-        warnings.simplefilter("ignore", FutureWarning)
-        return pd.concat(frames).astype(levels)
+    # A column with no values has no type of its own, and would turn dates into plain objects.
+    joined = pd.concat([frame.dropna(axis=1, how="all") for frame in frames])
+    return joined.reindex(columns=positions).astype(levels)

@@ -6,8 +6,9 @@ each time that it computes them. So everything that is matched by position comes
 
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
+from operator import add
 from typing import Any, TypeVar
 
 import dask
@@ -17,11 +18,12 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.schema import Cells
-from gmmclf.encoding.tables import Block, MemoryTable, take_rows
+from gmmclf.encoding.tables import Block, Combine, MemoryTable, take_rows
 from gmmclf.estimators.inputs import as_block, as_cells, as_column
 
 Result = TypeVar("Result")
 
+_FAN_IN = 8  # results that one task combines
 # The tasks that give out a shuffle's partitions. A name ends in a hash of all that led to it.
 _SHUFFLE = re.compile(r"(disk|p2p|task|simple)shuffle-|hashjoinp2p-")
 
@@ -47,6 +49,14 @@ class DaskTable:
         shipped = dask.delayed(partial(_in_pieces, work), pure=False, name=None)
         for results in dask.compute(*(shipped(block) for block in self.blocks)):
             yield from results
+
+    def total(self, work: Callable[[Block], Result], combine: Combine = add) -> Result:
+        shipped = dask.delayed(partial(_total_of_pieces, work, combine), pure=False, name=None)
+        combined = dask.delayed(partial(reduce, combine), pure=False, name=None)
+        parts = [shipped(block) for block in self.blocks]
+        while len(parts) > 1:
+            parts = [combined(parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
+        return parts[0].compute()
 
 
 class ShuffledAnswers(dd.DataFrame):
@@ -103,6 +113,10 @@ def _block(part: Any, *companions: Any, **options: Any) -> Block:
 def _in_pieces(work: Callable[[Block], Result], block: Block) -> list[Result]:
     """A partition can be large, and the work's scratch arrays should not be."""
     return list(MemoryTable(block).map(work))
+
+
+def _total_of_pieces(work: Callable[[Block], Result], combine: Combine, block: Block) -> Result:
+    return MemoryTable(block).total(work, combine)
 
 
 def _shuffles(values: Any) -> set[str]:

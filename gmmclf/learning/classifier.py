@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from gmmclf.encoding.all_levels import with_all_levels
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import infer_schema
@@ -34,6 +35,9 @@ def fit_classifier(
     schema = infer_schema(sample.cells, configuration.column_names, configuration.categorical)
     prepared = prepare(configuration, schema, sample, census.classes)
     schema, bounds, data = prepared.schema, prepared.bounds, prepared.data
+    if table and len(sample) < census.rows.sum():
+        schema, rows = with_all_levels(table, schema, data.rows)
+        data = replace(data, rows=rows, level_columns=schema.level_columns)
     # The whole table is worth as many cases, row for row, as its sample.
     seen = data.rows.weights.sum() * census.rows.sum() / len(sample)
     weight_unit = census.weights.sum() / seen

@@ -4,6 +4,7 @@ import os
 import signal
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import log_loss
@@ -64,24 +65,40 @@ def test_only_the_sample_and_statistics_come_back_and_a_worker_may_die(
 
     X, y = clusters(40_000)
     victim = next(iter(client.run(os.getpid).values()))
-    passes, real_map = [], DaskTable.map
+    returned, real_map, real_total = [], DaskTable.map, DaskTable.total
 
-    def watched(table, work):
+    def watched_map(table, work):
+        results = list(real_map(table, work))
+        returned.extend(results)
+        return results
+
+    def watched_total(table, work, *combine):
         def fatal(block):
             if os.getpid() == victim:
                 os.kill(victim, signal.SIGKILL)
             return work(block)
 
-        passes.append(list(real_map(table, fatal if len(passes) == 2 else work)))
-        return passes[-1]
+        returned.append(real_total(table, fatal, *combine))
+        return returned[-1]
 
-    monkeypatch.setattr(DaskTable, "map", watched)
+    monkeypatch.setattr(DaskTable, "map", watched_map)
+    monkeypatch.setattr(DaskTable, "total", watched_total)
     lazy = da.from_array(X, chunks=(4000, 4)), da.from_array(y, chunks=4000)
     model = GMMClassifier.textbook(1).fit(*lazy)
 
     assert victim not in client.run(os.getpid).values()
     local = GMMClassifier.textbook(1).fit(X, y)
     assert_allclose(model.predict_proba(X), local.predict_proba(X), atol=1e-7)
-    returned = [result for results in passes for result in results]
     assert sum(len(r) for r in returned if isinstance(r, sampling.Block)) < 2500
-    assert {type(result).__name__ for result in returned} == {"dict", "Block", "Stats"}
+    kinds = [type(result).__name__ for result in returned]
+    assert set(kinds) == {"dict", "Block", "Stats"}
+    assert kinds.count("Stats") <= model.n_iter_ + 2  # one sum a pass, whatever the partitions
+
+
+def test_a_merge_on_a_cluster_keeps_rows_with_their_labels(client, blobs):
+    table = pd.DataFrame(blobs[0], columns=["a", "b"]).assign(y=blobs[1], id=range(400))
+    labels = dd.from_pandas(table[["id", "y"]].sample(frac=1, random_state=0), 2, sort=False)
+    merged = dd.from_pandas(table[["id", "a", "b"]], 2).merge(labels)
+    model = GMMClassifier.textbook(1).fit(merged[["a", "b"]], merged.y)
+    answers = merged.assign(predicted=model.predict(merged[["a", "b"]])).compute()
+    assert (answers.predicted == answers.y).all()

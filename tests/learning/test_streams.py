@@ -105,28 +105,3 @@ def test_frames_stream_and_a_bad_batch_changes_nothing(split):
         model.partial_fit(X[2500:].assign(Age=np.inf), y[2500:])
     assert_array_equal(model.predict_proba(X_test), before)
     assert log_loss(y_test, model.partial_fit(X[2500:], y[2500:]).predict_proba(X_test)) < 0.45
-
-
-def test_a_large_table_is_finished_on_all_its_rows(clusters):
-    X, y = clusters(20_000)
-    y[:4], weights = 3, 1 + np.arange(20_000) % 2
-    model = GMMClassifier.textbook(1).fit(X, y, weights)
-    means = [np.average(X[y == c], axis=0, weights=weights[y == c]) for c in range(4)]
-    assert_allclose(model.components_.filter(like="centre_"), means)
-    assert_allclose(model.priors_, np.bincount(y, weights) / weights.sum())
-
-
-def test_a_fault_outside_the_sample_is_still_named(clusters):
-    X, y = clusters(20_000)
-    X[17_001, 2] = np.inf
-    for cells in (X, pd.DataFrame(X)):
-        with pytest.raises(ValueError, match="'x2' is infinite in row 17001"):
-            GMMClassifier.textbook(1).fit(cells, y)
-
-
-def test_a_long_fit_shows_progress(blobs, capsys, monkeypatch):
-    monkeypatch.setattr("gmmclf.learning.progress._QUIET_SECONDS", 0)
-    GMMClassifier(1).fit(*blobs)
-    assert not capsys.readouterr().err
-    GMMClassifier(1, verbose=True).fit(*blobs)
-    assert "steps" in capsys.readouterr().err

@@ -1,7 +1,6 @@
 """A Gaussian mixture for each class that is then trained to predict the labels."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -11,10 +10,11 @@ from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive
 from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.learner import Candidate, Fit
-from gmmclf.learning.learners.discriminative_steps import train
+from gmmclf.learning.learners.discriminative_steps import step, train
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.search import Search
 from gmmclf.learning.training_set import TrainingSet
+from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member
 
 # Components a class, and the covariances that training starts from.
@@ -39,36 +39,38 @@ class Discriminative(Generative):
         return False
 
     def fit(self, data: TrainingSet) -> Fit:
-        start = super().fit(data)
-        assert isinstance(start.mixture, Mixture)
-        trained = data.once(
-            (self.shared_work, self.model),
-            partial(train, start.mixture, labelled(data.rows()), data.whole.level_columns),
-        )
-        return replace(start, mixture=GaussianPredictive.of(trained, self.tail_df))
+        return self._trained(super().fit(data), data, None)
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
-        return self.fit(data)
+        # EM goes first, since counting is the quickest way to learn levels that the sample lacks.
+        return self._trained(super().fit_all_rows(data, all_rows), data, all_rows)
+
+    def _trained(self, start: Fit, data: TrainingSet, all_rows: AllRows | None) -> Fit:
+        def run() -> Mixture:
+            assert isinstance(start.mixture, Mixture)
+            rows = labelled(data.rows())
+            return train(start.mixture, rows, data.whole.level_columns, all_rows)
+
+        trained = data.once((self.shared_work, self.model, all_rows is None), run)
+        return replace(start, mixture=GaussianPredictive.of(trained, self.tail_df))
 
     @classmethod
     def update(cls, member: Member, batch: Rows, seen: float, level_columns: np.ndarray) -> Fit:
-        """Only the classes' shares move."""
+        """The classes' shares follow their counts, and then the components take one step."""
         mixture, groups = member.mixture, member.groups
         assert isinstance(mixture, GaussianPredictive)
-        known = labelled(batch)
-        mass = seen * groups.base_rate + np.bincount(
-            known.labels, known.weights, len(groups.base_rate)
-        )
-        factors = (groups.table @ mass / mass.sum() / np.exp(groups.log_priors))[
-            groups.of_component
-        ]
-        moved = replace(mixture, weights=mixture.weights * factors)
-        return Fit(moved, cls.grouped(moved, member.recipe))
+        batch = batch[np.isin(batch.labels, np.flatnonzero(groups.base_rate))]
+        mass = seen * groups.base_rate
+        mass += np.bincount(batch.labels, batch.weights, len(mass))
+        factors = groups.table @ mass / mass.sum() / np.exp(groups.log_priors)
+        mixture = replace(mixture, weights=mixture.weights * factors[groups.of_component])
+        moved = step(mixture, member.temperature, batch, seen, level_columns)
+        return Fit(GaussianPredictive.of(moved, mixture.tail_df), Groups.by_class(moved))
 
 
 def search_discriminative(search: Search) -> None:
     configuration, data = search.configuration, search.validator.data
-    if len(search.validator.all_held_out) < _FEWEST_ROWS:
+    if search.is_wide or len(search.validator.all_held_out) < _FEWEST_ROWS:
         return
     d, learners = data.rows.numbers.shape[1], []
     for size, model in _STARTS:

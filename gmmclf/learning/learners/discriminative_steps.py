@@ -6,17 +6,21 @@ class, less those under each class in proportion to its probability. So this is 
 ordinary pass, with signed weights.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
+from gmmclf.encoding.all_rows import AllRows
 from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.matrices import diagonals, each
 from gmmclf.engine.maximize import over_column, shares_by_column
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, log_densities, summarize
-from gmmclf.engine.rows import Rows
+from gmmclf.engine.predictive import GaussianPredictive
+from gmmclf.engine.rows import Rows, labelled
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.calibration import HeldOut, fit_temperature
 from gmmclf.model.groups import Groups
@@ -30,15 +34,28 @@ _SLIP = 1e-4
 _NEGLIGIBLE = 1e-3
 _ROOT_2 = np.sqrt(2)
 
+# With all the rows of a large table: the most passes, and the steps on its sample after each.
+_PASSES = 3
+_STEPS_A_PASS = 8
+_DAMPING = 0.25  # as a share of a component's curvature, against what only the sample shows
 
-def train(start: Mixture, rows: Rows, level_columns: np.ndarray) -> Mixture:
-    """`start` has a full or diagonal covariance for each component, and `rows` all have labels."""
+# In a stream: pseudo-observations that steady a small batch's curvature, and the least curvature of
+# a level's log-share, which is all that holds a rare one.
+_STEADYING_ROWS = 10.0
+_LEVEL_CURVATURE = 2.0
+_MOST_HALVINGS = 4
+
+
+def train(
+    start: Mixture, rows: Rows, level_columns: np.ndarray, all_rows: AllRows | None = None
+) -> Mixture:
+    """`start` has a full or diagonal covariance for each component, and `rows` all have labels.
+
+    If they are a sample of `all_rows`, training ends on those.
+    """
     objective = Objective(start, rows, level_columns)
-    options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "maxcor": 6, "ftol": _LEAST_GAIN}
-    best = minimize(
-        objective, np.zeros(objective.size), jac=True, method="L-BFGS-B", options=options
-    )
-    return objective.mixture(best.x)
+    best = _minimum(objective, np.zeros(objective.size), _STEPS, _LEAST_GAIN)
+    return objective.mixture(best if all_rows is None else _refined(objective, best, all_rows))
 
 
 class Objective:
@@ -59,14 +76,109 @@ class Objective:
     def mixture(self, vector: np.ndarray) -> Mixture:
         return self.moves.apply(vector.reshape(len(self.scales), -1) / self.scales)
 
-    def __call__(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
-        """The value, and its gradient."""
+    def __call__(
+        self, vector: np.ndarray, all_rows: AllRows | None = None
+    ) -> tuple[float, np.ndarray]:
+        """The value and its gradient. Those of `all_rows` are scaled down to the sample's size."""
         move, mixture = vector.reshape(len(self.scales), -1) / self.scales, self.mixture(vector)
-        scores = log_densities(mixture, self.rows, self.groups.bounds)[0]
-        loss, errors = _errors(scores, self.rows, self.groups, self.temperature)
-        ascent = self.moves.gradient(mixture, _statistics(mixture, errors)) / self.temperature
+        measure = partial(_Errors.of, mixture, self.groups, self.temperature)
+        errors = measure(self.rows) if all_rows is None else all_rows.total(measure)
+        ascent = self.moves.gradient(mixture, errors.stats) / self.temperature
         gradient = (_ANCHOR * move - ascent) / self.scales
-        return loss + _ANCHOR / 2 * np.sum(move**2), gradient.ravel()
+        share = self.rows.weights.sum() / errors.weight
+        return share * (errors.loss + _ANCHOR / 2 * np.sum(move**2)), share * gradient.ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class _Errors:
+    """Sums over some rows, which add up over a table's blocks."""
+
+    weight: float
+    loss: float
+    stats: Stats  # of the rows under each class, weighted by truth less probability
+
+    @staticmethod
+    def of(mixture: Mixture, groups: Groups, temperature: float, rows: Rows) -> "_Errors":
+        rows = labelled(rows)
+        scores = log_densities(mixture, rows, groups.bounds)[0]
+        loss, errors = _errors(scores, rows, groups, temperature)
+        return _Errors(rows.weights.sum(), loss, _statistics(mixture, errors))
+
+    def __add__(self, other: "_Errors") -> "_Errors":
+        return _Errors(self.weight + other.weight, self.loss + other.loss, self.stats + other.stats)
+
+
+def _minimum(objective: Callable, start: np.ndarray, steps: int, least_gain: float) -> np.ndarray:
+    options = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": 6, "ftol": least_gain}
+    return minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
+
+
+def _refined(objective: Objective, vector: np.ndarray, all_rows: AllRows) -> np.ndarray:
+    """A pass over the table gives the slope, and cheap steps on the sample supply the curvature.
+
+    This is the approximate Newton method of Shamir, Srebro and Zhang (2014).
+    """
+    best, lowest, damping = vector, np.inf, _DAMPING
+    for _ in range(_PASSES):
+        value, gradient = objective(vector, all_rows)
+        if value < lowest:
+            best, lowest, tilt = vector, value, gradient - objective(vector)[1]
+        else:
+            damping *= 4
+        surrogate = partial(_tilted, objective, best, tilt, damping)
+        vector = _minimum(surrogate, best, _STEPS_A_PASS, 0.0)
+    # No pass has checked the last steps, so they are kept only if all before them helped.
+    return vector if damping == _DAMPING else best
+
+
+def _tilted(
+    objective: Objective, centre: np.ndarray, tilt: np.ndarray, damping: float, vector: np.ndarray
+) -> tuple[float, np.ndarray]:
+    (value, gradient), away = objective(vector), vector - centre
+    return value + away @ (tilt + damping / 2 * away), gradient + tilt + damping * away
+
+
+def step(
+    start: GaussianPredictive, temperature: float, batch: Rows, seen: float, columns: np.ndarray
+) -> Mixture:
+    """One Newton step on a batch's loss, held back by the curvature of the rows `seen` before it.
+
+    `columns` gives each level's column. The curvature is taken to be diagonal.
+    """
+    groups = Groups.by_class(start)
+    scores = start.log_densities(batch, groups.bounds)
+    posteriors = groups.posteriors(scores, temperature)
+    if not len(batch) or _chosen_by_label(groups.votes(posteriors), batch):
+        return start
+    moves, weight = _Moves(start, groups, columns), batch.weights.sum()
+    loss, errors = _errors(scores, batch, groups, temperature)
+    ascent = moves.gradient(start, _statistics(start, errors)) / temperature
+
+    priors = np.exp(groups.log_priors)
+    doubt = posteriors * (1 - posteriors) @ batch.weights + _STEADYING_ROWS * priors * (1 - priors)
+    doubt /= (weight + _STEADYING_ROWS) * priors * temperature**2
+    a_row = start.weights * doubt[groups.of_component]
+    past = moves.curvature(seen * a_row + _ANCHOR)
+    move = ascent / moves.curvature((seen + weight) * a_row + _ANCHOR)
+    # Columns that are correlated make the diagonal too small, and the step too long.
+    for _ in range(_MOST_HALVINGS):
+        moved = GaussianPredictive.of(moves.apply(move), start.tail_df)
+        after = _errors(moved.log_densities(batch, groups.bounds), batch, groups, temperature)[0]
+        if after + np.sum(past * move**2) / 2 < loss:
+            return moved
+        move /= 2
+    return start
+
+
+def _chosen_by_label(probabilities: np.ndarray, batch: Rows) -> bool:
+    """Whether nearly all errors go one way, as in a stream that is sorted by class.
+
+    Such a batch says how common the classes are, and would only push the borders aside.
+    """
+    errors = (np.arange(len(probabilities))[:, None] == batch.labels) - probabilities
+    net, gross = np.abs(errors @ batch.weights), np.abs(errors) @ batch.weights
+    noise = np.sqrt((probabilities * (1 - probabilities) + errors**2) @ batch.weights**2 / 2)
+    return bool(net.sum() > gross.sum() / 2 and (net > 4 * noise).any())
 
 
 def _errors(
@@ -124,6 +236,12 @@ class _Moves:
         return Mixture(
             weights, start.means + means, as_covariance(covariances), level_shares, start.table
         )
+
+    def curvature(self, mass: np.ndarray) -> np.ndarray:
+        """The diagonal of the Fisher information, for that mass of rows in each component."""
+        shares = np.maximum(self.start.level_shares, self.start.weights @ self.start.level_shares)
+        levels = (mass[:, None] * shares + _LEVEL_CURVATURE) / self.level_units**2
+        return np.hstack([np.repeat(mass[:, None], self.splits[-1], axis=1), levels])
 
     def gradient(self, mixture: Mixture, stats: Stats) -> np.ndarray:
         """Of the weighted log p(row | class) that `stats` sums, at a moved `mixture`."""

@@ -1,0 +1,153 @@
+"""Tables larger than the search's sample."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.metrics import log_loss
+
+from gmmclf import GaussianMixture, GMMClassifier
+from gmmclf.encoding import sampling, tables
+from gmmclf.encoding.all_rows import AllRows
+from gmmclf.engine.covariance import DIAG
+from gmmclf.engine.rows import Rows
+from gmmclf.learning.learners.discriminative import Discriminative
+from gmmclf.learning.training_set import SearchRows, TrainingSet
+from gmmclf.model.member import Member
+
+NO_LEVELS = np.empty(0, int)
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    """The paths for large tables, at a size that is quick."""
+    monkeypatch.setattr(sampling, "SEARCH_ROWS", 500)
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 1)
+
+
+@pytest.fixture(params=["memory", "dask"])
+def held(request):
+    if request.param == "memory":
+        return lambda frame: frame
+    dd = pytest.importorskip("dask.dataframe")
+    return lambda frame: dd.from_pandas(frame, npartitions=3)
+
+
+def quick():
+    return GMMClassifier(1, "diag", shrinkage=1.0, warp=False, tail_df=None)
+
+
+def zipf(n, seed, count=200):
+    """Level numbers, labels, and the true probabilities."""
+    generator, shares = np.random.default_rng(seed), 1 / np.arange(1, count + 1)
+    levels = generator.choice(count, n, p=shares / shares.sum())
+    chances = expit(np.random.default_rng(0).normal(size=count) * 2)[levels]
+    return levels, generator.random(n) < chances, chances
+
+
+def test_a_large_table_is_finished_on_all_its_rows(clusters):
+    X, y = clusters(10_000)
+    y[:4], weights = 3, 1 + np.arange(10_000) % 2
+    model = GMMClassifier.textbook(1).fit(X, y, weights)
+    means = [np.average(X[y == c], axis=0, weights=weights[y == c]) for c in range(4)]
+    assert_allclose(model.components_.filter(like="centre_"), means)
+    assert_allclose(model.priors_, np.bincount(y, weights) / weights.sum())
+
+
+def test_a_fault_outside_the_sample_is_still_named(clusters):
+    X, y = clusters(20_000)
+    X[17_001, 2] = np.inf
+    for cells in (X, pd.DataFrame(X)):
+        with pytest.raises(ValueError, match="'x2' is infinite in row 17001"):
+            GMMClassifier.textbook(1).fit(cells, y)
+
+
+@pytest.mark.parametrize("spell", ["shop {}".format, int], ids=["text", "whole numbers"])
+def test_levels_that_the_sample_lacks_are_learnt(held, spell):
+    def table(levels):
+        noise = np.random.default_rng(0).normal(size=len(levels))
+        return pd.DataFrame({"noise": noise, "shop": list(map(spell, levels))})
+
+    (levels, y, _), (new, y_new, chances) = zipf(30_000, 1), zipf(5000, 2)
+    model = quick().fit(held(table(levels)), y)
+    if spell is not int:
+        assert len(model.levels_["shop"]) == len(set(levels)) == 200
+    rare = new >= 100
+    loss = log_loss(y_new[rare], model.predict_proba(table(new[rare])))
+    assert loss < log_loss(y_new[rare], chances[rare]) + 0.05
+
+
+def test_a_column_that_is_flat_only_in_the_sample_is_kept(held, blobs):
+    X = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=40_000)})
+    X = X.assign(zero=0.0, empty=np.nan, word="same", constant=1.0)
+    X.loc[[11, 21], ["zero", "empty", "word"]] = [[1.0, 1.0, "other"], [2.0, 2.0, "other"]]
+    y = np.arange(40_000) % 2
+    model = quick().fit(held(X), y)
+    assert list(model.column_kinds_.values()) == ["number", "number", "number", "level", "unused"]
+    assert_allclose(model.predict_proba(X[100:200]), 0.5, atol=0.05)
+    variances = GaussianMixture().fit(held(X[["noise", "zero"]])).covariances_[0].diagonal()
+    assert_allclose(variances, X[["noise", "zero"]].var(ddof=0), rtol=1e-3)
+
+
+def test_too_many_levels_outside_the_sample_are_refused_before_the_search(held, monkeypatch):
+    monkeypatch.setattr("gmmclf.learning.classifier.Search", None)
+    names = [f"shop {i}" if i % 2 else "main" for i in range(22_000)]
+    with pytest.raises(ValueError, match="Too many levels in column 'shop'"):
+        quick().fit(held(pd.DataFrame({"shop": names})), np.arange(22_000) % 3)
+
+
+@pytest.fixture(scope="module")
+def discriminative():
+    """Rows whose columns repeat each other, a learner, its sample, and a test of its fits."""
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(30_000, 16))
+    X[:, 8:] += X[:, :8]
+    chances = expit(X[:, :3].sum(axis=1))
+    rows = Rows.of(X, labels=(generator.random(30_000) < chances).astype(int))
+    test = rows[20_000:]
+
+    def excess_loss(fit, temperature):
+        member = Member(None, fit.mixture, fit.groups, None, temperature)
+        loss = log_loss(test.labels, member.probabilities(test).T)
+        return loss - log_loss(test.labels, chances[20_000:])
+
+    sample = TrainingSet(SearchRows(rows[:500], np.ones(500), 2, NO_LEVELS))
+    learner = Discriminative((1, 1), DIAG, DIAG.regularised(1.0, ridge=0.1))
+    return rows[:20_000], learner, sample, excess_loss
+
+
+def test_discriminative_members_learn_from_all_rows_in_a_few_passes(discriminative):
+    rows, learner, sample, excess_loss = discriminative
+    passes = []
+
+    def total(work):
+        passes.append(work)
+        return work(rows[:7000]) + work(rows[7000:])
+
+    before, after = learner.fit(sample), learner.fit_all_rows(sample, AllRows(total))
+    best = [min(excess_loss(fit, t) for t in (1, 1.3, 1.7, 2.2)) for fit in (before, after)]
+    assert best[1] < min(best[0] / 3, 0.01)
+    assert len(passes) <= 6
+
+
+@pytest.mark.parametrize("size", [100, 2500])
+def test_discriminative_members_learn_from_batches(discriminative, size):
+    rows, learner, sample, excess_loss = discriminative
+    fit = learner.fit(sample)
+    member = Member(None, fit.mixture, fit.groups, learner.recipe, 1.5)
+    for seen in range(500, 8000, size):
+        moved = learner.update(member, rows[seen : seen + size], seen, NO_LEVELS)
+        member = replace(member, mixture=moved.mixture, groups=moved.groups)
+    assert excess_loss(member, 1.5) < excess_loss(fit, 1.5) / 2
+    assert member.groups.base_rate[1] == pytest.approx(rows.labels[:8000].mean(), abs=1e-3)
+
+
+def test_a_long_fit_shows_progress(blobs, capsys, monkeypatch):
+    monkeypatch.setattr("gmmclf.learning.progress._QUIET_SECONDS", 0)
+    quick().fit(*blobs)
+    assert not capsys.readouterr().err
+    quick().set_params(verbose=True).fit(*blobs)
+    assert "steps" in capsys.readouterr().err
