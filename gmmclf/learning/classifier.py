@@ -11,6 +11,7 @@ from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import infer_schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.learning import summaries
+from gmmclf.learning.baseline import with_baseline
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.final_fit import fit_finally
@@ -71,7 +72,7 @@ def fit_classifier(
         average = summaries.calibrated(validator, chosen, Average(members))
         density = Density.of(validator.member(densest, density_fit))
         priors = None if configuration.priors is None else np.array(configuration.priors)
-        return Ensemble(
+        model = Ensemble(
             schema,
             census.classes,
             bounds,
@@ -88,3 +89,4 @@ def fit_classifier(
             ),
             far_cells,
         )
+        return with_baseline(model, sample, validator, chosen)

@@ -57,7 +57,7 @@ class Average:
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         """(n, C)"""
-        return self._calibrated(self.uncalibrated(rows), known_shares(rows)).T
+        return self.calibrated(self.uncalibrated(rows), known_shares(rows)).T
 
     def uncalibrated(self, rows: Rows) -> np.ndarray:
         """(C, n) the members' weighted mean."""
@@ -67,7 +67,7 @@ class Average:
         """(n, K) rescaled so that their product with the class table is `probabilities`."""
         stacked = np.vstack(list(self._weighted(Member.responsibilities, rows)))
         average = self._unshifted_table.T @ stacked
-        factors = self._calibrated(average, known_shares(rows)) / np.maximum(average, 1e-300)
+        factors = self.calibrated(average, known_shares(rows)) / np.maximum(average, 1e-300)
         return (stacked * (self._unshifted_table @ factors)).T
 
     def _weighted(
@@ -76,7 +76,7 @@ class Average:
         encoded = {encoder: encoder(rows) for encoder in {m.encoder for m in self.members}}
         return (m.weight * ask(m, encoded[m.encoder]) for m in self.members)
 
-    def _calibrated(self, average: np.ndarray, known: np.ndarray) -> np.ndarray:
+    def calibrated(self, average: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Temper the evidence in a (C, n) average, and combine it with the priors."""
         seen = self.shift > 0
         rate = self.base_rate[seen, None]

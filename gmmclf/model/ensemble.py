@@ -10,6 +10,7 @@ from gmmclf.encoding.columns import UNSEEN
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.rows import Rows
 from gmmclf.model.average import Average
+from gmmclf.model.baseline import Baseline
 from gmmclf.model.density import Density
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.set_aside import SetAside
@@ -40,6 +41,7 @@ class Ensemble:
     profiles: Profiles
     history: History
     set_aside: SetAside
+    baseline: Baseline | None = None  # format 1 has none
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         """(n, C)"""

@@ -9,12 +9,12 @@ import pandas as pd
 
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.threads import in_threads
+from gmmclf.model.baseline import used_columns
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.passes import PASS_ROWS
 from gmmclf.model.shapley import shapley_plan
 
 _LEADING_COMPONENTS = 3
-# Copies scored at once, which bounds the memory however many rows are explained.
-_PASS_COPIES = 4096
 # `evidence` ignores changes beyond odds of a million to one, which are not known to be calibrated.
 _SUREST = 1e-6
 _TINY = np.finfo(float).tiny
@@ -46,7 +46,6 @@ class Explanation:
     _model: Ensemble = field(repr=False)
     _rows: Rows = field(repr=False)
     _index: pd.Index = field(repr=False)
-    _priors: np.ndarray = field(repr=False)  # (C,)
     _probabilities: np.ndarray = field(repr=False)  # (n, C)
     _targets: np.ndarray = field(repr=False)  # (n,) class indexes
     _orderings: int | None = field(repr=False)
@@ -69,7 +68,8 @@ class Explanation:
 
     @property
     def base_log_odds(self) -> np.ndarray:
-        return _log_odds(np.broadcast_to(self._priors, self._probabilities.shape), self._targets)
+        priors = self._model.average.base_rate * self._model.average.shift
+        return _log_odds(np.broadcast_to(priors, self._probabilities.shape), self._targets)
 
     @cached_property
     def contributions(self) -> pd.DataFrame:
@@ -102,7 +102,7 @@ class Explanation:
             order = np.argsort(-shares, axis=1, kind="stable")[:, :_LEADING_COMPONENTS]
             return np.stack([order, np.take_along_axis(shares, order, 1)], axis=-1)
 
-        records = self._in_passes(leading, copies=1)
+        records = self._in_blocks(leading, copies=1)
         component = records[..., 0].astype(int).ravel()
         classes = self._model.classes[self._model.average.class_table.argmax(axis=1)]
         return pd.DataFrame(
@@ -116,19 +116,19 @@ class Explanation:
 
     @cached_property
     def _used(self) -> list[int]:
-        return sorted(self._model.schema.numeric + self._model.schema.categorical)
+        return used_columns(self._model.schema)
 
     def _by_column(self, ask: Callable[[np.ndarray], np.ndarray], copies: int) -> pd.DataFrame:
         """`ask` gives values for the used columns. The others get 0."""
         names = [column.name for column in self._model.schema.columns]
         values = np.zeros((len(self._rows), len(names)))
         if self._used:
-            values[:, self._used] = self._in_passes(ask, copies)
+            values[:, self._used] = self._in_blocks(ask, copies)
         return pd.DataFrame(values, self._index, names)
 
-    def _in_passes(self, ask: Callable[[np.ndarray], np.ndarray], copies: int) -> np.ndarray:
+    def _in_blocks(self, ask: Callable[[np.ndarray], np.ndarray], copies: int) -> np.ndarray:
         """`ask` of the rows' positions, in blocks that suit so many copies of each row."""
-        positions, size = np.arange(len(self._rows)), max(_PASS_COPIES // copies, 1)
+        positions, size = np.arange(len(self._rows)), max(PASS_ROWS // copies, 1)
         blocks = np.split(positions, positions[size::size])
         return np.concatenate(list(in_threads(ask, blocks, self._threads)))
 
@@ -137,8 +137,8 @@ class Explanation:
     ) -> np.ndarray:
         """(rows, M) log-odds of the rows' `classes`, given each of (M, d) sets of used columns."""
         schema, scores = self._model.schema, np.empty(len(at) * len(known))
-        for start in range(0, len(scores), _PASS_COPIES):
-            copies = np.arange(start, min(start + _PASS_COPIES, len(scores)))
+        for start in range(0, len(scores), PASS_ROWS):
+            copies = np.arange(start, min(start + PASS_ROWS, len(scores)))
             rows, hidden = (
                 at[copies // len(known)],
                 np.ones((len(copies), len(schema.columns)), bool),

@@ -1,21 +1,145 @@
-"""Estimating the classes' shares among unlabelled rows."""
+"""Estimating the classes' shares among unlabelled rows.
+
+It assumes that each class looks as it did in training, and that only their shares have moved.
+Where the rows clearly contradict that, an estimate would be worse than none, so it is refused.
+"""
+
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy.special import rel_entr
+
+from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.tables import Block, Table
+from gmmclf.model.baseline import BELOW, Baseline, Histogram, underived, used_columns
+from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.passes import in_passes
 
 _MOST_STEPS = 1000
+_NORMAL_95 = 1.96
+# A shift of a seventh of a deviation. A weak model mistakes even that for a large change of shares.
+_MISFIT_PSI = 0.02
+# Columns that fit no mix may move a share by this much of itself, or by this many points.
+_TOLERATED_SHARE, _TOLERATED_POINTS = 0.2, 0.01
+_MOST_NAMED = 3
 
 
-def likeliest_priors(probabilities: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """EM on (n, C) probabilities made under `priors` (Saerens, Latinne and Decaestecker, 2002).
+def estimate_priors(model: Ensemble, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The (C,) shares, and their (C, 2) 95% intervals."""
+    model = replace(model, average=replace(model.average, priors=None))
+    schema, seen = model.schema, model.average.base_rate > 0
+    rate = model.average.base_rate[seen]
 
-    It assumes that each class looks as it did in training, and that only their shares have moved.
-    """
-    likelihoods = np.divide(
-        probabilities, priors, out=np.zeros_like(probabilities), where=priors > 0
-    )
+    def likelihoods_without(columns: list[int]) -> np.ndarray:
+        hidden = np.isin(np.arange(len(schema.columns)), columns)
+        return np.vstack(list(table.map(partial(_probabilities, model, hidden))))[:, seen] / rate
+
+    likelihoods = likelihoods_without([])
+    weights = np.ones(len(likelihoods))
+    shares = _likeliest(likelihoods, weights, rate)
+    interval = _interval(likelihoods, shares, model.history.seen * rate)
+    misfits, their_part = _misfits(model, table)
+    if misfits:
+        # They do no harm if they say little of the class, and the estimate stands without them.
+        moved = np.abs(_likeliest(likelihoods_without(misfits), weights, rate) - shares)
+        tolerated = np.maximum(_TOLERATED_SHARE * np.minimum(shares, 1 - shares), _TOLERATED_POINTS)
+        if their_part > 0.5 or (moved > np.maximum(tolerated, np.ptp(interval, axis=1) / 4)).any():
+            names = ", ".join(repr(schema.columns[j].name) for j in misfits[:_MOST_NAMED])
+            more = f" and {len(misfits) - _MOST_NAMED} more" * (len(misfits) > _MOST_NAMED)
+            raise ValueError(
+                "The classes' shares cannot be estimated, because these rows fit no mix of the "
+                f"classes as they were in training: {names}{more} moved in a way that new shares "
+                "do not explain. Give the shares yourself, or recalibrate on labelled rows."
+            )
+    found = np.zeros((len(seen), 3))
+    found[seen] = np.column_stack([shares, interval])
+    return found[:, 0], found[:, 1:]
+
+
+def _probabilities(model: Ensemble, hidden: np.ndarray, block: Block) -> np.ndarray:
+    rows = block.rows(model.schema, model.classes)
+    return in_passes(model.probabilities, model.schema.without_columns(rows, hidden))
+
+
+def _likeliest(
+    likelihoods: np.ndarray, weights: np.ndarray, start: np.ndarray, pseudo_rows: float = 0.0
+) -> np.ndarray:
+    """EM on (n, C) likelihoods (Saerens, Latinne and Decaestecker, 2002)."""
+    shares = start
     for _ in range(_MOST_STEPS):
-        previous = priors
-        priors = priors * ((1 / (likelihoods @ priors)) @ likelihoods) / len(likelihoods)
-        if np.abs(priors - previous).max() < 1e-8:
+        previous = shares
+        shares = shares * ((weights / (likelihoods @ shares)) @ likelihoods) + pseudo_rows
+        shares /= shares.sum()
+        if np.abs(shares - previous).max() < 1e-8:
             break
-    return priors
+    return shares
+
+
+def _interval(likelihoods: np.ndarray, shares: np.ndarray, trained: np.ndarray) -> np.ndarray:
+    """(C, 2) by the sandwich formula, for the luck of these rows and of the `trained` ones.
+
+    As in Agresti and Coull's interval, a row is added for each class, so that a share near 0 does
+    not look certain. With many classes and few rows, each is less than a whole row.
+    """
+    n, count = likelihoods.shape
+    added = min(1, max(2, n / 20) / count)
+    centre = _likeliest(likelihoods, np.ones(n), (shares + 1e-3) / (1 + count * 1e-3), added)
+    slopes = np.vstack([likelihoods / (likelihoods @ centre)[:, None], np.diag(1 / centre)])
+    weights = np.append(np.ones(n), np.full(count, added)) / (n + added * count)
+    # Row k of the information is also the mean of the slopes within class k.
+    information = slopes.T @ (weights[:, None] * slopes)
+    luck = centre**2 / np.maximum(trained, 1)
+    of_training = slopes.T @ ((weights * (slopes @ luck))[:, None] * slopes)
+    of_training -= information @ (luck[:, None] * information)
+    spread = (information - 1) / (n + added * count) + of_training
+    inverse = np.linalg.inv(information)
+    reach = _NORMAL_95 * np.sqrt(np.maximum(np.diag(inverse @ spread @ inverse), 0))
+    ends = np.minimum(centre - reach, shares), np.maximum(centre + reach, shares)
+    return np.column_stack(ends).clip(0, 1)
+
+
+def _misfits(model: Ensemble, table: Table) -> tuple[list[int], float]:
+    """The columns that the best mix of the classes' histograms does not fit, worst first.
+
+    Also their part of all that single columns say about the class.
+    """
+    baseline = model.baseline
+    if baseline is None or not baseline.histograms:
+        return [], 0.0
+    counted = table.map(partial(_count, model.schema, baseline))
+    counts = [sum(parts) for parts in zip(*counted, strict=True)]
+    histograms, seen = baseline.histograms, np.flatnonzero(baseline.weights[:-1])
+    by_class = [_shares(histogram.masses[seen]) for histogram in histograms]
+    observed = [_shares(masses) for masses in counts]
+    # Cells out of range belong to no class, so they have no say in the mix.
+    likelihoods = np.hstack([shares[:, :BELOW] for shares in by_class]).T + 1e-9
+    weights = np.concatenate([shares[:BELOW] for shares in observed]) + 1e-12
+    mix = np.zeros(len(baseline.cases))
+    mix[seen] = _likeliest(likelihoods, weights, _shares(baseline.weights[seen]))
+    sizes = baseline.cases_under(mix), counts[0].sum()
+    fits = [
+        histogram.compare(mix[seen] @ shares, now, sizes)
+        for histogram, shares, now in zip(histograms, by_class, observed, strict=True)
+    ]
+    order = np.argsort([-fit.psi for fit in fits], kind="stable")
+    misfits = [i for i in order if fits[i].exceeds(_MISFIT_PSI, len(fits))]
+    told = np.array([_information(h, baseline.cases[:-1].sum()) for h in histograms])
+    columns = used_columns(model.schema)
+    return [columns[i] for i in misfits], told[misfits].sum() / max(told.sum(), 1e-300)
+
+
+def _count(schema: Schema, baseline: Baseline, block: Block) -> list[np.ndarray]:
+    return baseline.count(schema, underived(schema).encode(block.cells, block.first_row))
+
+
+def _information(histogram: Histogram, cases: float) -> float:
+    """The mutual information of a column and the class, less what chance would show."""
+    joint = histogram.masses[:-1] / histogram.masses[:-1].sum()
+    classes, bins = joint.sum(axis=1), joint.sum(axis=0)
+    freedom = (np.count_nonzero(classes) - 1) * (np.count_nonzero(bins) - 1)
+    return max(rel_entr(joint, np.outer(classes, bins)).sum() - freedom / (2 * cases), 0)
+
+
+def _shares(masses: np.ndarray) -> np.ndarray:
+    return masses / np.maximum(masses.sum(axis=-1, keepdims=True), 1e-300)

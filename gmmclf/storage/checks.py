@@ -16,6 +16,7 @@ from gmmclf.engine.covariance import Covariance
 from gmmclf.engine.covariance.diagonal import DiagonalCovariance
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.mixture import Mixture
+from gmmclf.model.baseline import SCORE_KNOTS, Baseline, used_columns
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.member import Member
 from gmmclf.storage.saved import Saved
@@ -38,6 +39,8 @@ def check(saved: Saved) -> None:
 def _check_ensemble(model: Ensemble) -> None:
     schema, average, classes = model.schema, model.average, len(model.classes)
     _check_schema(schema, model.bounds)
+    if model.baseline is not None:
+        _check_baseline(model.baseline, schema, classes)
     d, q = len(schema.numeric), len(schema.categorical)
     for member in (*average.members, model.density):
         _check_member(member, d, len(schema.level_columns), classes)
@@ -76,6 +79,20 @@ def _check_schema(schema: Schema, bounds: Bounds) -> None:
     for low, high in (bounds.edges, bounds.limits):
         _require(low.shape == (d,) and (low <= high).all(), "the bounds")
     _numbers("the bounds' flags", bounds.flags, (d,), -1, len(schema.level_sources) - 1)
+
+
+def _check_baseline(baseline: Baseline, schema: Schema, classes: int) -> None:
+    what = "the training population's histograms"
+    _numbers(what, [baseline.weights, baseline.cases], (2, classes + 1), low=0)
+    _numbers(what, baseline.atypical, low=0, high=1 + 1e-6)
+    _shares(what, baseline.scores, (2, len(SCORE_KNOTS) if classes == 2 else classes))
+    _require(len(baseline.histograms) == len(used_columns(schema)), what)
+    for j, histogram in zip(used_columns(schema), baseline.histograms, strict=True):
+        levels, cuts = len(schema.columns[j].levels), histogram.cuts
+        _numbers(what, cuts, (len(cuts),))
+        _numbers(what, histogram.span, (0 if levels else 2,))
+        _numbers(what, histogram.masses, (classes + 1, (levels or len(cuts) + 1) + 3), low=0)
+        _require(histogram.masses.any() and (cuts[1:] >= cuts[:-1]).all(), what)
 
 
 def _check_member(member: Member, d: int, levels: int, classes: int) -> None:

@@ -20,6 +20,7 @@ from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive
 from gmmclf.model.average import Average
+from gmmclf.model.baseline import Baseline, Histogram
 from gmmclf.model.clustering import Clustering
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble, History
@@ -38,7 +39,7 @@ _RECORDS: dict[str, tuple[type, str]] = {
     "estimator": (Saved, "model parameters column_count column_labels"),
     "classifier": (
         Ensemble,
-        "schema classes bounds average density typicality profiles history set_aside",
+        "schema classes bounds average density typicality profiles history set_aside baseline",
     ),
     "clustering": (
         Clustering,
@@ -49,6 +50,8 @@ _RECORDS: dict[str, tuple[type, str]] = {
     "cycle": (Cycle, "column period"),
     "whole codes": (WholeCodes, "column values"),
     "bounds": (Bounds, "edges limits flags"),
+    "baseline": (Baseline, "histograms weights cases scores atypical"),
+    "histogram": (Histogram, "cuts span masses"),
     "set aside": (SetAside, "rows columns"),
     "column": (Column, "name kind levels constant spelling"),
     "warp": (Warp, "bent origins units means scales"),

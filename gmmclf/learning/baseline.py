@@ -1,0 +1,169 @@
+"""Counting the training population for `drift`, in a fit and along a stream."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.tables import Block
+from gmmclf.engine.rows import Rows
+from gmmclf.learning.cross_validation import CrossValidator
+from gmmclf.learning.learner import Trial
+from gmmclf.model.baseline import (
+    ABOVE,
+    SCORED_ROWS,
+    Baseline,
+    Histogram,
+    is_special_code,
+    score_masses,
+    underived,
+    used_columns,
+)
+from gmmclf.model.drift import answer_masses
+from gmmclf.model.ensemble import Ensemble
+
+_MOST_BINS = 10
+_FEWEST_ROWS_IN_A_BIN = 5
+
+
+def with_baseline(
+    model: Ensemble, sample: Block, validator: CrossValidator, chosen: list[Trial]
+) -> Ensemble:
+    """`sample` has the user's weights, and `chosen` the trials of the model's members."""
+    schema, size = model.schema, len(model.classes) + 1
+    rows = sample.rows(underived(schema), model.classes)
+    far = dict(zip(schema.numeric, model.bounds.far(rows).T, strict=True))
+    histograms = tuple(
+        _of_numbers(schema, j, rows, far[j], size)
+        if j in far
+        else _of_levels(schema, j, rows, size)
+        for j in used_columns(schema)
+    )
+    weights, cases = _class_sizes(rows, size)
+    searched = validator.data
+    # A table of counts is worth more cases than it has rows.
+    cases = np.maximum(cases, np.bincount(searched.rows.labels % size, searched.cases, size))
+
+    own, atypical = _answer_shares(model, histograms, rows)
+    scores = np.array([_held_out_scores(model, validator, chosen, own), own])
+    scores /= scores.sum(axis=1, keepdims=True)
+    return replace(model, baseline=Baseline(histograms, weights, cases, scores, atypical))
+
+
+def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:
+    """`after`, with the baseline of `before` and one more batch, which `before` has not seen.
+
+    If `after` is a new fit, its own baseline serves only where the old one has nothing to say.
+    """
+    old, fresh = before.baseline, after.baseline
+    if old is None or fresh is None:
+        return replace(after, baseline=None)
+    schema, size = before.schema, len(after.classes) + 1
+    places = [*pd.Index(after.classes, dtype=object).get_indexer(before.classes), -1]
+
+    def widened(values: np.ndarray) -> np.ndarray:
+        wide = np.zeros((size, *values.shape[1:]))
+        wide[places] = values
+        return wide
+
+    rows = batch.rows(underived(schema), after.classes)
+    histograms = dict(zip(used_columns(after.schema), fresh.histograms, strict=True))
+    for j, histogram in zip(used_columns(schema), old.histograms, strict=True):
+        was, now = schema.columns[j], after.schema.columns[j]
+        if (was.kind, was.levels) == (now.kind, now.levels):
+            histogram = replace(histogram, masses=widened(histogram.masses))
+            added = histogram.counted(histogram.bins(schema, j, rows), rows)
+            histograms[j] = replace(histogram, masses=histogram.masses + added)
+
+    sizes = np.array([(widened(old.weights), widened(old.cases)), _class_sizes(rows, size)])
+    weights = sizes[:, 0].sum(axis=0)
+    spread = (_ratio(sizes[:, 0], weights) ** 2 / np.maximum(sizes[:, 1], 1)).sum(axis=0)
+
+    part = rows.weights.sum() / weights.sum()
+    own, atypical = _answer_shares(before, old.histograms, rows)
+    scores = fresh.scores
+    if len(before.classes) == len(after.classes):
+        scores = (1 - part) * old.scores + part * own
+        if fresh is not old:
+            scores[1] = fresh.scores[1]
+    atypical = (1 - part) * old.atypical + part * atypical
+    cases = _ratio(np.ones(size), spread)
+    baseline = Baseline(tuple(histograms.values()), weights, cases, scores, float(atypical))
+    return replace(after, baseline=baseline)
+
+
+def _answer_shares(
+    model: Ensemble, histograms: tuple[Histogram, ...], rows: Rows
+) -> tuple[np.ndarray, float]:
+    """The score's histogram and the share of atypical rows, from some of the rows."""
+    some = rows[np.random.default_rng(0).permutation(len(rows))[:SCORED_ROWS]]
+    scores, atypical = answer_masses(model, histograms, some)
+    return scores / scores.sum(), float(atypical[1] / atypical.sum())
+
+
+def _of_numbers(schema: Schema, j: int, rows: Rows, far: np.ndarray, size: int) -> Histogram:
+    values = schema.source(rows, j)
+    is_code, is_usual = is_special_code(schema, j, values), ~np.isnan(values) & ~far
+    cuts = _quantile_cuts(values[is_usual | is_code], rows.weights[is_usual | is_code])
+    histogram = Histogram(cuts, _span(values[is_usual & ~is_code]), np.empty((size, len(cuts) + 4)))
+    return replace(histogram, masses=histogram.counted(histogram.bins(schema, j, rows), rows))
+
+
+def _quantile_cuts(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Midway between distinct values, so that tied values share a bin and no cut is a cell."""
+    distinct, inverse = np.unique(values, return_inverse=True)
+    if len(distinct) < 2:
+        return np.empty(0)
+    below = np.cumsum(np.bincount(inverse, weights))[:-1] / weights.sum()
+    count = np.clip(len(values) // _FEWEST_ROWS_IN_A_BIN, 2, _MOST_BINS)
+    count = _MOST_BINS if weights.sum() > len(values) else count  # the weights may be counts
+    gaps = np.unique([np.abs(below - k / count).argmin() for k in range(1, count)])
+    return distinct[gaps] / 2 + distinct[gaps + 1] / 2
+
+
+def _span(values: np.ndarray) -> np.ndarray:
+    """Rounded outward to about two digits, because an extreme cell could identify a person."""
+    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+    step = 10 ** (np.floor(np.log10(max(high / 2 - low / 2, abs(high) * 1e-12, 1e-300))) - 1)
+    with np.errstate(over="ignore"):
+        rounded = min(np.floor(low / step) * step, low), max(np.ceil(high / step) * step, high)
+    return np.nan_to_num(rounded)
+
+
+def _of_levels(schema: Schema, j: int, rows: Rows, size: int) -> Histogram:
+    count = len(schema.columns[j].levels)
+    histogram = Histogram(np.empty(0), np.empty(0), np.empty((size, count + 3)))
+    bins = histogram.bins(schema, j, rows)
+    sizes = np.bincount(bins, minlength=count + 3)
+    # The only row of its level would be new to a model of the other rows, so such rows show how
+    # many new levels to expect (Good, 1953). Not so if the levels came from more rows than these.
+    if sizes[:count].all():
+        bins[(bins < count) & (sizes[bins] == 1)] = ABOVE % len(sizes)
+    return replace(histogram, masses=histogram.counted(bins, rows))
+
+
+def _held_out_scores(
+    model: Ensemble, validator: CrossValidator, chosen: list[Trial], own: np.ndarray
+) -> np.ndarray:
+    """Trials keep only the true class's probability, which for two classes gives the other's."""
+    if len(model.classes) != 2:
+        return model.average.base_rate
+    if not len(validator.all_held_out):
+        return own
+    rows, members = validator.data.rows, model.average.members
+    labels, weights = rows.labels[validator.all_held_out], rows.weights[validator.all_held_out]
+    truths = np.array([m.weight for m in members]) @ [trial.truths for trial in chosen]
+    return score_masses(np.where(labels == [[0], [1]], truths, 1 - truths), weights)
+
+
+def _class_sizes(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's weight, and the number of equal weights that it is worth (Kish, 1965)."""
+    labels = rows.labels % size
+    weights = np.bincount(labels, rows.weights, size)
+    spread = np.bincount(labels, _ratio(rows.weights, weights[labels]) ** 2, size)
+    return weights, _ratio(np.ones(size), spread)
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros_like(above), where=below > 0)

@@ -1,0 +1,108 @@
+"""The training population as histograms, which later rows are compared with. It holds no row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmmclf.encoding.columns import MISSING, UNSEEN
+from gmmclf.encoding.schema import Schema
+from gmmclf.engine.rows import Rows
+from gmmclf.model.stability import Stability, stability
+
+# A histogram ends in three bins for cells that are not ordinary. A new level counts as ABOVE.
+BLANK, BELOW, ABOVE = -3, -2, -1
+# With two classes, the score is counted at these log-odds of the second.
+SCORE_KNOTS = np.linspace(-12, 12, 49)
+# The model's own scores and typicality are counted on at most this many rows of a table.
+SCORED_ROWS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """One column, by class. A level column has a bin for each level, and no cuts or span."""
+
+    cuts: np.ndarray  # ascending, between the ordinary bins
+    span: np.ndarray  # (2,) the range of ordinary numbers
+    masses: np.ndarray  # (C + 1, bins) the rows' weight; the last row is for unlabelled rows
+
+    def bins(self, schema: Schema, j: int, cells: Rows) -> np.ndarray:
+        """The bin of each row's cell in column j."""
+        values = schema.source(cells, j)
+        if schema.columns[j].kind == "level":
+            own = values - schema.level_starts[schema.categorical.index(j)]
+            bins = np.select([values == MISSING, values == UNSEEN], [BLANK, ABOVE], own)
+        else:
+            ordinary = np.searchsorted(self.cuts, values)
+            unusual = [np.isnan(values), values < self.span[0], values > self.span[1]]
+            bins = np.select(unusual, [BLANK, BELOW, ABOVE], ordinary)
+            bins = np.where(is_special_code(schema, j, values), ordinary, bins)
+        return bins % self.masses.shape[1]
+
+    def compare(
+        self, expected: np.ndarray, observed: np.ndarray, sizes: tuple[float, float]
+    ) -> Stability:
+        """Shares of these bins in training and in new rows, with the cases behind each."""
+        # Where rare levels come and go, training's shares have up to twice the usual variance.
+        is_sparse = not len(self.span) and self.masses[:, ABOVE].any()
+        return stability(expected, observed, (sizes[0] / (1 + is_sparse), sizes[1]), unpooled=3)
+
+    def counted(self, bins: np.ndarray, rows: Rows) -> np.ndarray:
+        """These rows' masses, in the shape of `masses`."""
+        classes, width = self.masses.shape
+        cells = rows.labels % classes * width + bins
+        return np.bincount(cells, rows.weights, classes * width).reshape(classes, width)
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """Its masses are in the user's weights, so that a stream can add to them."""
+
+    histograms: tuple[Histogram, ...]  # one for each of `used_columns`
+    weights: np.ndarray  # (C + 1,) of each class, and of the unlabelled rows
+    cases: np.ndarray  # (C + 1,) how many rows of equal weight each is worth
+    # (2, bins) shares. Held-out scores come from models of fewer rows, and the model's own scores
+    # flatter it, so an unchanged population scores like either, or in between.
+    scores: np.ndarray
+    # The share of atypical rows. It is above the test's level if training had cells far out.
+    atypical: float
+
+    def count(self, schema: Schema, cells: Rows) -> list[np.ndarray]:
+        """Each histogram's (bins,) masses for some rows from `underived(schema)`."""
+        return [
+            np.bincount(it.bins(schema, j, cells), cells.weights, it.masses.shape[1])
+            for j, it in zip(used_columns(schema), self.histograms, strict=True)
+        ]
+
+    def cases_under(self, shares: np.ndarray) -> float:
+        """The size of a plain sample as precise as the classes' histograms in these shares."""
+        return float(1 / (shares**2 @ (1 / np.maximum(self.cases, 1))))
+
+
+def underived(schema: Schema) -> Schema:
+    """It encodes the user's own cells, with special codes left where they are."""
+    return replace(schema, derived=())
+
+
+def used_columns(schema: Schema) -> list[int]:
+    return sorted(schema.numeric + schema.categorical)
+
+
+def is_special_code(schema: Schema, j: int, values: np.ndarray) -> np.ndarray:
+    flag = schema.flags.get(schema.flag_position(j))
+    return np.isin(values, flag.codes if flag else ())
+
+
+def score_masses(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The histogram of (C, n) uncalibrated probabilities, which no priors or recalibration move.
+
+    With two classes, a row is divided between the two knots around it, so that a slight change to
+    the model changes the histogram slightly. With more, it is divided among the classes.
+    """
+    if len(probabilities) != 2:
+        return probabilities @ weights
+    first, second = np.log(np.maximum(probabilities, 1e-300))
+    count = len(SCORE_KNOTS)
+    place = np.interp(second - first, SCORE_KNOTS, np.arange(count))
+    lower = np.minimum(place.astype(int), count - 2)
+    raised = weights * (place - lower)
+    return np.bincount(lower, weights - raised, count) + np.bincount(lower + 1, raised, count)

@@ -1,0 +1,196 @@
+"""How far new rows have moved from the population that a model was fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.tables import Block, Table
+from gmmclf.engine.rows import Rows
+from gmmclf.model.baseline import (
+    ABOVE,
+    BELOW,
+    BLANK,
+    SCORE_KNOTS,
+    SCORED_ROWS,
+    Baseline,
+    Histogram,
+    score_masses,
+    underived,
+    used_columns,
+)
+from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.passes import in_passes
+from gmmclf.model.stability import Stability, stability
+
+# By custom an index under 0.1 is no change worth acting on, and one over 0.25 a large one.
+SHIFTED, FAR_SHIFTED = 0.1, 0.25
+ATYPICAL = 0.01
+# Further than this from the base rate's log-odds, scores differ more by model than by row.
+_SCORE_REACH = 3.5
+_SCORE_BAND = 0.1
+# A date column has simply moved on once this share of its rows is later than any in training.
+_LATER_SHARE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Shift:
+    """One histogram, in training and now, as shares."""
+
+    expected: np.ndarray
+    observed: np.ndarray
+    stability: Stability
+    alarm: bool
+
+    def record(self) -> dict[str, Any]:
+        return {"psi": self.stability.psi, "alarm": self.alarm, **asdict(self.stability)}
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnShift(Shift):
+    name: str
+    kind: str
+    moved_on: bool  # a date column whose rows are later than training's, which is no alarm
+
+    def record(self) -> dict[str, Any]:
+        outside = float(self.observed[BELOW:].sum())
+        return {
+            **super().record(),
+            "kind": self.kind,
+            "blank": float(self.observed[BLANK]),
+            "blank_before": float(self.expected[BLANK]),
+            "new_levels": outside * (self.kind == "level"),
+            "out_of_range": outside * (self.kind != "level"),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    columns: list[ColumnShift]  # one for each of `used_columns`
+    score: Shift  # over `SCORE_KNOTS`, or for more than two classes over the classes
+    atypical: Shift  # the other rows, and those with a typicality under `ATYPICAL`
+
+    @property
+    def alarm(self) -> bool:
+        return any(shift.alarm for shift in (*self.columns, self.score, self.atypical))
+
+    def overall(self) -> dict[str, Any]:
+        atypical = {
+            "share": float(self.atypical.observed[1]),
+            "share_before": float(self.atypical.expected[1]),
+            "alarm": self.atypical.alarm,
+        }
+        return {"alarm": self.alarm, "score": self.score.record(), "atypical": atypical}
+
+    def table(self) -> pd.DataFrame:
+        """The classifier's `drift`."""
+        names = pd.Index([column.name for column in self.columns], name="column")
+        records = [column.record() for column in self.columns]
+        table = pd.DataFrame(records, names, None if records else ["psi", "alarm"])
+        table.attrs.update(self.overall())
+        return table
+
+
+def measure_drift(model: Ensemble, table: Table) -> Drift:
+    baseline = model.baseline
+    if baseline is None:
+        raise ValueError(
+            "This model was saved by gmmclf 0.1 (format 1), which kept no record of the training "
+            "population to compare rows with. Refit it with this release."
+        )
+    totals = [
+        sum(parts) for parts in zip(*table.map(partial(_count, model, baseline)), strict=True)
+    ]
+    weight, squares = totals.pop()
+    if not weight:
+        raise ValueError("There is no row with a weight above zero, so nothing to compare.")
+    cases = baseline.cases_under(baseline.weights / baseline.weights.sum())
+    sizes, tests = (cases, weight**2 / squares), len(baseline.histograms) + 2
+    scored_sizes = min(cases, SCORED_ROWS), sizes[1]
+    *observed, scores, atypical = (masses / weight for masses in totals)
+    columns = zip(used_columns(model.schema), baseline.histograms, observed, strict=True)
+    return Drift(
+        [_column(model.schema, *column, sizes, tests) for column in columns],
+        _score(model, baseline, scores, scored_sizes, tests),
+        _atypical(baseline, atypical, scored_sizes, tests),
+    )
+
+
+def answer_masses(
+    model: Ensemble, histograms: Sequence[Histogram], cells: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """The masses of the score, and of typical and atypical rows, for rows from `underived`."""
+    schema, rows = model.schema, model.schema.with_derived(cells)
+    # Time passing must not make every row atypical.
+    is_later = np.zeros((len(rows), len(schema.columns)), bool)
+    for j, histogram in zip(used_columns(schema), histograms, strict=True):
+        if schema.columns[j].kind == "date":
+            is_later[:, j] = schema.source(cells, j) > histogram.span[1]
+    p = in_passes(model.p_values, schema.without_columns(rows, is_later))
+    answers = in_passes(lambda some: model.average.uncalibrated(model.bounds(some)).T, rows)
+    return score_masses(answers.T, rows.weights), np.bincount(p < ATYPICAL, rows.weights, 2)
+
+
+def _count(model: Ensemble, baseline: Baseline, block: Block) -> list[np.ndarray]:
+    """A block's masses for each column, the score and atypical rows; and its weights' two sums."""
+    cells = block.rows(underived(model.schema), model.classes)
+    return [
+        *baseline.count(model.schema, cells),
+        *answer_masses(model, baseline.histograms, cells),
+        np.array([cells.weights.sum(), cells.weights @ cells.weights]),
+    ]
+
+
+def _column(
+    schema: Schema,
+    j: int,
+    histogram: Histogram,
+    observed: np.ndarray,
+    sizes: tuple[float, float],
+    tests: int,
+) -> ColumnShift:
+    column, expected = schema.columns[j], histogram.masses.sum(axis=0) / histogram.masses.sum()
+    found = judged = histogram.compare(expected, observed, sizes)
+    moved_on = bool(column.kind == "date" and observed[ABOVE] > _LATER_SHARE)
+    if moved_on:  # then only its blanks, and dates before training's, can be judged
+        parts = (shares[[BLANK, BELOW]] for shares in (expected, observed))
+        was, now = (np.append(max(1 - part.sum(), 0), part) for part in parts)
+        judged = stability(was, now, sizes, unpooled=2)
+    alarm = judged.exceeds(SHIFTED, tests)
+    return ColumnShift(expected, observed, found, alarm, column.name, column.kind, moved_on)
+
+
+def _score(
+    model: Ensemble,
+    baseline: Baseline,
+    observed: np.ndarray,
+    sizes: tuple[float, float],
+    tests: int,
+) -> Shift:
+    """Against the nearest of the held-out scores, the model's own, and their mean."""
+    starts, least_share = np.arange(len(observed)), 0.0
+    if len(model.classes) == 2:
+        first, second = np.log(np.maximum(model.average.base_rate, 1e-300))
+        near = np.flatnonzero(np.abs(SCORE_KNOTS - second + first) <= _SCORE_REACH)
+        starts, least_share = np.append(0, near[1:]), _SCORE_BAND
+    shifts = []
+    for expected in (baseline.scores.mean(axis=0), *baseline.scores):
+        was, now = np.add.reduceat([expected, observed], starts, axis=1)
+        found = stability(was, now, sizes, least_share=least_share)
+        shifts.append(Shift(expected, observed, found, found.exceeds(SHIFTED, tests)))
+    return min(shifts, key=lambda shift: (shift.alarm, shift.stability.psi))
+
+
+def _atypical(
+    baseline: Baseline, observed: np.ndarray, sizes: tuple[float, float], tests: int
+) -> Shift:
+    share = max(baseline.atypical, ATYPICAL)  # a model finds its own rows more typical than others
+    expected = np.array([1 - share, share])
+    found = stability(expected, observed, sizes, unpooled=2)
+    return Shift(
+        expected, observed, found, bool(observed[1] > share) and found.exceeds(SHIFTED, tests)
+    )

@@ -1,0 +1,16 @@
+"""Scoring many rows in bounded memory."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gmmclf.engine.rows import Rows
+
+# Rows scored at once: few enough that their scores stay in the cache.
+PASS_ROWS = 4096
+
+
+def in_passes(ask: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
+    """`ask` gives an answer for each row, along its first axis."""
+    starts = range(0, max(len(rows), 1), PASS_ROWS)
+    return np.concatenate([ask(rows[start : start + PASS_ROWS]) for start in starts])
