@@ -109,15 +109,14 @@ class Event:
             return 1.0
         return sampling.hit_weight_factor(self.happened, self.weight, self.binned(CELL_EDGES)[1])
 
-    @property
+    @cached_property
     def miss_weight(self) -> np.ndarray:
         """The weight that each row would have if the event had not happened to it."""
         return np.where(self.happened, self.weight / self.hit_factor, self.weight)
 
-    @cached_property
-    def variance_parts(self) -> np.ndarray:
-        """Each row adds this, times p(1 - p), to the variance of the observed share."""
-        return self.hit_factor * (self.miss_weight / self.weight.sum()) ** 2
+    def sampled_chance(self, p: np.ndarray) -> np.ndarray:
+        """The chance that a row in the sample is a hit, where the weighted share of hits is p."""
+        return p / (p + (1 - p) * self.hit_factor)
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,7 @@ class SamplingNoise:
         self._rows = rows[used]
         self._row_weight = np.bincount(stratum, own_weight)[used] / self._rows
         self._cell_starts = np.flatnonzero(np.diff(used // 41, prepend=-1))
-        p = self._p[used // 41]
-        self._chance = p / (p + (1 - p) * self._hit_factor)
+        self._chance = event.sampled_chance(self._p[used // 41])
 
         hits = self.cells.observed * self.cells.weight
         self.statistic = float(self._miscalibration(hits[None], self.cells.weight[None])[0])

@@ -29,11 +29,11 @@ class Totals:
 def totals(event: Event, level: float = 0.95) -> Totals:
     share = event.weight / event.weight.sum()
     expected, observed = (min(float(share @ values), 1.0) for values in (event.p, event.happened))
-    n_rows = 1 / (event.variance_parts.sum() * event.design_effect.at_level(level))
+    variance = event.hit_factor * np.sum((event.miss_weight / event.weight.sum()) ** 2)
+    n_rows = 1 / (variance * event.design_effect.at_level(level))
     lower, upper = map(float, wilson_interval(observed, n_rows, level))
     size = len(share), float(event.weight.sum())
-    pvalue = _pvalue(event, expected, observed)
-    return Totals(event.label, *size, expected, observed, lower, upper, pvalue)
+    return Totals(event.label, *size, expected, observed, lower, upper, _pvalue(event))
 
 
 def wilson_interval(share: Any, n_rows: Any, level: float) -> tuple[Any, Any]:
@@ -43,14 +43,17 @@ def wilson_interval(share: Any, n_rows: Any, level: float) -> tuple[Any, Any]:
     return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)
 
 
-def _pvalue(event: Event, expected: float, observed: float) -> float:
+def _pvalue(event: Event) -> float:
     """Twice the nearer tail of the binomial that has the total's mean and variance.
 
-    A normal tail would raise false alarms where only a few events are expected.
+    A normal tail would raise false alarms where only a few events are expected. Class
+    weights are undone first, since the chance lies in the rows as they were sampled.
     """
-    p = event.p.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
-    expected = float(np.clip(expected, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
-    n_rows = expected * (1 - expected) / (event.variance_parts @ (p * (1 - p)))
+    chance = event.sampled_chance(event.p).clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+    share = event.miss_weight / event.miss_weight.sum()
+    expected = min(float(share @ chance), 1 - SMALLEST_PROBABILITY)
+    observed = min(float(share @ event.happened), 1.0)
+    n_rows = expected * (1 - expected) / (share**2 @ (chance * (1 - chance)))
 
     def tail(n: float) -> float:
         hits, misses = n * observed, n * (1 - observed)

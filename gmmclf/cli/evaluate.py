@@ -73,7 +73,7 @@ def evaluate(
     check_output(output, [table, *filter(None, [test])], "an HTML report")
     if table == test == "-":
         raise ValueError("only one of TABLE and --test can be standard input")
-    from gmmclf.cli.training import fit_classifier, load_table
+    from gmmclf.cli.training import fit_classifier, fit_notes, load_table
 
     times = [] if time is None else [time]
     carried = [*times, *by]
@@ -95,9 +95,9 @@ def evaluate(
     used = needed_columns(model.column_kinds_) or list(data.X)
     fitters: dict[str, Any] = {_MODEL: fit_mixture, _BASELINE: evaluation.fit_logistic_regression}
     grouped = f", with the rows of each {group} kept together" if group and not test else ""
-    said = len(data.notes)
+    said, about_fit = len(data.notes), fit_notes(model, data)
     rows = data = evaluation.as_cases(data, used)
-    notes = list(data.notes)
+    notes = [*data.notes, *about_fit]
     if test is not None:
         roles = Roles(target or "target", weight, group)
         rows = evaluation.as_cases(_read_test_table(test, model, roles, format, carried), used)

@@ -41,8 +41,9 @@ def view_columns(
         happened = truth == model.classes_.tolist().index(target_class)
         signs = strongest_signs(effects, target_class, happened, weight)
     trained, given = model.set_aside_, model.set_aside(frame)
-    set_aside = {"in training": trained}
-    if not given[["column", "value"]].equals(trained[["column", "value"]]):
-        set_aside["in these rows"] = given
+    # Rows that the model was fitted to would list the training cells over again.
+    seen = {(cell.column, cell.value) for cell in trained.itertuples()}
+    is_repeat = all((cell.column, cell.value) in seen for cell in given.itertuples())
+    set_aside = {"in training": trained} | ({} if is_repeat else {"in these rows": given})
     set_aside = {place: cells for place, cells in set_aside.items() if len(cells)}
     return ColumnsView(importance, effects, target_class, signs, set_aside)
