@@ -82,8 +82,8 @@ def _are_codes(counts: Counter[str], numbers: dict[str, float]) -> bool:
         return True
     if len(numbers) >= _MOST_GRADES:
         return False
-    # A short scale may have a word for a step, as in 1, 2, 3, "more". A mistake is rare.
-    rows = sum(counts[word] for word in words)
-    if whole:
-        return rows > len(words) or any(map(_RANGE.fullmatch, words))
-    return rows > max(len(words), counts.total() / 10)
+    if whole and any(map(_RANGE.fullmatch, words)):
+        return True
+    # A short scale may have a word for a step, as in 1, 2, 3, "more". Steps repeat; mistakes don't.
+    rows, total = sum(counts[word] for word in words), counts.total()
+    return total >= 2 * len(counts) and rows > max(len(words), 0 if whole else total / 10)

@@ -32,11 +32,13 @@ class Grid(Table):
         self.first_row = rows[0] if rows else (0, self.header)
         # R writes no name above its column of row names.
         named_rows = {cells[0] for _, cells in rows if len(cells) == len(self.header) + 1}
+        named_rows = {name for name in named_rows if name.isdecimal() or not is_number(name)}
         has_corner = 1 < len(rows) == len(named_rows) and any(cells[-1] for _, cells in rows)
         super().__init__([""] * has_corner + list(self.header), format)
 
         if has_corner:
             self.index.add(0)
+            self.note("the header is one name short, so read the first column as row names")
         if titles := len(head) - len(rows) - bool(self.header_place):
             self.note(f"skipped {count(titles, self.place_name)} above the header")
         if format.header is None and looks_like_data(self.header, head, wanted):

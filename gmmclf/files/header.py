@@ -56,14 +56,16 @@ def looks_like_data(header: Sequence[Any], rows: list[Record], wanted: Sequence[
     """Tell whether a supposed header is only a row like the other `rows`."""
     names = [tidy(cell) for cell in header]
     others = [cells for _, cells in rows if cells != header]
-    keys, alike = set(map(name_key, wanted)), 0
+    keys, alike, recurs = set(map(name_key, wanted)), 0, False
     for name, column in zip(names, zip_longest(*others, fillvalue=""), strict=False):
         texts = set(map(tidy, column))
         if _is_word(name) and name not in texts:
             if name_key(name) in keys or not any(map(_is_word, texts)):
                 return False
         else:
-            alike += 1
+            alike, recurs = alike + 1, recurs or name in texts
+    if keys and not recurs:
+        return False  # a row of data would share at least its class with another
     # Columns may be named by numbers, such as 0, 1, 2 or years, but those come in order.
     numbers = [float(name) for name in names if name.replace(".", "", 1).isdecimal()]
     steps = {after - before for before, after in pairwise(numbers)}

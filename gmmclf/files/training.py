@@ -66,7 +66,7 @@ def read_training_table(
             table.require_unique([at for at in table.similar(roles.target) if at not in dropped])
         if index := [at for at in sorted(table.index) if at not in {*kinds, *included, *dropped}]:
             names = quote_some(table.names[at] for at in index)
-            table.note(f"left out {names}: the file has it as row names (--include keeps it)")
+            table.note(f"left out {names}: it holds row names (--include keeps it)")
         taken = {*kinds, *dropped, *index}
         features = [at for at in range(len(table.names)) if at not in taken]
         table.find_each([table.names[at] for at in features])

@@ -33,6 +33,7 @@ TEXTS = {
 MISTAKES = {
     "lost": ["1.5", "2.5", "lost"],
     "oops": ["1", "2", "1", "oops"],
+    "-": ["1", "2", "-", "3", "-", "5"],
     "unknown": [*AGES, "unknown", "unknown"],
     "<0.5": [f"{age}.5" for age in AGES] + ["<0.5", ">99", "n.d."],
     "20 kg": [f"{age} kg" for age in AGES],

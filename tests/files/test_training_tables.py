@@ -185,6 +185,7 @@ REFUSALS = {
     ),
     "line 3 .* has 6 cells, but the header has 5": CLEAN.replace("12000", "12,000"),
     "line 3 .* has 4 cells, but the header has 5": CLEAN.replace("12000,", ""),
+    "line 2 .* has 3 cells, but the header has 2": "x,target\n0.5,1,a\n2.5,0,b\n",
     "line 3 .* has 4 cells, but line 2 has 3": "target,x,y\na,1,2\nb,12,500,\n",
     "line 3 is not valid CSV.*quote": CLEAN.replace("bad", '"bad', 1),
     "columns 2 and 3 are both called 'amount'": CLEAN.replace("count", "amount"),
@@ -398,7 +399,7 @@ def test_a_label_is_not_the_name_of_its_column():
         read("p1,8,0.99,bad\np2,2,1.79,good\np3,3,1.84,bad\n", Roles("bad"))
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "2022,2023,2024", "400.5,380,y"])
+@pytest.mark.parametrize("header", ["0,1,2", "2022,2023,2024", "2019,2022,2023", "400.5,380,y"])
 def test_columns_may_be_named_by_numbers(header):
     *names, target = header.split(",")
     X = read(f"{header}\n0,1,2\n0,5,0\n7,1,2\n", Roles(target)).X
@@ -470,7 +471,7 @@ def test_parquet_keeps_its_own_types():
     )
     data = read(frame.to_parquet())
     assert data.X.to_dict("list") == frame.drop(columns="target").astype(str).to_dict("list")
-    assert "as row names" in data.notes[0]
+    assert "it holds row names" in data.notes[0]
 
 
 def test_sparks_last_date_does_not_overflow():
