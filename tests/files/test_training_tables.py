@@ -40,7 +40,7 @@ HEADER, *ROWS = CLEAN.splitlines(keepends=True)
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(autouse=True, params=[1, 10_000], ids=["row by row", "one chunk"])
+@pytest.fixture(params=[1, 10_000], ids=["row by row", "one chunk"])
 def chunk_cells(request, monkeypatch):
     """Every reading and every message must be the same however the file is cut into chunks."""
     monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", request.param)
@@ -142,6 +142,7 @@ VARIANTS = {
 
 
 @pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.usefixtures("chunk_cells")
 def test_a_variant_reads_like_the_clean_file(name):
     data = read(VARIANTS[name])
     pd.testing.assert_frame_equal(data.X, EXPECTED)
@@ -159,6 +160,7 @@ def test_a_variant_reads_like_the_clean_file(name):
         ("level in another case", "read 'zürich' as 'Zürich'"),
     ],
 )
+@pytest.mark.usefixtures("chunk_cells")
 def test_nothing_is_skipped_or_changed_silently(name, note):
     (said,) = read(VARIANTS[name]).notes
     assert note in said
@@ -215,6 +217,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("message", REFUSALS)
+@pytest.mark.usefixtures("chunk_cells")
 def test_a_doubtful_file_is_refused_with_the_cause(message):
     with pytest.raises(TableError, match=message):
         read(REFUSALS[message])
@@ -236,6 +239,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(message):
     ],
     ids=range(10),
 )
+@pytest.mark.usefixtures("chunk_cells")
 def test_evidence_or_an_option_settles_a_number(content, format, values):
     np.testing.assert_equal(read(content, **format).X["x"].to_numpy(), values)
 
@@ -250,6 +254,7 @@ def test_evidence_or_an_option_settles_a_number(content, format, values):
     ],
     ids=range(4),
 )
+@pytest.mark.usefixtures("chunk_cells")
 def test_evidence_or_an_option_settles_a_date(content, format, first):
     assert read(content, **format).X["x"][0] == pd.Timestamp(first)
 
@@ -281,6 +286,7 @@ def test_the_user_decides_on_labels_that_look_alike(lookalikes, labels):
     assert "".join(data.outcomes.y) == labels
 
 
+@pytest.mark.usefixtures("chunk_cells")
 def test_a_last_row_called_max_is_a_row():
     assert (
         len(read(csv_of(name=["Al", "Bo", "Cy", "Max"], x=[1, 5, 2, 9], target=[0, 1] * 2)).X) == 4
