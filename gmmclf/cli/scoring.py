@@ -35,9 +35,12 @@ def with_estimated_priors(model: GMMClassifier, reader: FeatureReader) -> GMMCla
     share = _PRIOR_SAMPLE_CELLS / (reader.rows * len(model.column_kinds_))
     random = np.random.default_rng(0)
     sample = pd.concat(X[random.random(len(X)) < share] for X, _ in reader)
-    priors = model.estimate_priors(_model_input(model, sample))
-    shares = (f"{label}={p:.3g}" for label, p in zip(class_labels(model), priors, strict=True))
-    say_notes([f"estimated priors: {', '.join(shares)}"])
+    priors, bounds = model.estimate_priors(model_input(model, sample), return_interval=True)
+    shares = (
+        f"{label}={prior:.3g} ({low:.3g} to {high:.3g})"
+        for label, prior, (low, high) in zip(class_labels(model), priors, bounds, strict=True)
+    )
+    say_notes([f"estimated priors, with 95% intervals: {', '.join(shares)}"])
     return model.with_priors(priors)
 
 
@@ -72,7 +75,7 @@ class ClassScorer:
         if self._estimates_priors and reader.rows:
             model = with_estimated_priors(model, reader)
         for X, cells in reader:
-            X = _model_input(model, X)
+            X = model_input(model, X)
             proba = model.predict_proba(X)
             actions = decide(proba, self._labels, self._costs, self._review_cost)
             columns = [actions, *proba.T, model.typicality(X)]
@@ -87,6 +90,6 @@ class ClassScorer:
             reader.table.note(note)
 
 
-def _model_input(model: GMMClassifier, X: pd.DataFrame) -> pd.DataFrame:
-    """A model fitted to an array takes its columns by position, and is warned of any names."""
+def model_input(model: GMMClassifier, X: pd.DataFrame) -> pd.DataFrame:
+    """Return X for a model. One that was fitted to an array takes its columns by position."""
     return X if hasattr(model, "feature_names_in_") else X.set_axis(range(X.shape[1]), axis=1)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from gmmclf.encoding.text import FORMULA_STARTS, as_text, map_distinct
 
+_HARMLESS = r"(\w[\w .:/-]*)?"
 _SIGNED_NUMBER = re.compile(r"\s*[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?%?\s*")
 # Other programs split at semicolons and tabs, or end a line at a lone carriage return.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
@@ -28,16 +29,20 @@ def write_columns(stream: BinaryIO, columns: Sequence[Any]) -> None:
     """Write columns as rows in UTF-8. A NumPy array of floats is written to ten digits."""
     if not columns:
         return
-    fields = [
-        pc.cast(_rounded(cells), pa.string())
-        if isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
-        else pa.array(map_distinct(csv_field, pd.Series(cells), object), pa.string())
-        for cells in columns
-    ]
-    lines = pc.binary_join_element_wise(*fields, ",").to_pylist()
+    lines = pc.binary_join_element_wise(*map(_fields, columns), ",").to_pylist()
     rest = memoryview("\n".join([*lines, ""]).encode())
     while rest:  # standard output takes only a part at a time under `python -u`
         rest = rest[stream.write(rest) :]
+
+
+def _fields(cells: Any) -> pa.Array:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+        return pc.cast(_rounded(cells), pa.string())
+    cells = pd.Series(cells)
+    # A column of identifiers has as many texts as rows, and usually none needs escaping.
+    if cells.dtype == pd.ArrowDtype(pa.string()) and cells.str.fullmatch(_HARMLESS).all():
+        return pa.array(cells.fillna(""))
+    return pa.array(map_distinct(csv_field, cells, object), pa.string())
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

@@ -136,6 +136,8 @@ def test_priors_can_be_estimated(loans):
     plain = predictions("loans.gmm -", mostly_bad)["p_bad"]
     result = run("predict loans.gmm - --priors estimate", mostly_bad)
     assert pd.read_csv(io.StringIO(result.stdout))["p_bad"].mean() > plain.mean() + 0.1
+    _, low, high = map(float, re.search(r"bad=(\S+) \((\S+) to (\S+)\)", result.stderr).groups())
+    assert 0.4 < low < 40 / 45 < high
 
 
 def test_reasons_speak_for_the_decision_taken(loans):

@@ -3,6 +3,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -31,3 +32,14 @@ def test_results_are_rounded_and_copied_cells_are_not():
     copied = pd.Series([0.1 + 0.2, None])
     write_columns(stream := io.BytesIO(), [["a,b", "100%"], np.array([1 / 3, 1e-20]), copied])
     assert stream.getvalue() == b'"a,b",0.3333333333,0.30000000000000004\n100%,1e-20,\n'
+
+
+@given(st.lists(st.none() | st.text('=-",\n a1.', max_size=3), min_size=1, max_size=3))
+def test_text_from_a_file_is_escaped_like_any_other(texts):
+    write_columns(stream := io.BytesIO(), [pd.Series(texts, dtype=pd.ArrowDtype(pa.string()))])
+    assert stream.getvalue().decode() == "".join(csv_field(text) + "\n" for text in texts)
+
+
+def test_a_final_line_break_is_quoted():
+    write_columns(stream := io.BytesIO(), [pd.Series(["a\n"], dtype=pd.ArrowDtype(pa.string()))])
+    assert stream.getvalue() == b'"a\n"\n'
