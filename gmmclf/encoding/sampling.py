@@ -28,6 +28,14 @@ class Census:
     rows: np.ndarray
     weights: np.ndarray
 
+    def plus(self, other: "Census") -> "Census":
+        """With the counts of another census, whose classes are among these."""
+        at = np.append(pd.Index(self.classes, dtype=object).get_indexer(other.classes), -1)
+        rows, weights = self.rows.copy(), self.weights.copy()
+        rows[at] += other.rows
+        weights[at] += other.weights
+        return Census(self.classes, rows, weights)
+
     def quotas(self, size: float) -> np.ndarray:
         """Rows of each class in a sample of about that size that keeps the rare classes."""
         floor = min(_RARE_CLASS_ROWS, size / len(self.rows))

@@ -138,7 +138,7 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
             require_classes(census.rows[:-1], census.weights[:-1], census.classes)
             configuration = configure(self, census)
             sample = draw_sample(table, census, configuration.seed)
-            self._model = fit_classifier(configuration, sample, census, table)
+            self._model, _ = fit_classifier(configuration, sample, census, table)
             self._warn_if_unconverged(configuration.em)
             self.__dict__.pop("_stream", None)
         return self

@@ -13,7 +13,7 @@ from gmmclf.encoding.tables import Block, Table
 from gmmclf.learning import summaries
 from gmmclf.learning.baseline import with_baseline
 from gmmclf.learning.configuration import Configuration
-from gmmclf.learning.cross_validation import CrossValidator
+from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
 from gmmclf.learning.final_fit import fit_finally
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.learning.preparation import prepare
@@ -31,8 +31,11 @@ _FEWEST_THREADED_CELLS = 8_000
 
 def fit_classifier(
     configuration: Configuration, sample: Block, census: Census, table: Table | None = None
-) -> Ensemble:
-    """Search on the sample. If it is only part of a `table`, finish on all of that."""
+) -> tuple[Ensemble, float]:
+    """Search on the sample. If it is only part of a `table`, finish on all of that.
+
+    Gives the model, and its members' joint log loss on held-out rows, or NaN if there were none.
+    """
     schema = infer_schema(sample.cells, configuration.column_names, configuration.categorical)
     prepared = prepare(configuration, schema, sample, census.classes)
     schema, bounds, data = prepared.schema, prepared.bounds, prepared.data
@@ -89,4 +92,7 @@ def fit_classifier(
             ),
             far_cells,
         )
-        return with_baseline(model, sample, validator, chosen)
+        model = with_baseline(model, sample, validator, chosen)
+    held_out = data.rows.weights[validator.all_held_out]
+    truths = weights[kept] @ np.array([trial.truths for trial in chosen])
+    return model, mean_log_loss(truths, held_out) if len(truths) else np.nan

@@ -1,45 +1,78 @@
 """A classifier that learns batch by batch, in bounded memory.
 
-The *reservoir* is a stratified sample of the rows so far. The search runs on it again whenever a
-class is new or its rows there have doubled, so the model's form grows with the stream. Between
-searches, each batch first renews the calibration and then moves the members.
+The aim is the model that `fit` would give on all the rows so far, in whatever order they came. A
+search on the reservoir chooses the model's form, and runs again when the stream outgrows that.
+Between searches each batch is first scored and then learnt. Only drift makes a stream forget.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from gmmclf.encoding.cases import find_cases
 from gmmclf.encoding.limits import MOST_CLASSES, require_at_most
-from gmmclf.encoding.sampling import SEARCH_ROWS, Census, lowest_in_class, take_census
+from gmmclf.encoding.sampling import Census, take_census
+from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, MemoryTable
-from gmmclf.engine.rows import Rows
+from gmmclf.engine.rows import Rows, labelled
+from gmmclf.learning.baseline import followed
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import Configuration
-from gmmclf.learning.learners import LEARNERS
-from gmmclf.learning.streams.window import Window
-from gmmclf.model.density import Density
+from gmmclf.learning.streams.made_up import like_made_up, stand_in_for
+from gmmclf.learning.streams.novelty import Novelty
+from gmmclf.learning.streams.repeats import Repeats
+from gmmclf.learning.streams.reservoir import Reservoir
+from gmmclf.learning.streams.steps import is_sound, log_losses, stepped
+from gmmclf.learning.streams.window import Calibration, Window
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.member import Member
+from gmmclf.model.set_aside import SetAside
+
+_CHECKED_ROWS = 1_000
+# Two estimates of a log loss from the same n rows differ by chance by this over the root of n.
+_LOSS_NOISE = 0.25
+# Under drift each new row makes the stream forget this many old ones, down to this many in all.
+_FORGOTTEN_A_ROW = 4.0
+_FEWEST_REMEMBERED = 2_000
+# Drift calls for a search once half is forgotten, but no sooner than this many rows after the last.
+_FEWEST_ROWS_BETWEEN = 4_000
+
+
+@dataclass(frozen=True)
+class _LastSearch:
+    counts: dict[object, int]  # the reservoir's rows of each class
+    mean_weight: float
+    later_rows: int = 0
+    remembered: float = 1.0  # the share of its rows that drift has left
 
 
 class Stream:
+    """Its attributes are replaced and never changed in place, so a shallow copy is a snapshot."""
+
+    reservoir: Reservoir
+    last: _LastSearch
+    novelty: Novelty
+    window: Window
+    repeats: Repeats
+
     def __init__(self, seed: int, model: Ensemble | None = None) -> None:
-        """A `model` that came from `fit` or a file has no rows, so it makes up its reservoir."""
-        self.generator = np.random.default_rng(seed)
+        self.seed, self.batches = seed, 0
         self.census = Census(np.empty(0), np.zeros(1), np.zeros(1))
-        self.reservoir: Block | None = None
-        self.keys = np.empty(0)
-        self.searched: dict[Any, float] = {}
-        self.window = Window()
+        # The count of repeated rows, and that count when they were last judged to be cases or not
+        self.repeated, self.judged_at, self.separate = 0, 0, False
+        self.made_up_in: Schema | None = None
         if model:
-            self._stand_in_for(model)
+            self.made_up_in = model.schema
+            self.census, self.reservoir = stand_in_for(model, np.random.default_rng(seed))
+            self._score_new_rows(model)
+            self._start_from(model, None)
 
     def count(self, batch: Block, classes: Iterable[Any]) -> Census:
         """Add a batch to the census, before `update`. `classes` may name some that have no rows."""
-        self._count(take_census(MemoryTable(batch), [*self.census.classes, *classes]))
+        self.census = take_census(MemoryTable(batch), [*self.census.classes, *classes]).plus(
+            self.census
+        )
         if not self.census.rows[:-1].any():
             raise ValueError("The first batch needs at least one row with a label.")
         require_at_most(
@@ -51,66 +84,137 @@ class Stream:
         self, model: Ensemble | None, batch: Block, configuration: Configuration
     ) -> Ensemble:
         """On an error the stream may be half changed, so callers update a copy."""
-        batch = batch[np.flatnonzero(batch.weights)]
-        reservoir, kept = self._keep(batch)
-        doubled = any(n and n >= 2 * self.searched.get(label, 0) for label, n in kept.items())
-        if model is None or doubled or len(model.classes) < len(self.census.classes):
-            self.searched, self.window = kept, Window()
-            return fit_classifier(configuration, self.census.reweighted(reservoir), self.census)
-        rows = model.bounds(batch.rows(model.schema, model.classes))
-        rows = replace(rows, weights=rows.weights / model.history.weight_unit)
-        if (rows.labels >= 0).any():
-            self.window = self.window.slid(model, rows[rows.labels >= 0], self.census)
-            model = self.window.applied_to(model, self.census, configuration.calibrate)
-        return _updated(model, rows)
+        used = batch[np.flatnonzero(batch.weights)]
+        after = self._learn(model, used, configuration)
+        # A new search counts the population for `drift` afresh, unless its rows were made up.
+        if model and (self.made_up_in or after.baseline is model.baseline):
+            after = followed(model, after, used)
+        return replace(after, set_aside=SetAside.of(after.schema, after.bounds, batch))
 
-    def _count(self, batch: Census) -> None:
-        at = np.append(pd.Index(batch.classes, dtype=object).get_indexer(self.census.classes), -1)
-        rows, weights = batch.rows.copy(), batch.weights.copy()
-        rows[at] += self.census.rows
-        weights[at] += self.census.weights
-        self.census = Census(batch.classes, rows, weights)
+    def _learn(
+        self, model: Ensemble | None, batch: Block, configuration: Configuration
+    ) -> Ensemble:
+        pool = self._keep(batch, is_first=model is None)
+        if model is None:
+            return self._adopted(*self._search(pool, configuration), None)
+        rows = batch.rows(model.schema, self.census.classes)
+        self.novelty = self.novelty.after(batch, rows)
+        self.last = replace(self.last, later_rows=self.last.later_rows + len(batch))
+        if self._has_new_class(model):
+            return self._adopted(*self._search(pool, configuration), self.novelty.patience)
+        self._score_new_rows(model)
+        if self._is_outgrown():
+            # The present model has learnt from more rows than the reservoir has, so it may win.
+            found, loss = self._search(pool, configuration)
+            gain = self.reservoir.mean_loss(self.census) - loss
+            noise = _LOSS_NOISE / np.sqrt(len(self.reservoir.keys))
+            if self._is_whole(pool) or not gain < -noise:
+                patience = self.novelty.next_patience(self.census.rows.sum(), gain > noise)
+                return self._adopted(found, loss, patience)
+            self.last, self.novelty = self._search_record(), self.novelty.after_refusal()
+        return self._step(model, rows, configuration)
 
-    def _keep(self, batch: Block) -> tuple[Block, dict[Any, float]]:
-        """Every row draws a key, and each class keeps its lowest: a uniform sample at any time."""
-        classes = self.census.classes
-        pool = Block.joined([self.reservoir, batch] if self.reservoir else [batch], classes)
-        keys = np.append(self.keys, self.generator.random(len(batch)))
-        kept = lowest_in_class(keys, pool.codes(classes), self.census.quotas(SEARCH_ROWS))
-        self.reservoir, self.keys = pool[kept], keys[kept]
-        counts = np.bincount(self.reservoir.codes(classes) + 1, minlength=len(classes) + 1)
-        return self.reservoir, dict(zip([None, *classes], counts, strict=True))
+    def _keep(self, batch: Block, is_first: bool) -> Block:
+        """Add a batch to the reservoir. Gives back the rows that were there to choose from."""
+        self.batches += 1
+        batch = like_made_up(self.made_up_in, batch) if self.made_up_in else batch
+        pool = Reservoir.of(batch, np.random.default_rng([self.seed, self.batches]))
+        pool = pool if is_first else self.reservoir.joined(pool, self.census.classes)
+        self.reservoir = pool.thinned(self.census)
+        return pool.block
 
-    def _stand_in_for(self, model: Ensemble) -> None:
-        rate = model.density.mixture.weights @ model.density.mixture.table
-        rows = np.append(np.ceil(model.history.seen * rate), 0)
-        self.census = Census(
-            model.classes, rows, np.append(model.history.seen * model.history.weight_unit * rate, 0)
+    def _score_new_rows(self, model: Ensemble) -> None:
+        block, losses = self.reservoir.block, self.reservoir.losses.copy()
+        new = np.flatnonzero(np.isnan(losses) & (block.labels.codes >= 0))
+        if len(new):
+            losses[new] = log_losses(model, block[new].rows(model.schema, model.classes))
+        self.reservoir = replace(self.reservoir, losses=losses)
+
+    def _has_new_class(self, model: Ensemble) -> bool:
+        counts = self.reservoir.counts(self.census.classes)
+        arrived = any(counts[label] and not self.last.counts.get(label) for label in model.classes)
+        return arrived or len(model.classes) < len(self.census.classes)
+
+    def _is_outgrown(self) -> bool:
+        last, now = self.last, self._search_record()
+        return (
+            any(n and n >= 2 * last.counts[label] for label, n in now.counts.items())
+            or now.mean_weight >= 2 * last.mean_weight
+            or bool(self.novelty.due(self.census.rows.sum()).any())
+            or (last.remembered < 0.5 and last.later_rows >= _FEWEST_ROWS_BETWEEN)
         )
-        quotas = self.census.quotas(SEARCH_ROWS)[:-1]
-        parts = []
-        for label in np.flatnonzero(quotas):
-            only = model.density.under((np.arange(len(rate)) == label).astype(float))
-            cells, labels = only.sample(model.schema, int(np.ceil(quotas[label])), self.generator)
-            cells = cells.astype(dict.fromkeys(model.schema.categorical, "category"))
-            weights = np.full(len(labels), model.history.weight_unit)
-            parts.append(Block(cells, pd.Categorical(model.classes[labels]), weights))
-        reservoir, self.searched = self._keep(Block.joined(parts, model.classes))
-        # Had all the rows drawn keys, these would be the lowest of them.
-        self.keys *= (quotas / np.maximum(rows[:-1], 1))[reservoir.codes(model.classes)]
 
+    def _is_whole(self, pool: Block) -> bool:
+        """Whether these are all the stream's rows, so that a search can finish on them."""
+        return len(pool) == self.census.rows.sum() and not self.made_up_in
 
-def _updated(model: Ensemble, rows: Rows) -> Ensemble:
-    seen = model.history.seen
+    def _search(self, pool: Block, configuration: Configuration) -> tuple[Ensemble, float]:
+        table = MemoryTable(pool, configuration.threads) if self._is_whole(pool) else None
+        sample = self.census.reweighted(self.reservoir.block)
+        model, loss = fit_classifier(configuration, sample, self.census, table)
+        if self.made_up_in:  # the reservoir no longer shows how the user spells numbers and dates
+            pairs = zip(model.schema.columns, self.made_up_in.columns, strict=True)
+            columns = tuple(
+                replace(new, spelling=new.spelling or old.spelling) for new, old in pairs
+            )
+            model = replace(model, schema=replace(model.schema, columns=columns))
+        return model, loss
 
-    def updated(member: Member) -> Member:
-        learner = LEARNERS[member.recipe.learner].learner
-        fit = learner.update(member, member.encoder(rows), seen, model.schema.level_columns)
-        return replace(member, mixture=fit.mixture, groups=fit.groups)
+    def _adopted(self, model: Ensemble, loss: float, patience: np.ndarray | None) -> Ensemble:
+        is_labelled = self.reservoir.block.labels.codes >= 0
+        self.reservoir = replace(self.reservoir, losses=np.where(is_labelled, loss, np.nan))
+        self._start_from(model, patience)
+        return model
 
-    return replace(
-        model,
-        average=replace(model.average, members=tuple(map(updated, model.average.members))),
-        density=Density.of(updated(model.density)),
-        history=replace(model.history, seen=seen + rows.weights.sum()),
-    )
+    def _start_from(self, model: Ensemble, patience: np.ndarray | None) -> None:
+        rows = self.reservoir.block.rows(model.schema, model.classes)
+        self.last = self._search_record()
+        self.novelty = Novelty.of(model.schema, self.reservoir.block, rows, patience)
+        self.window = Window(Calibration.of(model.average))
+        self.repeats = Repeats().after(rows)[0]
+
+    def _search_record(self) -> _LastSearch:
+        mean_weight = self.census.weights.sum() / self.census.rows.sum()
+        return _LastSearch(self.reservoir.counts(self.census.classes), mean_weight)
+
+    def _step(self, model: Ensemble, rows: Rows, configuration: Configuration) -> Ensemble:
+        fresh = self._fresh(model, rows)
+        rows = replace(model.bounds(rows), weights=rows.weights / model.history.weight_unit)
+        if len(unseen := labelled(rows[fresh])):
+            self.window = self.window.slid(model, unseen, self.census)
+        if self.window.is_full:
+            model = self._judge_window(model, configuration.calibrate)
+        after = stepped(model, rows, fresh)
+        if not configuration.guarded:
+            return after
+        some = self.census.reweighted(self.reservoir.thinned(self.census, _CHECKED_ROWS).block)
+        checked = labelled(some.rows(model.schema, model.classes))
+        promised = self.reservoir.mean_loss(self.census)
+        return after if is_sound(after, model, checked, promised) else model
+
+    def _fresh(self, model: Ensemble, rows: Rows) -> np.ndarray:
+        """Which rows are new cases, by the search's own rule, and not copies of earlier ones."""
+        self.repeats, repeated = self.repeats.after(rows)
+        self.repeated += int(repeated.sum())
+        if self.repeated > 2 * self.judged_at:
+            kept = self.reservoir.block.rows(model.schema, model.classes)
+            features = np.hstack([kept.numbers, kept.levels])
+            self.separate = find_cases(features, kept.labels, kept.weights).separate
+            self.judged_at = self.repeated
+        return ~repeated | self.separate
+
+    def _judge_window(self, model: Ensemble, calibrate: bool) -> Ensemble:
+        share = self.window.weight / model.history.seen
+        self.window = self.window.judged(model, calibrate)
+        model = self.window.with_typicality(model, self.census)
+        model = self.window.calibrated(model) if calibrate else model
+        if not self.window.drifting:
+            return model
+        least = max(0.5, _FEWEST_REMEMBERED / self.census.rows.sum())
+        factor = min(max(1 - _FORGOTTEN_A_ROW * share, least), 1)
+        self.census = replace(
+            self.census, rows=self.census.rows * factor, weights=self.census.weights * factor
+        )
+        self.reservoir = self.reservoir.faded(factor)
+        self.last = replace(self.last, remembered=self.last.remembered * factor)
+        return replace(model, history=replace(model.history, seen=model.history.seen * factor))

@@ -1,4 +1,8 @@
-"""Keeping a streamed model calibrated, from its scores for rows that it had not yet learnt."""
+"""Keeping a streamed model calibrated, and finding drift, from its scores for rows not yet learnt.
+
+A stream may be sorted by class or by a column, so a window's classes can have any shares. Its
+answers are first shifted to those shares, and only then is their sharpness judged.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,74 +10,171 @@ import numpy as np
 
 from gmmclf.encoding.sampling import Census, lowest_in_class
 from gmmclf.engine.rows import Rows
-from gmmclf.learning.calibration import HeldOut, fit_calibration, fit_temperature
+from gmmclf.learning.calibration import HeldOut, fit_temperature
+from gmmclf.learning.cross_validation import mean_log_loss
 from gmmclf.learning.stacking import member_weights
-from gmmclf.model.average import Average, known_shares
+from gmmclf.model.average import Average
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.groups import Groups
+from gmmclf.model.member import Member
 from gmmclf.model.typicality import Surprises, fit_typicality, held_out_surprises
 
-_WINDOW_ROWS = 6_000
-# With fewer, the search's own calibration is the better estimate.
-_FEWEST_WINDOW_ROWS = 1_000
+_MOST_ROWS = 6_000
+# A window is judged once it has this many rows, and this many outside its commonest class.
+_FEWEST_ROWS = 1_000
+_FEWEST_OTHER_ROWS = 20
+# It is surprising if its own calibration lowers its loss by this share, and by this many nats.
+_SURPRISING_SHARE = 0.03
+_SURPRISING_NATS = 10.0
+_SHIFT_STEPS = 20
 
 # Named arrays with a row of the window in each row. One of them is "labels".
 Records = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
-    """The latest rows of each class."""
+class Calibration:
+    """For each member, one over its temperature, and its weight."""
 
+    sharpness: np.ndarray
+    weights: np.ndarray
+
+    @staticmethod
+    def of(average: Average) -> "Calibration":
+        return Calibration(*np.array([(1 / m.temperature, m.weight) for m in average.members]).T)
+
+    def toward(self, other: "Calibration", share: float) -> "Calibration":
+        return Calibration(
+            self.sharpness + share * (other.sharpness - self.sharpness),
+            self.weights + share * (other.weights - self.weights),
+        )
+
+    def applied_to(self, members: tuple[Member, ...]) -> tuple[Member, ...]:
+        return tuple(
+            replace(member, temperature=float(1 / sharpness), weight=float(weight))
+            for member, sharpness, weight in zip(members, self.sharpness, self.weights, strict=True)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """The rows since the last judgement, up to a number for each class."""
+
+    settled: Calibration  # suits all the rows so far
+    recent: Calibration | None = None  # the last window's own
+    surprising: int = 0  # windows in a row
+    weight: float = 0.0  # of all the rows since the last judgement, kept or not
     scores: Records = field(default_factory=dict)
+    # For typicality. These are the latest rows, whenever they came.
     surprises: Records = field(default_factory=dict)
 
+    @property
+    def drifting(self) -> bool:
+        """One surprising window may be one bad batch."""
+        return self.surprising >= 2
+
+    @property
+    def is_full(self) -> bool:
+        counts = np.bincount(self.scores["labels"]) if self.scores else np.zeros(1)
+        return counts.sum() >= max(_FEWEST_ROWS, counts.max() + _FEWEST_OTHER_ROWS)
+
     def slid(self, model: Ensemble, rows: Rows, census: Census) -> "Window":
-        quotas = census.quotas(_WINDOW_ROWS)
+        """With more labelled and bounded rows."""
+        quotas, weight = census.quotas(_MOST_ROWS), self.weight + rows.weights.sum()
         rows = rows[_latest(rows.labels, quotas)]
         scores = {
             f"member {i}": m.scores(m.encoder(rows)).T for i, m in enumerate(model.average.members)
         }
-        scores |= {"labels": rows.labels, "weights": rows.weights, "known": known_shares(rows)}
+        scores |= {"labels": rows.labels, "weights": rows.weights}
         seed = int(census.rows.sum())
         surprises = held_out_surprises(model.density, rows, model.schema.level_columns, seed)
-        return Window(
-            _joined(self.scores, scores, quotas), _joined(self.surprises, vars(surprises), quotas)
+        return replace(
+            self,
+            weight=weight,
+            scores=_joined(self.scores, scores, quotas),
+            surprises=_joined(self.surprises, vars(surprises), quotas),
         )
 
-    def applied_to(self, model: Ensemble, census: Census, calibrate: bool) -> Ensemble:
-        labels, quotas = self.scores["labels"], census.quotas(_WINDOW_ROWS)[:-1]
-        # A window that lacks a class, as in a stream sorted by class, would mislead.
-        lacking = np.bincount(labels, minlength=len(quotas)) < quotas / 10
-        if len(labels) < _FEWEST_WINDOW_ROWS or lacking.any():
+    def judged(self, model: Ensemble, is_calibrated: bool) -> "Window":
+        """An empty window, with what this one has shown."""
+        members, labels = model.average.members, self.scores["labels"]
+        weights = self.scores["weights"] / self.scores["weights"].max()
+        weights = weights * weights.sum() / (weights @ weights)  # in cases (Kish, 1965)
+        scores = [self.scores[f"member {i}"].T.copy() for i in range(len(members))]
+        usual = self.settled
+        mean = np.tensordot(usual.weights, _probabilities(usual.applied_to(members), scores), 1)
+        shift = _class_shift(mean, labels, weights)
+        members = tuple(replace(m, groups=_shifted(m.groups, shift)) for m in members)
+
+        def truths(calibration: Calibration) -> np.ndarray:
+            answers = _probabilities(calibration.applied_to(members), scores)
+            return answers[:, labels, np.arange(len(labels))]
+
+        parts = (
+            HeldOut(m.groups, s, labels, weights) for m, s in zip(members, scores, strict=True)
+        )
+        recent = replace(usual, sharpness=np.array([1 / fit_temperature([p]) for p in parts]))
+        recent = replace(recent, weights=member_weights(truths(recent), weights))
+        before, after = (mean_log_loss(c.weights @ truths(c), weights) for c in (usual, recent))
+
+        empty = Window(self.settled, recent, surprises=self.surprises)
+        if not is_calibrated and self.recent is None:  # the search left nothing to compare with
+            return replace(empty, settled=recent)
+        if before - after > max(_SURPRISING_SHARE * before, _SURPRISING_NATS / weights.sum()):
+            return replace(empty, surprising=self.surprising + 1)
+        share = self.weight / (self.weight + model.history.seen)
+        return replace(empty, settled=usual.toward(recent, share))
+
+    def calibrated(self, model: Ensemble) -> Ensemble:
+        """The model, calibrated for all the rows so far, or under drift for the latest."""
+        calibration = self.recent if self.drifting else self.settled
+        assert calibration
+        members = calibration.applied_to(model.average.members)
+        results = _with_members(model.history.search_results, model.average.members, members)
+        return replace(
+            model,
+            average=replace(model.average, members=members),
+            history=replace(model.history, search_results=results),
+        )
+
+    def with_typicality(self, model: Ensemble, census: Census) -> Ensemble:
+        held, quotas = Surprises(**self.surprises), census.quotas(_MOST_ROWS)[:-1]
+        # A reference that lacks a class, as in a stream sorted by class, would mislead.
+        if (np.bincount(held.labels, minlength=len(quotas)) < quotas / 10).any():
             return model
-        held = Surprises(**self.surprises)
-        held = replace(held, weights=_balanced(held.labels, held.weights, model.average.base_rate))
-        model = replace(model, typicality=fit_typicality([held]))
-        if not calibrate:
-            return model
-        weights = _balanced(labels, self.scores["weights"], model.average.base_rate)
-        parts = [
-            HeldOut(member.groups, self.scores[f"member {i}"].T.copy(), labels, weights)
-            for i, member in enumerate(model.average.members)
-        ]
-        return replace(model, average=_calibrated(model.average, parts, self.scores["known"]))
+        totals = np.bincount(held.labels, held.weights)
+        weights = held.weights * model.average.base_rate[held.labels] / totals[held.labels]
+        return replace(model, typicality=fit_typicality([replace(held, weights=weights)]))
 
 
-def _calibrated(average: Average, parts: list[HeldOut], known: np.ndarray) -> Average:
-    labels, weights = parts[0].labels, parts[0].weights
-    members = [
-        replace(member, temperature=fit_temperature([part]))
-        for member, part in zip(average.members, parts, strict=True)
-    ]
-    probabilities = np.array(
-        [m.groups.votes(m.posteriors(p.scores)) for m, p in zip(members, parts, strict=True)]
-    )
-    shares = member_weights(probabilities[:, labels, np.arange(len(labels))], weights)
-    members = [replace(m, weight=share) for m, share in zip(members, shares, strict=True)]
-    average = replace(average, members=tuple(members))
-    if not average.by_class:
-        return average
-    return fit_calibration(average, np.tensordot(shares, probabilities, 1), known, labels, weights)
+def _probabilities(members: tuple[Member, ...], scores: list[np.ndarray]) -> np.ndarray:
+    """(members, C, n)"""
+    return np.array([m.groups.votes(m.posteriors(s)) for m, s in zip(members, scores, strict=True)])
+
+
+def _class_shift(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(C,) factors under which the (C, n) probabilities add up to the classes' counts."""
+    counts, shift = np.bincount(labels, weights, len(probabilities)), np.ones(len(probabilities))
+    for _ in range(_SHIFT_STEPS):
+        expected = probabilities @ (weights / (shift @ probabilities))
+        shift = (counts + 0.5) / (expected + 0.5)
+    return shift
+
+
+def _shifted(groups: Groups, shift: np.ndarray) -> Groups:
+    factors = groups.table @ shift
+    log_priors = groups.log_priors + np.log(factors / (groups.base_rate @ shift))
+    return Groups(groups.bounds, log_priors, groups.table * shift / factors[:, None])
+
+
+def _with_members(results: Records, old: tuple[Member, ...], new: tuple[Member, ...]) -> Records:
+    """`search_results_` with new weights and temperatures. A member's old weight finds its row."""
+    places = np.argsort(-results["weight"].round(6), kind="stable")[: len(old)]
+    order = np.argsort(-np.round([member.weight for member in old], 6), kind="stable")
+    changed = {name: results[name].astype(float) for name in ("weight", "temperature")}
+    for name, values in changed.items():
+        values[places] = [getattr(new[i], name) for i in order]
+    return results | changed
 
 
 def _latest(labels: np.ndarray, quotas: np.ndarray) -> np.ndarray:
@@ -86,9 +187,3 @@ def _joined(old: Records, new: Records, quotas: np.ndarray) -> Records:
     }
     kept = _latest(joined["labels"], quotas)
     return {name: values[kept] for name, values in joined.items()}
-
-
-def _balanced(labels: np.ndarray, weights: np.ndarray, base_rate: np.ndarray) -> np.ndarray:
-    """Weights with mean 1 under which the classes have their base rates."""
-    weights = weights * base_rate[labels] / np.bincount(labels, weights)[labels]
-    return weights / weights.mean()

@@ -1,0 +1,96 @@
+"""Rows that stand in for those of a model from `fit` or a file, which keeps none."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.encoding import sampling
+from gmmclf.encoding.columns import Column
+from gmmclf.encoding.derived import Flag, WholeCodes
+from gmmclf.encoding.sampling import Census
+from gmmclf.encoding.schema import Schema, as_dates
+from gmmclf.encoding.tables import Block
+from gmmclf.engine.generating import draw_rows
+from gmmclf.engine.rows import Rows
+from gmmclf.learning.streams.reservoir import Reservoir
+from gmmclf.model.ensemble import Ensemble
+
+
+def stand_in_for(model: Ensemble, generator: np.random.Generator) -> tuple[Census, Reservoir]:
+    """The density draws the rows and the members label them, so that both are remembered."""
+    history, rate = model.history, model.density.groups.base_rate
+    counts = np.ceil(history.seen * rate - 1e-6)
+    weights = history.seen * history.weight_unit * rate
+    census = Census(model.classes, np.append(counts, 0), np.append(weights, 0))
+    quotas = np.ceil(census.quotas(sampling.SEARCH_ROWS)[:-1]).astype(int)
+    drawn = np.repeat(np.arange(len(quotas)), quotas)
+    cells = _cells(model.schema, _draw(model, drawn, generator))
+
+    average = replace(model.average, priors=quotas / quotas.sum())
+    chances = average.probabilities(model.bounds(model.schema.encode(cells)))
+    labels = generator.multinomial(1, chances / chances.sum(axis=1, keepdims=True)).argmax(axis=1)
+    # Each class keeps its first row, so that chance cannot leave it with none.
+    labels = np.where(np.diff(drawn, prepend=-1) > 0, drawn, labels)
+    classes = pd.Categorical.from_codes(labels, pd.Index(model.classes, dtype=object))
+    block = Block(cells, classes, np.full(len(labels), history.weight_unit))
+    reservoir = Reservoir.of(block, generator)
+    # Had all the model's rows drawn keys, these would be the lowest of them.
+    shares = np.bincount(labels)[labels] / counts[labels]
+    return census, replace(reservoir, keys=reservoir.keys * np.minimum(shares, 1))
+
+
+def like_made_up(schema: Schema, batch: Block) -> Block:
+    """A batch with its values written as made-up rows have them, so that the two can be joined."""
+    frame = pd.DataFrame(batch.cells)
+    columns = {j: _rewritten(column, frame.iloc[:, j]) for j, column in enumerate(schema.columns)}
+    return replace(batch, cells=pd.DataFrame(columns).set_axis(frame.index))
+
+
+def _rewritten(column: Column, values: pd.Series) -> pd.Series:
+    if column.kind == "level":
+        codes = column.as_codes(values)
+        known = np.array(column.levels, object)[codes.clip(0)]
+        return pd.Series(np.where(codes < 0, values.astype(object), known), dtype="category")
+    if column.kind == "unused" and values.dtype.kind != "m":
+        return values.reset_index(drop=True)
+    numbers = pd.Series(column.as_numbers(values))
+    return _dates(numbers) if column.kind == "date" else numbers
+
+
+def _dates(seconds: pd.Series) -> pd.Series:
+    return as_dates(seconds.fillna(0)).mask(seconds.isna())
+
+
+def _draw(model: Ensemble, labels: np.ndarray, generator: np.random.Generator) -> Rows:
+    """A row of each of these classes, which are in order."""
+    mixture = model.density.mixture
+    joint = mixture.weights[:, None] * mixture.table
+    components = [
+        generator.choice(len(joint), count, p=joint[:, label] / joint[:, label].sum())
+        for label, count in zip(*np.unique(labels, return_counts=True), strict=True)
+    ]
+    starts = model.schema.level_starts
+    rows = draw_rows(mixture, np.concatenate(components), starts, generator, mixture.tail_df)
+    numbers = np.clip(model.density.encoder.invert(rows.numbers), *model.bounds.edges)
+    return replace(rows, numbers=numbers)
+
+
+def _cells(schema: Schema, rows: Rows) -> pd.DataFrame:
+    """The user's columns, with the codes and the blanks that the derived columns call for."""
+    used = schema.decode(rows.numbers, rows.levels)
+    own_levels = (rows.levels - schema.level_starts[:-1]).T[len(schema.categorical) :]
+    derived = list(zip(schema.derived, own_levels, strict=True))
+    for codes, levels in derived:
+        if isinstance(codes, WholeCodes):
+            used[codes.column] = pd.Series(codes.values[levels])
+    for flag, levels in derived:
+        if isinstance(flag, Flag):
+            values = pd.Series(np.array([np.nan] * (1 + flag.blanks) + [*flag.codes])[levels])
+            is_date = schema.columns[flag.column].kind == "date"
+            used[flag.column] = used[flag.column].mask(
+                levels > 0, _dates(values) if is_date else values
+            )
+    columns = {j: used.get(j, column.constant) for j, column in enumerate(schema.columns)}
+    frame = pd.DataFrame(columns, range(len(rows)))
+    return frame.astype(dict.fromkeys(schema.categorical, "category"))

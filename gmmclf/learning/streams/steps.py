@@ -1,0 +1,62 @@
+"""Moving a model toward a batch, and checking the result."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.engine.kernels.tempering import SLIP
+from gmmclf.engine.rows import Rows
+from gmmclf.learning.learners import LEARNERS
+from gmmclf.model.density import Density
+from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.member import Member
+from gmmclf.model.passes import in_passes
+
+# A step takes rows of at most this share of the weight seen, or this many rows if that is more.
+_LONGEST_STEP = 0.5
+_FEWEST_STEP_ROWS = 1_000
+_TOLERATED_RATIO = 1.1
+_TOLERATED_RISE = 0.01
+
+
+def stepped(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
+    """After some bounded rows. Those that are not `fresh` are copies of earlier ones."""
+    start = 0
+    while start < len(rows):
+        size = int(_LONGEST_STEP * model.history.seen / rows.weights.mean())
+        piece = slice(start, start + max(size, _FEWEST_STEP_ROWS))
+        model, start = _step(model, rows[piece], fresh[piece]), piece.stop
+    return model
+
+
+def _step(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
+    seen = model.history.seen
+
+    def updated(member: Member) -> Member:
+        # Copies leave a mean where it is, but training on labels would learn them by heart.
+        own = rows if member.recipe.kind == "gaussian" else rows[fresh]
+        learner = LEARNERS[member.recipe.learner].learner
+        fit = learner.update(member, member.encoder(own), seen, model.schema.level_columns)
+        return replace(member, mixture=fit.mixture, groups=fit.groups)
+
+    return replace(
+        model,
+        average=replace(model.average, members=tuple(map(updated, model.average.members))),
+        density=Density.of(updated(model.density)),
+        history=replace(model.history, seen=seen + rows.weights.sum()),
+    )
+
+
+def log_losses(model: Ensemble, rows: Rows) -> np.ndarray:
+    """(n,) for labelled rows, whatever priors the user has given."""
+    plain = replace(model, average=replace(model.average, priors=None))
+    truths = in_passes(lambda own: plain.probabilities(own)[np.arange(len(own)), own.labels], rows)
+    return -np.log(truths + SLIP)
+
+
+def is_sound(after: Ensemble, before: Ensemble, rows: Rows, promised: float) -> bool:
+    """Whether a step keeps about the `promised` loss on these labelled rows, or at least helps."""
+    loss = np.average(log_losses(after, rows), weights=rows.weights)
+    if loss <= _TOLERATED_RATIO * promised + _TOLERATED_RISE:
+        return True
+    return bool(loss <= np.average(log_losses(before, rows), weights=rows.weights))
