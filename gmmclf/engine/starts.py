@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.engine.covariance import as_covariance
+from gmmclf.engine.kernels.climbing import Sums, add_shared_rows
 from gmmclf.engine.kernels.seeds import spread_seeds
 from gmmclf.engine.maximize import Prior, shares_by_column, without_starved
 from gmmclf.engine.mixture import Mixture
@@ -81,3 +82,20 @@ def cluster(
         if d and np.abs((stats.means - stats.centres) / scales).max() < 1e-3:
             break
     return assign(*centres, last=True)
+
+
+def shared_stats(rows: Rows, shares: np.ndarray, level_count: int, diagonal: bool) -> Stats:
+    """Statistics of unlabelled rows that are given out to components in (K, n) `shares`."""
+    count, d = len(shares), rows.numbers.shape[1]
+    means = np.empty((count, d))
+    means[:] = column_moments(rows)[0] if rows.most_holes else rows.numbers[0]
+    sums = Sums(
+        np.zeros((count, 1)),
+        np.zeros((count, d)),
+        np.zeros((count, 1 if diagonal else d, d)),
+        np.zeros((count, level_count)),
+    )
+    shares = np.ascontiguousarray(shares, np.float64)
+    add_shared_rows(rows.numbers, rows.levels, rows.weights, shares, means, sums)
+    second = sums.second[:, 0] if diagonal else sums.second
+    return Stats(sums.mass, means, sums.first, second, sums.level_mass, 0.0)

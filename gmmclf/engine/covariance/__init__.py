@@ -4,11 +4,13 @@ import numpy as np
 
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
 from gmmclf.engine.covariance.diagonal import DIAG, SPHERICAL, DiagonalCovariance
+from gmmclf.engine.covariance.eigenvalue import EIGENVALUE_MODELS
 from gmmclf.engine.covariance.full import FULL, TIED, FullCovariance
 
 __all__ = [
     "COVARIANCE_MODELS",
     "DIAG",
+    "EIGENVALUE_MODELS",
     "FULL",
     "SPHERICAL",
     "TIED",
@@ -23,6 +25,7 @@ COVARIANCE_MODELS: dict[str, CovarianceModel] = {
         TIED,
         DIAG,
         SPHERICAL,
+        *EIGENVALUE_MODELS,
     )
 }
 
