@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from gmmclf.engine.covariance import Covariance, as_covariance
+from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.covariance.eigenvalue import letters_of, starting_constraint
 from gmmclf.engine.em import run_em
 from gmmclf.engine.kernels.climbing import Sums, maximize_in_place
@@ -30,9 +30,7 @@ class Climb:
     gain = np.inf  # of the last step
     mixture: Mixture
 
-    def __init__(
-        self, rows: Rows, start: Stats, prior: Prior, previous: Covariance | None = None
-    ) -> None:
+    def __init__(self, rows: Rows, start: Stats, prior: Prior) -> None:
         self._summarize, self._prior = partial(summarize, rows), prior
         self.mixture = maximize(start, prior)
         self.weights, self.variances = self.mixture.weights, self.mixture.covariance.variances
@@ -49,9 +47,7 @@ class Climb:
 class CompiledClimb(Climb):
     """The same for the volume, shape and orientation models, and several times as fast."""
 
-    def __init__(
-        self, rows: Rows, start: Stats, prior: Prior, previous: Covariance | None = None
-    ) -> None:
+    def __init__(self, rows: Rows, start: Stats, prior: Prior) -> None:
         model, (count, d) = prior.model, start.centres.shape
         second = start.second
         if model.diagonal:
@@ -68,7 +64,7 @@ class CompiledClimb(Climb):
             model.diagonal,
         )
         log_priors, self._covariances = np.empty((1, count)), np.empty(second.shape)
-        self._tied, self._weight = model.tied, start.mass.sum()
+        self._tied, self._weight = model.tied, rows.weights.sum()
         self.weights = np.empty(count)
         self.variances = (
             self._covariances[:, 0] if model.diagonal else self._covariances.diagonal(0, 1, 2)
@@ -81,7 +77,7 @@ class CompiledClimb(Climb):
         self._maximize = partial(
             maximize_in_place,
             *(sums, prior.covariance.floor, prior.level_mass, prior.level_columns),
-            *(starting_constraint(letters_of(model), sums.second, previous), _ROUNDS),
+            *(starting_constraint(letters_of(model), sums.second), _ROUNDS),
             *(densities, log_priors, self.weights, self._covariances),
         )
         self._log_prior = self._maximize()
@@ -108,6 +104,5 @@ class CompiledClimb(Climb):
         )
 
 
-def begin_climb(rows: Rows, start: Stats, prior: Prior, previous: Covariance | None) -> Climb:
-    """`previous` is the covariance that the start's shares of rows came from, under this model."""
-    return (CompiledClimb if letters_of(prior.model) else Climb)(rows, start, prior, previous)
+def begin_climb(rows: Rows, start: Stats, prior: Prior) -> Climb:
+    return (CompiledClimb if letters_of(prior.model) else Climb)(rows, start, prior)

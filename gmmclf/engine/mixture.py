@@ -16,9 +16,11 @@ class Mixture:
     level_shares: np.ndarray  # (K, L); each column's levels sum to 1
     table: np.ndarray  # (K, C) p(class | component); C is 0 for clustering
 
-    def parameter_count(self, model: CovarianceModel, level_columns: np.ndarray) -> int:
-        """The free parameters, without the table."""
-        count, d = self.means.shape
+    def parameter_count(
+        self, model: CovarianceModel, level_columns: np.ndarray, count: int | None = None
+    ) -> int:
+        """The free parameters, without the table; or those of `count` components like these."""
+        count, d = count or len(self.means), self.means.shape[1]
         free_shares = len(level_columns) - len(np.unique(level_columns))
         return count * (1 + d + free_shares) - 1 + model.parameter_count(count, d)
 

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,55 +12,68 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.encoding.columns import Column
+from gmmclf.encoding.columns import Column, infer_column
 from gmmclf.encoding.sampling import draw_sample, take_census
-from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.schema import Cells, Schema, infer_schema
 from gmmclf.encoding.tables import Block, MemoryTable, Table
-from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel, as_covariance
-from gmmclf.engine.generating import draw_rows
+from gmmclf.engine.em import has_converged
 from gmmclf.engine.matrices import transposed
-from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.rows import Rows
-from gmmclf.engine.statistics import Stats
 from gmmclf.estimators import inputs
-from gmmclf.estimators.answering import answer
+from gmmclf.estimators.answering import answer, answer_rows
 from gmmclf.estimators.base import MixtureEstimator, require_weight
-from gmmclf.estimators.parameters import choice, non_negative, sizes, whole_number
-from gmmclf.learning.clustering import START_METHODS, Settings, fit_clustering, update_clustering
-from gmmclf.learning.progress import progress_bar
-from gmmclf.model.clustering import Clustering
+from gmmclf.estimators.mixture_parameters import cluster_settings, counts_of
+from gmmclf.estimators.mixture_summary import summarise
+from gmmclf.estimators.parameters import is_auto, whole_number
+from gmmclf.learning.clustering.fitting import fit_clustering
+from gmmclf.learning.clustering.stream import Stream
+from gmmclf.learning.progress import Workers, progress_bar
+from gmmclf.model.clustering import Clustering, criteria, row_scores
 
 _NO_CLASSES = np.empty(0)
-# `partial_fit` starts afresh on all rows so far until it has this many for each component.
-_WARM_UP_ROWS = 50
 
 
 class GaussianMixture(DensityMixin, MixtureEstimator):
-    """scikit-learn's `GaussianMixture`, with weights, missing cells, streams and a choice of K.
+    """scikit-learn's `GaussianMixture`, which can also choose its own size and covariance model.
+
+    It takes weights, missing cells, text columns and streams.
 
     Parameters
     ----------
-    n_components : int, or a sequence of int to choose from
-        Capped by the distinct rows. A component that loses all its rows is dropped.
-    covariance_type : "full", "tied", "diag" or "spherical"
+    n_components : int, "auto", or a sequence of int to choose from
+        "auto" tries 1 to 9, and goes on to 30 while the largest is the best. A given count is
+        capped by the distinct rows, and a component that loses all its rows is dropped.
+    covariance_type : str, "auto", or a sequence of str to choose from
+        "full", "tied", "diag", "spherical", "low_rank", or one of the 14 volume, shape and
+        orientation models from "EII" to "VVV". "auto" tries the 14.
     tol : float
         EM stops when the gain still to come, in nats a row, is estimated to be less than this.
     reg_covar : float
         Added to the covariances' diagonals, as a share of each column's variance.
-    max_iter, n_init : int
-        The most iterations of EM, and its starts. The start that ends likeliest is kept.
-    init_params : "kmeans", "k-means++", "random" or "random_from_data"
+    max_iter : int
+        The most iterations in a run of EM. With 0, the model is its start.
+    n_init : int
+        How many times the starts are drawn. The likeliest fit is kept.
+    init_params : "auto", "kmeans", "k-means++", "random" or "random_from_data"
+        "auto" races starts of several kinds. The others are scikit-learn's.
     weights_init, means_init, precisions_init : arrays or None
-        Starting values, in scikit-learn's shapes.
-    selection : "bic" or "aic"
-        What chooses among several `n_components`.
+        Starting values, in the shapes of `weights_`, `means_` and `precisions_`.
+    selection : "bic", "aic" or "icl"
+        What chooses among several counts or covariance types. ICL also charges for overlap.
     random_state : int, RandomState or None
     warm_start : bool
         Start the next `fit` from the present parameters.
     verbose, verbose_interval : int
-        Show a progress bar on long fits, and redraw it at most every so many iterations.
+        Show a progress bar on long fits, and redraw it at most every so many steps.
     n_jobs : int or None
         Threads. None takes all cores, or a joblib worker's share. Results do not depend on it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = GaussianMixture("auto", covariance_type="auto").fit(load_iris().data)
+    >>> model.covariance_type_, model.n_components_
+    ('VEV', 2)
     """
 
     _model: Clustering
@@ -67,12 +82,12 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         self,
         n_components: Any = 1,
         *,
-        covariance_type: str = "full",
+        covariance_type: Any = "full",
         tol: float = 1e-6,
         reg_covar: float = 1e-6,
         max_iter: int = 1000,
         n_init: int = 1,
-        init_params: str = "kmeans",
+        init_params: str = "auto",
         weights_init: Any = None,
         means_init: Any = None,
         precisions_init: Any = None,
@@ -101,111 +116,96 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to an array or DataFrame of numbers, or a Dask collection of either."""
+        """Fit to a table.
+
+        Parameters
+        ----------
+        X : array, DataFrame, or a Dask collection of either
+        y : ignored
+        sample_weight : array or None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+        """
         with self._fitting():
-            self._model = self._cluster(self._table(X, None, sample_weight), self.warm_start)
-            self.__dict__.pop("_early_rows", None)
-        if not self.converged_ and self.tol > 0:
+            previous = getattr(self, "_model", None) if self.warm_start else None
+            self._model = self._cluster(self._table(X, None, sample_weight), previous)
+            self._judge_convergence(continued=previous is not None)
+            self.__dict__.pop("_stream", None)
+        if not self.converged_ and self.tol > 0 and self.max_iter > 0:
             message = f"EM did not converge in max_iter={self.max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from one more batch, by stepwise EM."""
+        """Learn from one more batch, in any order. The arguments are those of `fit`."""
         with self._fitting():
             batch = inputs.as_block(self._batch(X), None, sample_weight)
             require_weight(batch.weights)
-            early = self.__dict__.pop("_early_rows", None)
-            if hasattr(self, "_model") and early is None:
-                rows = batch.rows(self._schema(), _NO_CLASSES)
-                self._model = update_clustering(self._model, rows, inputs.thread_count(self.n_jobs))
-                return self
-            batch = Block.joined([early, batch] if early else [batch], _NO_CLASSES)
-            self._model = self._cluster(MemoryTable(batch, inputs.thread_count(self.n_jobs)), False)
-            if len(batch) < _WARM_UP_ROWS * max(sizes(self.n_components)):
-                self._early_rows = batch
+            model, threads = getattr(self, "_model", None), inputs.thread_count(self.n_jobs)
+            if not (stream := getattr(self, "_stream", None)):
+                seed, row_weight = inputs.seed_from(self.random_state), batch.weights.mean()
+                stream = Stream.resumed(model, row_weight, seed) if model else Stream(seed)
+            self._stream, self._model = stream.update(
+                model,
+                batch,
+                self._infer_schema,
+                lambda block: self._cluster(MemoryTable(block, threads), None),
+                counts_of(self.n_components)[-1],
+                threads,
+            )
         return self
 
-    def _cluster(self, table: Table, warm: bool) -> Clustering:
-        settings, schema = self._settings(warm), self._schema()
+    def _cluster(self, table: Table, previous: Clustering | None) -> Clustering:
         census = take_census(table)
         require_weight(census.weights)
-        sample = draw_sample(table, census, settings.seed).rows(schema, _NO_CLASSES)
-        summarize_all = AllRows.of(table, schema, _NO_CLASSES).summarize
+        seed = inputs.seed_from(self.random_state)
+        sample = draw_sample(table, census, seed)
+        schema = previous.schema if previous else self._infer_schema(sample.cells)
+        settings = cluster_settings(self, schema, previous, seed)
         with progress_bar(bool(self.verbose), "EM", self.verbose_interval) as bar:
-
-            def counted(mixture: Mixture, log_priors: np.ndarray) -> Stats:
-                bar.update()
-                return summarize_all(mixture, log_priors)
-
             return fit_clustering(
-                settings, sample, counted, census.weights.sum(), census.rows.sum()
+                settings,
+                schema,
+                sample.rows(schema, _NO_CLASSES),
+                AllRows.of(table, schema, _NO_CLASSES),
+                float(census.weights.sum()),
+                float(census.rows.sum()),
+                Workers(inputs.thread_count(self.n_jobs), bar),
             )
 
-    def _settings(self, warm: bool) -> Settings:
-        model = COVARIANCE_MODELS[
-            choice("covariance_type", self.covariance_type, COVARIANCE_MODELS)
-        ]
-        counts = sizes(self.n_components)
-        if warm and hasattr(self, "_model"):
-            mixture = self._model.mixture
-            if (self._model.covariance_model, mixture.means.shape[1]) != (
-                model,
-                self.n_features_in_,
-            ):
-                raise ValueError("warm_start needs the same columns and covariance_type as before.")
-            counts = (len(mixture.weights),)
-            given = {name: getattr(mixture, name) for name in ("weights", "means", "covariance")}
+    def _infer_schema(self, cells: Cells) -> Schema:
+        """Without an "auto", constant and boolean columns stay numbers, as in scikit-learn."""
+        names = inputs.column_names(self)
+        if is_auto(self.n_components) or is_auto(self.covariance_type):
+            schema = infer_schema(cells, names, ())
         else:
-            given = self._starting_values(counts, model)
-        return Settings(
-            counts=counts,
-            model=model,
-            reg_covar=non_negative("reg_covar", self.reg_covar),
-            method=choice("init_params", self.init_params, START_METHODS),
-            given=given,
-            criterion=choice("selection", self.selection, ("bic", "aic")),
-            n_init=whole_number("n_init", self.n_init),
-            max_iter=whole_number("max_iter", self.max_iter),
-            tol=non_negative("tol", self.tol),
-            seed=inputs.seed_from(self.random_state),
-        )
-
-    def _starting_values(self, counts: tuple[int, ...], model: CovarianceModel) -> dict[str, Any]:
-        count, d = counts[0], self.n_features_in_
-        shapes = {"weights": (count,), "means": (count, d), "precisions": model.shape(count, d)}
-        given: dict[str, Any] = {}
-        for name, shape in shapes.items():
-            if (values := getattr(self, f"{name}_init")) is not None:
-                given[name] = values = np.array(values, np.float64)
-                if len(counts) > 1 or values.shape != shape or not np.isfinite(values).all():
-                    raise ValueError(
-                        f"{name}_init must be finite, with shape {shape} for a single "
-                        f"n_components; got shape {values.shape}."
-                    )
-        if "weights" in given and (
-            given["weights"].min() < 0 or abs(given["weights"].sum() - 1) > 1e-6
-        ):
-            raise ValueError("weights_init must be shares that sum to 1.")
-        if "precisions" in given:
-            precisions = model.expand(given.pop("precisions"), d)
-            diagonal = model.diagonal
-            symmetric = diagonal or np.allclose(precisions, precisions.swapaxes(1, 2))
-            if (
-                not symmetric
-                or (precisions if diagonal else np.linalg.eigvalsh(precisions)).min() <= 0
-            ):
-                raise ValueError("precisions_init must be symmetric and positive-definite.")
-            given["covariance"] = as_covariance(
-                1 / precisions if diagonal else np.linalg.inv(precisions)
+            schema = Schema(
+                tuple(
+                    Column(name, "number")
+                    if values.dtype.kind in "fiub"
+                    else infer_column(name, values, False)
+                    for name, (_, values) in zip(names, pd.DataFrame(cells).items(), strict=True)
+                )
             )
-        return given
+        if not schema.numeric and not schema.categorical:
+            raise ValueError(
+                f"There is nothing to cluster: no usable column varies in {len(cells)} sample(s)."
+            )
+        return schema
 
-    def _schema(self) -> Schema:
-        return Schema(tuple(Column(name, "number") for name in inputs.column_names(self)))
+    def _judge_convergence(self, continued: bool) -> None:
+        """A warm start may be one step long, so the steps before it count too."""
+        earlier = self.__dict__.get("_last_objectives", []) if continued else []
+        self._last_objectives: list[float] = [*earlier, *self._model.history][-4:]
+        same_rows = (np.diff(self._last_objectives) > -1e-9).all()  # or EM could not have fallen
+        if earlier and same_rows and has_converged(self._last_objectives, self.tol):
+            self._model = replace(self._model, converged=True)
 
     def _answer(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
-        return answer(self, self._schema(), X, ask, like)
+        return answer(self, self._model.schema, X, ask, like)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         return self.fit(X, sample_weight=sample_weight).predict(X)
@@ -223,45 +223,92 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         """The log-density of each row's present cells."""
         return self._answer(X, self._fitted().log_density, np.empty(0))
 
+    def typicality(self, X: Any) -> np.ndarray:
+        """A p-value for "this row comes from one of the components". Small means far from all."""
+        return self._answer(X, self._fitted().p_values, np.empty(0))
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-density."""
-        return float(np.average(np.asarray(self.score_samples(X)), weights=sample_weight))
+        return float(self._mean_scores(X, sample_weight)[0][0])
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
-        """The Bayesian information criterion. Lower is better."""
+        """The Bayesian information criterion. Lower is better; mclust's has the other sign."""
         return self._criteria(X, sample_weight)["bic"]
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion. Lower is better."""
         return self._criteria(X, sample_weight)["aic"]
 
+    def icl(self, X: Any, sample_weight: Any = None) -> float:
+        """The integrated complete likelihood: BIC, plus a charge for overlap. Lower is better."""
+        return self._criteria(X, sample_weight)["icl"]
+
     def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
-        densities = np.asarray(self.score_samples(X))
-        weights = inputs.as_block(densities, None, sample_weight).weights
-        n = float(max(weights.sum(), np.count_nonzero(weights)))
-        return information_criteria(
-            n * float(np.average(densities, weights=weights)), self.n_parameters_, n
-        )
+        scores, n = self._mean_scores(X, sample_weight)
+        return criteria(scores, self.n_parameters_, n)
+
+    def _mean_scores(self, X: Any, sample_weight: Any) -> tuple[np.ndarray, float]:
+        """The weighted means of `row_scores`, and the count of rows that they stand for."""
+        sums = partial(_block_sums, self._fitted())
+        totals = np.sum(list(self._table(X, None, sample_weight, reset=False).map(sums)), axis=0)
+        require_weight(totals[2:])
+        return totals[:2] / totals[2], float(totals[2:].max())
 
     def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
-        """A copy of X with conditional means in its missing cells."""
+        """A copy of X with conditional means, or likeliest levels, in its missing cells."""
         model = self._fitted()
-        values = self._answer(X, model.impute, np.empty((0, self.n_features_in_)))
-        if not isinstance(X, pd.DataFrame):
-            return values
-        return pd.DataFrame(values, X.index, self._column_labels or X.columns)[X.columns]
+        if self._all_numbers and not hasattr(X, "columns"):
+            like = np.empty((0, self.n_features_in_))
+            return self._answer(X, lambda rows: model.impute(rows).numbers, like)
+        cells = inputs.as_cells(X)
+        frame = pd.DataFrame(inputs.match_columns(self, cells))
+        frame = model.schema.fill(frame, model.impute(model.schema.encode(frame)))
+        return frame[cells.columns] if isinstance(cells, pd.DataFrame) else frame.to_numpy()
 
-    def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """New rows, and the component of each."""
-        mixture = self._fitted().mixture
-        generator = np.random.default_rng(inputs.seed_from(self.random_state))
-        count = whole_number("n_samples", n_samples)
-        components = generator.choice(len(mixture.weights), count, p=mixture.weights)
-        return draw_rows(mixture, components, np.zeros(1, int), generator).numbers, components
+    def sample(self, n_samples: int = 1) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
+        """New rows, sorted by component, and the component of each.
+
+        The rows are an array if every column is a number, and otherwise a DataFrame.
+        """
+        model, generator = (
+            self._fitted(),
+            np.random.default_rng(inputs.seed_from(self.random_state)),
+        )
+        frame, components = model.sample(whole_number("n_samples", n_samples), generator)
+        if self._all_numbers or not self._column_labels:
+            return frame.to_numpy(), components
+        return frame.set_axis(self._column_labels, axis=1), components
+
+    def summary(self) -> str:
+        """The model as text: its covariance type, criteria, rivals, and each cluster's profile."""
+        return summarise(self._fitted(), self.selection)
+
+    @property
+    def _all_numbers(self) -> bool:
+        return all(column.kind == "number" for column in self._fitted().schema.columns)
+
+    @property
+    def components_(self) -> pd.DataFrame:
+        """A row for each component, with its weight, and its centre and spread in each column."""
+        return self._fitted().profiles()
+
+    @property
+    def column_kinds_(self) -> dict[str, str]:
+        """How each column is read. `means_` covers those that are a "number" or a "date"."""
+        return {column.name: column.kind for column in self._fitted().schema.columns}
+
+    @property
+    def levels_(self) -> dict[str, tuple[str, ...]]:
+        return {c.name: c.levels for c in self._fitted().schema.columns if c.kind == "level"}
+
+    @property
+    def covariance_type_(self) -> str:
+        """The covariance type that was chosen, or given."""
+        return self._fitted().covariance_model.name
 
     @property
     def search_results_(self) -> pd.DataFrame:
-        """A row for each candidate that was tried."""
+        """A row for each covariance type and count that was tried, with its criteria."""
         return pd.DataFrame(self._fitted().search_results)
 
     @property
@@ -276,7 +323,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     @property
     def n_parameters_(self) -> int:
         """The count of free parameters."""
-        return self._fitted().mixture.parameter_count(self._model.covariance_model, np.empty(0))
+        return self._fitted().parameter_count
 
     @property
     def weights_(self) -> np.ndarray:
@@ -306,8 +353,17 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
 
     @property
     def lower_bound_(self) -> float:
-        return self.lower_bounds_[-1]
+        return self.lower_bounds_[-1] if self.n_iter_ else -np.inf
 
     @property
     def n_iter_(self) -> int:
         return len(self.lower_bounds_)
+
+
+def _block_sums(model: Clustering, block: Block) -> np.ndarray:
+    """The weighted sums of `row_scores`, the weight, and the count of rows that have any."""
+    rows = block.rows(model.schema, _NO_CLASSES)
+    if not len(rows):
+        return np.zeros(4)
+    scores = answer_rows(lambda own: row_scores(model.mixture, own)[1].T, rows)
+    return np.array([*rows.weights @ scores, rows.weights.sum(), np.count_nonzero(rows.weights)])

@@ -17,6 +17,7 @@ from gmmclf.engine.covariance.diagonal import DiagonalCovariance
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.model.baseline import SCORE_KNOTS, Baseline, used_columns
+from gmmclf.model.clustering import Clustering
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.member import Member
 from gmmclf.storage.saved import Saved
@@ -27,13 +28,23 @@ _TINY = np.finfo(float).smallest_subnormal
 def check(saved: Saved) -> None:
     model, labels = saved.model, saved.column_labels
     _require(labels is None or len(labels) == saved.column_count, "the columns' names")
+    _require(len(model.schema.columns) == saved.column_count, "the count of columns")
     if isinstance(model, Ensemble):
-        _require(len(model.schema.columns) == saved.column_count, "the count of columns")
         _check_ensemble(model)
     else:
-        _check_gaussians(model.mixture, saved.column_count, 0, 0)
-        _numbers("the floor", model.floor, (saved.column_count,), low=0)
-        _numbers("the weight seen", model.seen, low=_TINY)
+        _check_clustering(model)
+
+
+def _check_clustering(model: Clustering) -> None:
+    schema, d = model.schema, len(model.schema.numeric)
+    used = d + len(schema.categorical)
+    _require(sum(column.kind != "unused" for column in schema.columns) == used, "a column's kind")
+    _require(not schema.derived, "a derived column")
+    _check_gaussians(model.mixture, d, len(schema.level_columns), 0)
+    is_diagonal = isinstance(model.mixture.covariance, DiagonalCovariance)
+    _require(model.covariance_model.diagonal == is_diagonal, "the covariance type")
+    _numbers("the floor", model.floor, (d,), low=0)
+    _numbers("the weight seen", model.seen, low=_TINY)
 
 
 def _check_ensemble(model: Ensemble) -> None:

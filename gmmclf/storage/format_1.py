@@ -34,6 +34,10 @@ Record = SimpleNamespace
 def read(contents: dict[str, Any]) -> Saved:
     builders = {name: _from_record(build) for name, build in _RECORDS.items()}
     top = Record(**{name: restore(node, builders) for name, node in contents.items()})
+    if isinstance(top.model, Clustering):  # its columns were all numbers, so it had no schema
+        names = top.column_labels or [f"x{j}" for j in range(top.model.mixture.means.shape[1])]
+        schema = Schema(tuple(Column(str(name), "number") for name in names))
+        top.model = replace(top.model, schema=schema)
     return Saved(top.model, top.parameters, top.n_features_in, top.column_labels)
 
 
@@ -100,6 +104,7 @@ _RECORDS: dict[str, Callable[[Record], Any]] = {
         old.centres, old.scales, old.reference, old.observed, old.weights
     ),
     "Clustering": lambda old: Clustering(
+        schema=Schema(()),
         mixture=old.mixture,
         covariance_model=old.structure,
         floor=old.floor,

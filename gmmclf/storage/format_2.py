@@ -43,7 +43,7 @@ _RECORDS: dict[str, tuple[type, str]] = {
     ),
     "clustering": (
         Clustering,
-        "mixture covariance_model floor seen objectives=history converged search_results",
+        "schema mixture covariance_model floor seen objectives=history converged search_results",
     ),
     "schema": (Schema, "columns derived empty_rows_seen new_level_chances"),
     "flag": (Flag, "column codes blanks unseen_is_blank"),

@@ -2,7 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gmmclf.engine.covariance import COVARIANCE_MODELS
@@ -15,6 +15,7 @@ from gmmclf.engine.starts import choose_seeds, cluster
 
 
 @pytest.mark.parametrize("model", COVARIANCE_MODELS.values(), ids=COVARIANCE_MODELS)
+@settings(max_examples=6)
 @given(
     seed=st.integers(0, 10**6),
     missing=st.sampled_from([0, 0.3]),

@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import chi2
 from sklearn import mixture
+from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
+import gmmclf
 from gmmclf import GaussianMixture
 
 TYPES = ["full", "tied", "diag", "spherical"]
@@ -43,11 +46,11 @@ def test_matches_scikit_learn_step_for_step(kind, steps):
 
 
 def test_iris_has_the_published_criteria():
-    chosen = GaussianMixture(range(1, 7), n_init=10).fit(IRIS)
+    chosen = GaussianMixture(range(1, 7)).fit(IRIS)
     assert chosen.n_components_ == 2
     assert_allclose(chosen.search_results_["bic"][1:3], [574.0, 580.8], atol=0.06)
     assert GaussianMixture(3).fit(IRIS).n_parameters_ == 44
-    assert GaussianMixture([2, 3], selection="aic", n_init=10).fit(IRIS).n_components_ == 3
+    assert GaussianMixture([2, 3], selection="aic").fit(IRIS).n_components_ == 3
 
 
 @pytest.mark.parametrize("method", ["kmeans", "k-means++", "random", "random_from_data"])
@@ -128,6 +131,7 @@ def test_missing_cells_give_andersons_closed_form():
 def test_samples_refit_to_the_model(kind):
     model = GaussianMixture(2, covariance_type=kind).fit(IRIS)
     X, components = model.sample(20_000)
+    assert (np.diff(components) >= 0).all()
     assert_allclose(np.bincount(components) / 20_000, model.weights_, atol=0.02)
     again = GaussianMixture(2, covariance_type=kind, means_init=model.means_).fit(X)
     assert_allclose(again.covariances_, model.covariances_, atol=0.04)
@@ -145,6 +149,8 @@ def test_a_warm_start_continues():
     [
         ({"n_components": 0}, "n_components must be a whole number"),
         ({"covariance_type": "round"}, "covariance_type must be one of"),
+        ({"covariance_type": ["VVV", "auto"]}, "covariance_type must be one of"),
+        ({"covariance_type": []}, "covariance_type must be one of"),
         ({"means_init": [[0, 0]]}, r"means_init must be finite, with shape \(1, 4\)"),
         ({"weights_init": [0.5]}, "sum to 1"),
         ({"precisions_init": [-np.eye(4)]}, "positive-definite"),
@@ -155,6 +161,83 @@ def test_bad_parameters_are_named(params, message):
         GaussianMixture(**params).fit(IRIS)
 
 
-def test_a_text_column_is_named():
-    with pytest.raises(ValueError, match="Column 'colour' has 'red' in row 0"):
-        GaussianMixture().fit(pd.DataFrame({"size": [1.0, 2], "colour": ["red", "blue"]}))
+def test_text_columns_are_levels():
+    """Two colours that always go with one shape each make two clusters, with no numbers at all."""
+    X = pd.DataFrame({"colour": ["red", "blue"] * 40, "shape": ["round", "flat"] * 40})
+    model = GaussianMixture("auto").fit(X)
+    assert sorted(model.components_["centre_colour"]) == ["blue", "red"]
+    assert model.n_parameters_ == 5
+    assert model.score(X) == pytest.approx(np.log(0.5), abs=0.03)
+    gaps = pd.DataFrame({"shape": [None, "flat"], "colour": ["red", None]})
+    assert model.impute(gaps).to_numpy().tolist() == [["round", "red"], ["flat", "blue"]]
+    assert list(model.sample(3)[0].columns) == ["colour", "shape"]
+
+
+def test_a_model_with_text_and_gaps_is_saved_whole(whole, tmp_path):
+    X = whole("penguins")[0]
+    model = GaussianMixture([2, 3], covariance_type=["VVE", "EVI"]).fit(X)
+    model.save(tmp_path / "model")
+    opened = gmmclf.load(tmp_path / "model")
+    assert_array_equal(opened.predict_proba(X), model.predict_proba(X))
+    assert opened.summary() == model.summary()
+    assert opened.covariances_.shape == (3, 4, 4)
+
+
+def test_the_summary_gives_the_published_fit():
+    text = repr(GaussianMixture([2, 3], covariance_type="VEV").fit(IRIS).summary())
+    assert "VEV (varying volume, equal shape, varying orientation)" in text
+    assert "Log-likelihood: -215.73   BIC: 561.73" in text
+    assert "Next: VEV with 3 (+0.8)" in text
+    assert "33.3%" in text
+    assert "5.01 ± 0.39" in text
+
+
+def test_typicality_is_the_chi_squared_tail():
+    model = GaussianMixture().fit(IRIS)
+    deviations = IRIS - model.means_
+    distances = ((deviations @ model.precisions_[0]) * deviations).sum(axis=1)
+    assert_allclose(model.typicality(IRIS), chi2.sf(distances, 4), atol=1e-7)
+    assert model.typicality([[np.nan] * 4]) == 1
+
+
+def test_typicality_with_levels_is_near_uniform(whole):
+    model = GaussianMixture(2).fit(whole("penguins")[0])
+    assert (model.typicality(model.sample(4000)[0]) < 0.05).mean() == pytest.approx(0.05, abs=0.015)
+
+
+def test_no_iterations_leave_the_start():
+    model = GaussianMixture(2, means_init=IRIS[[0, 99]], max_iter=0).fit(IRIS)
+    assert_array_equal(model.means_, IRIS[[0, 99]])
+    assert (model.n_iter_, model.converged_) == (0, False)
+    assert GaussianMixture("auto", max_iter=0).fit(IRIS).n_iter_ == 0
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("kind", ["full", "VVE"])
+def test_a_loop_of_single_warm_steps_converges(kind):
+    model = GaussianMixture(3, covariance_type=kind, init_params="kmeans")
+    best = model.fit(IRIS).score(IRIS)
+    model = clone(model).set_params(warm_start=True, max_iter=1)
+    assert any(model.fit(IRIS).converged_ for _ in range(200))
+    assert model.score(IRIS) == pytest.approx(best, abs=1e-4)
+    assert not model.fit(IRIS * 2).converged_
+
+
+@pytest.mark.parametrize("first", ["partial_fit", "fit"])
+def test_a_stream_sorted_by_cluster_finds_them_all(first):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(12_000, 2)) + np.repeat([[0, 0], [8, 0], [0, 8]], [6000, 5400, 600], axis=0)
+    model = getattr(GaussianMixture(3), first)(X[:1000])
+    for start in range(1000, len(X), 500):
+        model.partial_fit(X[start : start + 500])
+    assert_allclose(np.sort(model.weights_), [0.05, 0.45, 0.5], atol=0.025)
+    assert model.score(X) > GaussianMixture(3).fit(X).score(X) - 0.02
+
+
+def test_a_stream_learns_late_levels():
+    X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=900)})
+    X["site"] = np.repeat(["a", "b", "c"], 300)
+    model = GaussianMixture()
+    for start in range(0, 900, 150):
+        model.partial_fit(X[start : start + 150])
+    assert model.levels_ == {"site": ("a", "b", "c")}

@@ -71,7 +71,7 @@ def constrain(
 def _proportional(
     scatter: np.ndarray, mass: np.ndarray, constraint: Constraint, rounds: int
 ) -> np.ndarray:
-    """EEE, VEE, EVV and VVV: each covariance is a multiple of its own scatter or of a pooled one."""
+    """EEE, VEE, EVV and VVV: a covariance is a multiple of its own scatter or of a pooled one."""
     count, _, d = scatter.shape
     volumes, sizes, last = constraint.volumes, np.zeros(count), np.inf
     pooled = np.zeros((1, d, d))

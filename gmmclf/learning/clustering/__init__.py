@@ -1,0 +1,1 @@
+"""Fitting a mixture without labels: the mathematics of `GaussianMixture`."""

@@ -1,0 +1,147 @@
+"""From settings and a table to a fitted clustering."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gmmclf.encoding.all_rows import AllRows
+from gmmclf.encoding.folds import merge_copies
+from gmmclf.encoding.limits import require_room
+from gmmclf.encoding.schema import Schema
+from gmmclf.engine.covariance import CovarianceModel, as_covariance
+from gmmclf.engine.covariance.eigenvalue import letters_of
+from gmmclf.engine.em import best_run, run_em
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.passes import summarize
+from gmmclf.engine.rows import Rows
+from gmmclf.engine.statistics import Stats
+from gmmclf.learning.clustering.grid import Grid
+from gmmclf.learning.clustering.race import Fit
+from gmmclf.learning.clustering.restarts import restarts
+from gmmclf.learning.clustering.sample import Sample
+from gmmclf.learning.clustering.search import ladder, raced_rows, result_row, search
+from gmmclf.learning.clustering.settings import Settings
+from gmmclf.learning.progress import Workers
+from gmmclf.model.clustering import Clustering, shares_and_scores
+
+# Beyond this many multiply-adds a step, one model and count is started from k-means alone.
+_EXPLORED_WORK = 5e7
+_K_MEANS_STEPS, _K_MEANS_TOL = 100, 1e-4
+
+
+def fit_clustering(
+    settings: Settings,
+    schema: Schema,
+    rows: Rows,
+    all_rows: AllRows,
+    weight: float,
+    count: float,
+    workers: Workers,
+) -> Clustering:
+    """`rows` are a sample of the table. It has `count` rows, with that `weight` in all."""
+    n, share = max(weight, count), len(rows) / count  # small weights do not make a small sample
+    diagonal = all(model.diagonal for model in settings.models)
+    require_room(settings.counts[-1], len(schema.numeric), len(schema.level_columns), diagonal)
+    if not settings.given.keys() >= {"weights", "means", "covariance"}:
+        rows = merge_copies(rows)[0]
+    sample = Sample.of(rows, weight / n, schema.level_columns, settings.reg_covar)
+
+    def summarize_all(mixture: Mixture, log_priors: np.ndarray) -> Stats:
+        workers.bar.update()
+        return all_rows.summarize(mixture, log_priors)
+
+    def finish(model: CovarianceModel, starts: Iterable[Mixture]) -> Clustering:
+        prior = sample.prior(model)
+        if settings.max_iter:
+            runs = (
+                run_em(summarize_all, s, prior, settings.max_iter, settings.tol) for s in starts
+            )
+            run = best_run(runs, summarize_all, prior)
+            mixture, history, converged = run.mixture, run.history, run.converged
+        else:
+            mixture, history, converged = next(iter(starts)), np.empty(0), False
+        return Clustering(schema, mixture, model, sample.floor, weight, history, converged, {})
+
+    def finish_alone(own: Settings) -> tuple[Clustering, dict[str, Any]]:
+        fitted = finish(own.models[0], _starts(own, sample, workers))
+        scores = sum(all_rows.map(partial(_summed_scores, fitted.mixture))) / weight
+        cell = (fitted.covariance_model, len(fitted.mixture.weights))
+        return fitted, {**result_row(cell, scores, fitted.parameter_count, n), "found": True}
+
+    if not settings.has_choice:
+        fitted, row = finish_alone(settings)
+        return _with_results(fitted, [row])
+
+    ranking, cells = search(
+        replace(settings, max_iter=settings.max_iter or 1), sample, n * share, workers
+    )
+    while order := ranking.best_first(cells):
+        model, mixture = order[0][0], ranking.mixtures[order[0]]
+        fitted = finish(model, [_in_order(mixture, model)])
+        if share < 1 or ranking.add_if_sound(order[0], fitted.mixture):
+            return _with_results(fitted, [ranking.row(cell) for cell in cells])
+    # Every fit that was asked for collapses, so the fewest components are the least wrong.
+    fewest = (replace(settings, counts=settings.counts[:1], models=(m,)) for m in settings.models)
+    fits = [finish_alone(own) for own in fewest]
+    fitted = min(fits, key=lambda fit: fit[1][settings.criterion])[0]
+    return _with_results(fitted, [row for _, row in fits])
+
+
+def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mixture]:
+    """For one model and count. Under "auto", the best of a race that k-means is in too."""
+    (model,), (count,) = settings.models, settings.counts
+    if settings.method != "auto" or settings.given or count == 1 or not settings.max_iter:
+        return restarts(settings, model, count, sample)
+    raced = raced_rows(settings, sample)
+    if raced.step_work(count, model.diagonal) > _EXPLORED_WORK:
+        return restarts(settings, model, count, sample)
+
+    grid = Grid(settings, raced, workers)
+    counts = ladder(settings, raced)
+    for turn in range(0, 2 * settings.n_init, 2):
+        for size in counts:
+            grid.ascend([model], size, turn)
+        if len(counts) == count:  # steps are cheap, so there is time for a second turn
+            grid.ascend([model], count, turn + 1)
+        grid.revisit([model], count)
+
+    def has_collapsed(mixture: Mixture) -> bool:
+        return Fit.of(raced, model, mixture, model.diagonal).has_collapsed(raced)
+
+    start, prior = next(restarts(settings, model, count, raced)), raced.prior(model)
+    steps = min(_K_MEANS_STEPS, settings.max_iter)
+    plain = run_em(partial(summarize, raced.rows), start, prior, steps, _K_MEANS_TOL)
+    best = plain.mixture
+    if sound := grid.fits.get((model, count)):
+        # A far handful of rows that k-means sets apart is there to see, and the user who named the
+        # count may have counted it. A collapse that EM only drifts into is an accident.
+        likelier = _summed_scores(best, raced.rows)[0] > sound.scores[0]
+        if not likelier or (has_collapsed(best) and not has_collapsed(start)):
+            best = sound.mixture
+    return [_in_order(best, model)]
+
+
+def _summed_scores(mixture: Mixture, rows: Rows) -> np.ndarray:
+    return shares_and_scores(mixture, rows)[1]
+
+
+def _in_order(mixture: Mixture, model: CovarianceModel) -> Mixture:
+    """Components by their first column's mean, so that their numbers do not depend on the start."""
+    if not letters_of(model):
+        return mixture
+    order = np.lexsort((-mixture.weights, *mixture.means.T[:1]))
+    matrices = mixture.covariance.matrices
+    covariance = as_covariance(matrices[order] if len(matrices) > 1 else matrices)
+    weights, means, shares = (
+        a[order] for a in (mixture.weights, mixture.means, mixture.level_shares)
+    )
+    return Mixture(weights, means, covariance, shares, mixture.table)
+
+
+def _with_results(fitted: Clustering, rows: list[dict[str, Any]]) -> Clustering:
+    results = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    results["covariance_type"] = results["covariance_type"].astype(object)
+    return replace(fitted, search_results=results)

@@ -1,0 +1,139 @@
+"""The best fit of each covariance model with each count of components.
+
+Fits start one another: by a split of the fit with one component fewer, by a removal from the fit
+with one more, and from the other models' fits with as many.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from gmmclf.engine.covariance import CovarianceModel
+from gmmclf.engine.statistics import Stats
+from gmmclf.learning.clustering.partitions import Views, removals
+from gmmclf.learning.clustering.race import Fit, race
+from gmmclf.learning.clustering.restarts import first_stats
+from gmmclf.learning.clustering.sample import Sample
+from gmmclf.learning.clustering.settings import Settings
+from gmmclf.learning.progress import Workers
+
+Cell = tuple[CovarianceModel, int]
+
+# These unlike models try every start, and pass what they find to the others.
+_SCOUTS = ("VII", "EEE", "VEV")
+# Up to this count, fits are cheap and every model scouts.
+_FEW_COMPONENTS = 3
+# The most starts of each kind in one race.
+_FRESH, _SCOUT_SPLITS, _SPLITS, _REMOVALS, _NEIGHBOURS, _SHAKES = 7, 8, 2, 2, 3, 6
+# There are fewer where one step of them all would take more than this many multiply-adds.
+_STARTS_WORK = 1e8
+# Below this many multiply-adds in a step, threads would only queue for the interpreter.
+_THREADED_WORK = 5e5
+
+
+class Grid:
+    def __init__(self, settings: Settings, sample: Sample, workers: Workers) -> None:
+        self.fits: dict[Cell, Fit] = {}
+        self._settings, self._sample, self._workers = settings, sample, workers
+        self._diagonal = all(model.diagonal for model in settings.models)
+        with_units = any(m.keeps_units or m.name == "spherical" for m in settings.models)
+        self._views = Views(sample, with_units)
+        self._generator = np.random.default_rng(settings.seed)
+        self._tried: dict[Cell, set[bytes]] = defaultdict(set)
+
+    def ascend(self, models: Sequence[CovarianceModel], count: int, turn: int = 0) -> None:
+        """Fit these models with that many components. Each `turn` draws other starts."""
+        models = [model for model in models if self._has_room(model, count)]
+        if not models:
+            return
+        few = len(models) <= len(_SCOUTS) or count <= _FEW_COMPONENTS
+        scouts = [model for model in models if few or model.name in _SCOUTS] or models[:1]
+        fresh = self._fresh(count, turn)
+        self._race(count, {m: fresh + self._splits(m, count, _SCOUT_SPLITS, turn) for m in scouts})
+        others = [model for model in models if model not in scouts]
+        for wave in (others[::2], others[1::2]):  # the second has the first's fits to start from
+            splits = {model: self._splits(model, count, _SPLITS, turn) for model in wave}
+            self._race(count, {m: splits[m] + self._neighbours(m, count) for m in wave})
+
+    def revisit(self, models: Sequence[CovarianceModel], count: int) -> None:
+        """Try these cells again, from the fits that have been found around them since."""
+        models = [model for model in models if count > 1 and self._has_room(model, count)]
+        if len(self._settings.models) <= len(_SCOUTS):  # few neighbours, so each is its own
+            self._race(count, {model: self._shaken(model, count) for model in models})
+        for wave in (models[::2], models[1::2]):
+            self._race(
+                count, {m: self._removals(m, count) + self._neighbours(m, count) for m in wave}
+            )
+
+    def _has_room(self, model: CovarianceModel, count: int) -> bool:
+        sample = self._sample
+        enough = count * sample.fewest_rows(model) <= sample.cases.sum()
+        return count == 1 or (enough and count <= len(sample.rows))
+
+    def _race(self, count: int, starts: dict[CovarianceModel, list[Stats]]) -> None:
+        def run(model: CovarianceModel) -> Fit | None:
+            best = self.fits.get((model, count))
+            return race(self._sample, model, starts[model], best, self._settings.max_iter)
+
+        models = [model for model, own in starts.items() if own]
+        worthwhile = self._sample.step_work(count, self._diagonal) > _THREADED_WORK
+        workers = self._workers if worthwhile else Workers(1, self._workers.bar)
+        for model, fit in zip(models, workers.map(f"{count} components", run, models), strict=True):
+            if fit:
+                self.fits[model, count] = fit
+                self._tried[model, count].add(fit.sizes)
+
+    def _allowed(self, most: int, count: int, diagonal: bool) -> int:
+        return int(min(most, 1 + _STARTS_WORK / self._sample.step_work(count, diagonal)))
+
+    def _as_starts(self, partitions: list[np.ndarray]) -> list[Stats]:
+        return [self._sample.stats(shares, self._diagonal) for shares in partitions]
+
+    def _fresh(self, count: int, turn: int) -> list[Stats]:
+        sample, method = self._sample, self._settings.method
+        if count == 1:
+            return [] if turn else self._as_starts([np.ones((1, len(sample.rows)))])
+        if method != "auto":
+            stats = first_stats(method, count, sample, self._diagonal, self._generator)
+            return [stats] if len(stats.mass) == count else []
+        partitions = self._views.k_means(count, self._generator)
+        allowed = self._allowed(_FRESH, count, self._diagonal)
+        if turn == 0 and allowed > len(partitions):
+            partitions += self._views.merged(count)
+        return self._as_starts(partitions[:allowed])
+
+    def _splits(self, model: CovarianceModel, count: int, most: int, turn: int) -> list[Stats]:
+        if not (smaller := self.fits.get((model, count - 1))):
+            return []
+        heaviest_first = smaller.shares[np.argsort(-smaller.mixture.weights, kind="stable")]
+        most = self._allowed(most, count, model.diagonal)
+        return self._as_starts(self._views.splits(heaviest_first, most, turn, self._generator))
+
+    def _removals(self, model: CovarianceModel, count: int) -> list[Stats]:
+        if not (larger := self.fits.get((model, count + 1))):
+            return []
+        lightest_first = larger.shares[np.argsort(larger.mixture.weights, kind="stable")]
+        most = self._allowed(_REMOVALS, count, model.diagonal)
+        return self._as_starts(removals(lightest_first, most))
+
+    def _shaken(self, model: CovarianceModel, count: int) -> list[Stats]:
+        """The cell's own fit with random rows left out, to leave a peak for a higher one nearby."""
+        if not (fit := self.fits.get((model, count))):
+            return []
+        most, n = self._allowed(_SHAKES, count, model.diagonal), len(self._sample.rows)
+        return self._as_starts(
+            [fit.shares * own for own in self._generator.random((most, n)) < 0.5]
+        )
+
+    def _neighbours(self, model: CovarianceModel, count: int) -> list[Stats]:
+        """Other models' fits that this cell has not yet started from, the nearest names first."""
+        others = [self.fits[m, count] for m in self._settings.models if (m, count) in self.fits]
+        others.sort(key=lambda fit: sum(map(str.__ne__, fit.model.name, model.name)))
+        tried, most = self._tried[model, count], self._allowed(_NEIGHBOURS, count, model.diagonal)
+        starts: list[Stats] = []
+        for fit in others:
+            if fit.sizes not in tried and len(starts) < most:
+                tried.add(fit.sizes)
+                starts.append(fit.stats)
+        return starts

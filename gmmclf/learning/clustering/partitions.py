@@ -1,0 +1,101 @@
+"""Starts that really differ, as (K, n) shares of the rows.
+
+k-means on standardised columns finds much the same clusters from any seed, and they are slices of
+the longest axis, which in measurements of living things is only their size. So the rows are also
+looked at with that axis shortened, by hierarchical merging, and by splitting an earlier fit.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, ward
+
+from gmmclf.engine.kernels.seeds import spread_seeds
+from gmmclf.engine.rows import column_moments
+from gmmclf.engine.starts import SEED_TRIALS, filled
+from gmmclf.learning.clustering.sample import Sample
+
+_LLOYD_STEPS = 6
+_POWER_STEPS = 4
+# Starts see only the commonest levels, and only the longest axes of a wide table.
+_MOST_LEVELS = 100
+_MOST_AXES = 50
+# Merging holds a distance for each pair of rows.
+_MOST_MERGED_ROWS = 3000
+
+
+class Views:
+    """The rows as points in several geometries, all centred."""
+
+    def __init__(self, sample: Sample, with_units: bool) -> None:
+        """`with_units` adds the user's own units, for models that depend on them."""
+        rows = sample.rows
+        self._weights = weights = rows.weights / sample.weight
+        centred = filled(rows).numbers - column_moments(rows)[0]
+        common = np.argsort(-sample.level_prior, kind="stable")[:_MOST_LEVELS]
+        flags = rows.levels[:, sample.level_columns[common]] == common
+        points = np.hstack([centred / sample.scales, flags - weights @ flags])
+        variances, axes = np.linalg.eigh(points.T * weights @ points)
+        used = np.flatnonzero(variances > 1e-9 * variances[-1])[-_MOST_AXES:]
+        self.standard = points @ axes[:, used]
+        self.half_sphered = self.standard / variances[used] ** 0.25
+        self.sphered = self.standard / variances[used] ** 0.5
+        self._others = [centred] if with_units and sample.d > 1 else []
+
+    @cached_property
+    def _trees(self) -> list[np.ndarray]:
+        views = (self.standard, self.half_sphered, self.sphered)
+        return [ward(view) for view in views if view.size and 1 < len(view) <= _MOST_MERGED_ROWS]
+
+    def merged(self, count: int) -> list[np.ndarray]:
+        """Ward's hierarchical clusters in each geometry."""
+        return [_as_shares(fcluster(tree, count, "maxclust") - 1, count) for tree in self._trees]
+
+    def k_means(self, count: int, generator: np.random.Generator) -> list[np.ndarray]:
+        views = (self.standard, self.half_sphered, self.sphered, *self._others)
+        return [self._k_means(np.ascontiguousarray(view), count, generator) for view in views]
+
+    def _k_means(
+        self, points: np.ndarray, count: int, generator: np.random.Generator
+    ) -> np.ndarray:
+        draws, no_levels = (
+            generator.random((count, SEED_TRIALS)),
+            np.empty((len(points), 0), np.intp),
+        )
+        centres = points[spread_seeds(points, no_levels, self._weights, draws)]
+        for _ in range(_LLOYD_STEPS):
+            nearest = ((centres**2).sum(axis=1) / 2 - points @ centres.T).argmin(axis=1)
+            shares = _as_shares(nearest, count)
+            weighted = shares[: len(centres)] * self._weights
+            centres = weighted @ points / (weighted.sum(axis=1, keepdims=True) + 1e-300)
+        return shares
+
+    def splits(
+        self, shares: np.ndarray, most: int, turn: int, generator: np.random.Generator
+    ) -> list[np.ndarray]:
+        """The same shares with one of the first `most` components cut across its widest way."""
+        points, weighted = (
+            self.standard if turn % 2 else self.sphered,
+            shares[:most] * self._weights,
+        )
+        centres = weighted @ points / weighted.sum(axis=1, keepdims=True)
+        centred = points - centres[:, None]
+        # Starting from random rows, and not from random axes, keeps this free of the axes' signs.
+        sides = generator.standard_normal(weighted.shape)
+        for _ in range(_POWER_STEPS):
+            directions = (sides * weighted)[:, None] @ centred
+            sides = np.sign(centred @ directions.swapaxes(1, 2))[:, :, 0]
+        splits = [np.vstack([shares, shares[k] * (side > 0)]) for k, side in enumerate(sides)]
+        for k, split in enumerate(splits):
+            split[k] -= split[-1]
+        return splits
+
+
+def removals(shares: np.ndarray, most: int) -> list[np.ndarray]:
+    """The same shares with one of the first `most` components' rows given to the others."""
+    rest = (np.delete(shares, k, axis=0) for k in range(min(most, len(shares))))
+    return [own / own.sum(axis=0) for own in rest]
+
+
+def _as_shares(labels: np.ndarray, count: int) -> np.ndarray:
+    return (labels == np.arange(count)[:, None]).astype(float)

@@ -1,0 +1,91 @@
+"""Finding the likeliest sound fit of one model and count, among many starts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gmmclf.engine.climb import Climb, begin_climb
+from gmmclf.engine.covariance import CovarianceModel
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.statistics import Stats
+from gmmclf.learning.clustering.sample import Sample
+from gmmclf.model.clustering import shares_and_scores
+
+# Each heat's steps, and how many runs go on from it. The winner then runs in stretches.
+_HEATS = ((3, 2), (5, 1))
+_STRETCH = 10
+_MOST_STEPS = 150
+# In nats a row. A run stops at a step that gains less, and two runs that close are the same.
+_TOL = 1e-4
+# A run is given up once this many steps like its last would not bring it level with the best.
+_HOPE_STEPS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: CovarianceModel
+    mixture: Mixture
+    shares: np.ndarray  # (K, n) responsibilities for the sample's rows
+    stats: Stats  # of the sample under those shares
+    scores: np.ndarray  # the log-likelihood, and the same with each row in its likeliest component
+    objective: float  # EM's, for each row
+
+    @staticmethod
+    def of(
+        sample: Sample,
+        model: CovarianceModel,
+        mixture: Mixture,
+        diagonal: bool,
+        objective: float = -np.inf,
+    ) -> "Fit":
+        """With `diagonal`, its statistics can start only diagonal models."""
+        shares, scores = shares_and_scores(mixture, sample.rows)
+        return Fit(model, mixture, shares, sample.stats(shares, diagonal), scores, objective)
+
+    @cached_property
+    def sizes(self) -> bytes:
+        """The clusters' sizes, which tell one partition from another well enough."""
+        return np.sort(np.bincount(self.shares.argmax(axis=0))).tobytes()
+
+    def has_collapsed(self, sample: Sample) -> bool:
+        return sample.has_collapsed(self.model, self.mixture, self.shares, self.stats)
+
+
+def race(
+    sample: Sample,
+    model: CovarianceModel,
+    starts: list[Stats],
+    best: Fit | None,
+    max_iter: int,
+) -> Fit | None:
+    """The best sound fit from these starts, or `best` if none is better."""
+    prior, bar = sample.prior(model), best.objective + _TOL if best else -np.inf
+
+    def is_sound(climb: Climb) -> bool:
+        alone = len(climb.weights) == 1
+        return alone or not sample.looks_collapsed(model, climb.weights, climb.variances)
+
+    def has_hope(climb: Climb) -> bool:
+        return climb.objective + _HOPE_STEPS * climb.gain > bar
+
+    climbs = [begin_climb(sample.rows, s, prior) for s in starts if s.mass.min() > 0]
+    for steps, places in _HEATS:
+        for climb in climbs:
+            climb.advance(min(steps, max_iter), _TOL)
+        leaders: list[Climb] = []
+        for climb in sorted(filter(has_hope, climbs), key=lambda climb: -climb.objective):
+            is_new = not leaders or leaders[-1].objective - climb.objective > _TOL
+            if len(leaders) < places and is_new and is_sound(climb):
+                leaders.append(climb)
+        climbs = leaders
+    for climb in climbs:
+        for _ in range(min(_MOST_STEPS, max_iter) // _STRETCH):
+            if not (climb.gain >= _TOL and has_hope(climb) and is_sound(climb)):
+                break
+            climb.advance(_STRETCH, _TOL)
+        if climb.objective > bar:
+            fit = Fit.of(sample, model, climb.mixture, starts[0].second.ndim == 2, climb.objective)
+            if not fit.has_collapsed(sample):
+                best, bar = fit, climb.objective + _TOL
+    return best

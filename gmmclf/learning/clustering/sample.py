@@ -1,0 +1,138 @@
+"""The rows that a clustering is searched on, and whether a fit to them has collapsed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gmmclf.engine.covariance import CovarianceModel
+from gmmclf.engine.covariance.eigenvalue import letters_of
+from gmmclf.engine.covariance.regularisation import CovariancePrior
+from gmmclf.engine.em import flat_directions
+from gmmclf.engine.matrices import diagonals
+from gmmclf.engine.maximize import Prior, shares_by_column
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.rows import Rows, column_moments
+from gmmclf.engine.starts import filled, shared_stats
+from gmmclf.engine.statistics import Stats
+
+# A component needs this many rows, and more than the columns if it has a shape of its own.
+_FEWEST_ROWS = 5
+# A row and its copies count as no more than this many toward that.
+_MOST_COPIES = 2
+# A normal curve much narrower than the step between a column's values claims more than all the
+# probability for the value at its peak. That is at step**2 / (2 pi); this leaves a little room.
+_ROUNDING_VARIANCE = 1 / 8
+# But a column that is nearly always one value is narrow everywhere, so this share always passes.
+_NARROW_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    rows: Rows  # distinct
+    cases: np.ndarray  # (n,) how many rows of the table each one is
+    case_weight: float  # the weight of one case
+    level_columns: np.ndarray
+    scales: np.ndarray  # (d,) standard deviations, and 1 for a constant column
+    least_variances: np.ndarray  # (d,) below these, a component sits on tied values
+    floor: np.ndarray  # (d,) added to every variance
+    level_prior: np.ndarray  # (L,) one case in each component, spread as the levels are overall
+
+    @staticmethod
+    def of(rows: Rows, case_weight: float, level_columns: np.ndarray, reg_covar: float) -> "Sample":
+        variances = column_moments(rows)[1]
+        gaps = np.diff(np.sort(rows.numbers, axis=0), axis=0)
+        steps = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
+        # A constant column has no scale of its own, and its variance is only rounding.
+        varies = (steps < np.inf) & (variances > 0)
+        least = np.minimum(_ROUNDING_VARIANCE * steps**2, _NARROW_SHARE * variances) * varies
+        variances = np.where(varies, variances, 1.0)
+        known = rows.levels >= 0
+        level_mass = np.bincount(
+            rows.levels[known], (rows.weights[:, None] * known)[known], len(level_columns)
+        )
+        return Sample(
+            rows,
+            rows.weights / case_weight,
+            case_weight,
+            level_columns,
+            np.sqrt(variances),
+            least,
+            reg_covar * variances,
+            case_weight * shares_by_column(level_mass + 1e-9 * case_weight, level_columns),
+        )
+
+    @property
+    def d(self) -> int:
+        return len(self.scales)
+
+    @cached_property
+    def weight(self) -> float:
+        return float(self.rows.weights.sum())
+
+    def prior(self, model: CovarianceModel) -> Prior:
+        return Prior(model, CovariancePrior(self.floor), self.level_columns, self.level_prior)
+
+    def stats(self, shares: np.ndarray, diagonal: bool) -> Stats:
+        return shared_stats(self.rows, shares, len(self.level_columns), diagonal)
+
+    def step_work(self, count: int, diagonal: bool) -> float:
+        """Roughly the multiply-adds in one step of EM."""
+        d, n = self.d, len(self.rows)
+        row = 50 + 8 * self.rows.levels.shape[1] + (3 * d if diagonal else d * d)
+        solving = 0 if diagonal else 10 * d**3 + 3 * (self.rows.holes.astype(float) ** 3).sum()
+        return count * (n * row + solving)
+
+    def thinned(self, size: int, seed: int) -> "Sample":
+        """About that many rows, reweighted. Outlying ones are favoured, to keep small far groups.
+
+        This is the lightweight coreset of Bachem, Lucic and Krause (2018).
+        """
+        rows = self.rows
+        if len(rows) <= size:
+            return self
+        standard = (filled(rows).numbers - column_moments(rows)[0]) / self.scales
+        odds = rows.weights * (1 + (standard**2).sum(axis=1) / max(self.d, 1))
+        rates = np.minimum(size * odds / odds.sum(), 1)
+        kept = np.random.default_rng(seed).random(len(rows)) < rates
+        weights = rows.weights[kept] / rates[kept]
+        return replace(self, rows=replace(rows[kept], weights=weights), cases=self.cases[kept])
+
+    def fewest_rows(self, model: CovarianceModel) -> int:
+        own_shape = not model.diagonal and letters_of(model)[1:2] == "V"
+        return max(_FEWEST_ROWS, self.d + 2 if own_shape else 0)
+
+    def looks_collapsed(
+        self, model: CovarianceModel, weights: np.ndarray, variances: np.ndarray
+    ) -> bool:
+        """The part of `has_collapsed` that needs no pass over the rows."""
+        lightest = weights.min() * self.weight / self.case_weight
+        return lightest < self.fewest_rows(model) - 0.5 or (variances < self.least_variances).any()
+
+    def has_collapsed(
+        self, model: CovarianceModel, mixture: Mixture, shares: np.ndarray, stats: Stats
+    ) -> bool:
+        """Whether a component rests on a handful of rows, on tied values, or in a plane.
+
+        Its likelihood then says more about the floor or the rounding than about clusters.
+        """
+        if len(shares) == 1:
+            return False
+        rows = shares @ (np.clip(self.cases, 1, _MOST_COPIES) if self.d else self.cases)
+        return bool(
+            rows.min() < self.fewest_rows(model) - 0.5
+            or self.looks_collapsed(model, mixture.weights, mixture.covariance.variances)
+            or (self._feels_floor(mixture) and self.is_flat(model, stats))
+        )
+
+    def _feels_floor(self, mixture: Mixture) -> bool:
+        """A quick test that every flat fit passes: the floor is a fair part of some variance."""
+        floor = np.maximum(self.floor, 1e-8 * self.scales**2)
+        return bool((diagonals(mixture.covariance.precisions) @ floor).max() > 0.01)
+
+    def is_flat(self, model: CovarianceModel, stats: Stats) -> bool:
+        """Whether a component lacks spread in more directions than the whole table does."""
+        if not self.d or not (flat := flat_directions(stats, self.prior(model))):
+            return False
+        whole = self.stats(np.ones((1, len(self.rows))), model.diagonal)
+        return flat > flat_directions(whole, self.prior(model))

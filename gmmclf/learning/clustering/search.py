@@ -1,0 +1,175 @@
+"""Choosing a count of components and a covariance model."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gmmclf.engine.covariance import CovarianceModel
+from gmmclf.engine.em import run_em
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.passes import summarize
+from gmmclf.learning.clustering.grid import Cell, Grid
+from gmmclf.learning.clustering.race import Fit
+from gmmclf.learning.clustering.sample import Sample
+from gmmclf.learning.clustering.settings import MOST_COMPONENTS, Settings
+from gmmclf.learning.progress import Workers
+from gmmclf.model.clustering import criteria, shares_and_scores
+
+# Starts are raced on about this many rows, or on this many for each component.
+_RACED_ROWS, _RACED_ROWS_EACH = 2000, 100
+# A fit from fewer rows then takes this many steps on all of the sample.
+_CATCH_UP_STEPS = 8
+# Counts that were not asked for are fitted too, as starts, up to this many multiply-adds a step.
+_LADDER_WORK = 2e7
+# Beyond this many multiply-adds a step, a model that has twice failed to improve is left.
+_PATIENT_WORK = 2e7
+# Counts up to this far above the best are tried a second time.
+_REVISITED = 3
+# This many of the best models go on to larger counts, and this many fits are run to their end.
+_LEADERS = 3
+_CONTENDER_STEPS, _CONTENDER_TOL = 200, 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Fits to a sample, each with its criteria."""
+
+    sample: Sample
+    n: float  # the count of rows that the criteria charge for
+    criterion: str
+    mixtures: dict[Cell, Mixture] = field(default_factory=dict)
+    scores: dict[Cell, np.ndarray] = field(default_factory=dict)  # the means of `row_scores`
+
+    def add(self, cell: Cell, mixture: Mixture, summed_scores: np.ndarray) -> None:
+        self.mixtures[cell], self.scores[cell] = mixture, summed_scores / self.sample.weight
+
+    def add_if_sound(self, cell: Cell, mixture: Mixture) -> bool:
+        """Replace the cell's fit by one that EM has taken further, or drop it if that collapsed."""
+        fit = Fit.of(self.sample, cell[0], mixture, cell[0].diagonal)
+        if len(mixture.weights) < cell[1] or fit.has_collapsed(self.sample):
+            del self.mixtures[cell], self.scores[cell]
+            return False
+        self.add(cell, mixture, fit.scores)
+        return True
+
+    def likeliest_within(self, cell: Cell) -> Cell:
+        """The model's likeliest fit with up to that count. Halving a component would match it."""
+        within = [(cell[0], k) for k in range(1, cell[1] + 1) if (cell[0], k) in self.scores]
+        return max(within, key=lambda own: self.scores[own][0], default=cell)
+
+    def row(self, cell: Cell) -> dict[str, Any]:
+        """A row of `search_results_`."""
+        (model, count), source = cell, self.likeliest_within(cell)
+        parameters = self.mixtures[source].parameter_count(model, self.sample.level_columns, count)
+        return {
+            **result_row(cell, self.scores[source], parameters, self.n),
+            "found": source == cell,
+        }
+
+    def best_first(self, cells: list[Cell]) -> list[Cell]:
+        """Those that have a fit of their own. Of fits that are equal, the earlier comes first."""
+        rows = {cell: self.row(cell) for cell in cells if cell in self.scores}
+        found = [cell for cell, row in rows.items() if row["found"]]
+        if not found:
+            return []
+        # Several models are one and the same with one component, and differ only by rounding.
+        least = min(rows[cell][self.criterion] for cell in found)
+        return sorted(
+            found, key=lambda cell: max(rows[cell][self.criterion], least + 1e-6 * self.n)
+        )
+
+
+def result_row(cell: Cell, scores: np.ndarray, parameters: int, n: float) -> dict[str, Any]:
+    return {
+        "covariance_type": cell[0].name,
+        "n_components": cell[1],
+        **criteria(scores, parameters, n),
+        "log_likelihood": n * float(scores[0]),
+        "parameters": parameters,
+        "rows": n,
+    }
+
+
+def raced_rows(settings: Settings, sample: Sample) -> Sample:
+    return sample.thinned(max(_RACED_ROWS, _RACED_ROWS_EACH * settings.counts[-1]), settings.seed)
+
+
+def ladder(settings: Settings, sample: Sample) -> list[int]:
+    """The counts to fit: those asked for, and those below them while they are cheap."""
+    diagonal, top = all(model.diagonal for model in settings.models), settings.counts[-1]
+    cheap = top * sample.step_work(top, diagonal) < _LADDER_WORK
+    return sorted({1, *settings.counts, *(range(1, top) if cheap else ())})
+
+
+def search(
+    settings: Settings, sample: Sample, n: float, workers: Workers
+) -> tuple[Ranking, list[Cell]]:
+    """Sound fits to a sample that counts as n rows, and the cells that may be chosen from."""
+    # With no more rows than columns, even one dense covariance is singular.
+    if len(sample.rows) <= sample.d + 1 and (plain := [m for m in settings.models if m.diagonal]):
+        settings = replace(settings, models=tuple(plain))
+    raced = raced_rows(settings, sample)
+    grid, counts = Grid(settings, raced, workers), ladder(settings, raced)
+    cells = [(model, count) for model in settings.models for count in settings.counts]
+
+    def ranked(among: list[Cell]) -> list[Cell]:
+        ranking = Ranking(raced, n * len(raced.rows) / len(sample.rows), settings.criterion)
+        for cell, fit in grid.fits.items():
+            ranking.add(cell, fit.mixture, fit.scores)
+        return ranking.best_first(among)
+
+    def is_worth_growing(model: CovarianceModel, count: int) -> bool:
+        recent = [k for k in counts if k < count][-2:]
+        if len(recent) < 2 or raced.step_work(count, model.diagonal) < _PATIENT_WORK:
+            return True
+        return ranked([(model, k) for k in counts])[0][1] in recent
+
+    for turn in range(settings.n_init):
+        for count in counts:
+            grid.ascend([m for m in settings.models if is_worth_growing(m, count)], count, turn)
+        best_count = next((count for _, count in ranked(cells)), counts[-1])
+        for count in reversed([count for count in counts if count <= best_count + _REVISITED]):
+            grid.revisit([m for m in settings.models if is_worth_growing(m, count)], count)
+
+    for count in range(counts[-1] + 1, MOST_COMPONENTS + 1) if settings.open_ended else ():
+        order = ranked(cells)
+        if order[0][1] < count - 1 - (count > counts[-1] + 1):  # one count may fail to improve
+            break
+        leaders = list(dict.fromkeys(model for model, _ in order))[:_LEADERS]
+        grid.ascend(leaders, count)
+        cells += [(model, count) for model in leaders]
+
+    def catch_up(cell: Cell) -> tuple[Mixture, np.ndarray]:
+        fit = grid.fits[cell]
+        if raced is sample:
+            return fit.mixture, fit.scores
+        mixture = _run_on(sample, cell[0], fit.mixture, min(_CATCH_UP_STEPS, settings.max_iter))
+        return mixture, shares_and_scores(mixture, sample.rows)[1]
+
+    ranking, fitted = Ranking(sample, n, settings.criterion), list(grid.fits)
+    for cell, result in zip(fitted, workers.map("All rows", catch_up, fitted), strict=True):
+        ranking.add(cell, *result)
+    _settle_contenders(ranking, cells, min(_CONTENDER_STEPS, settings.max_iter))
+    return ranking, cells
+
+
+def _settle_contenders(ranking: Ranking, cells: list[Cell], steps: int) -> None:
+    """Run on the fits that could win, since a race ends early and may have seen only some rows."""
+    settled: set[Cell] = set()
+    while order := ranking.best_first(cells):
+        larger = [cell for cell in order if cell[1] > order[0][1]][:1]
+        pending = [cell for cell in dict.fromkeys(order[:_LEADERS] + larger) if cell not in settled]
+        if not pending:
+            return
+        for cell in pending:
+            ranking.add_if_sound(
+                cell, _run_on(ranking.sample, cell[0], ranking.mixtures[cell], steps)
+            )
+        settled.update(pending)
+
+
+def _run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int) -> Mixture:
+    summarize_sample = partial(summarize, sample.rows)
+    return run_em(summarize_sample, mixture, sample.prior(model), steps, _CONTENDER_TOL).mixture

@@ -1,0 +1,133 @@
+"""The search over counts and covariance models, and the starts that it relies on."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import adjusted_rand_score
+
+from gmmclf import GaussianMixture
+from gmmclf.encoding import sampling
+
+FOLDER = Path(__file__).parents[2] / "data" / "clusters"
+CRABS = pd.read_csv(FOLDER / "crabs.csv.gz").drop(columns="target")
+
+
+def search(X, **params):
+    return GaussianMixture("auto", covariance_type="auto", **params).fit(X)
+
+
+def separate(n, count=3, d=3):
+    truth = np.arange(n) % count
+    centres = 9 * np.array([truth % 4, truth // 4, truth % 2]).T[:, :d]
+    return np.random.default_rng(0).normal(size=(n, d)) + centres, truth
+
+
+@pytest.fixture(scope="module")
+def iris(whole):
+    X = whole("iris")[0]
+    return X, search(X)
+
+
+def test_iris_has_mclusts_choice_and_grid(iris):
+    X, model = iris
+    assert (model.covariance_type_, model.n_components_) == ("VEV", 2)
+    assert model.bic(X) == pytest.approx(561.73, abs=0.01)
+    assert model.icl(X) == pytest.approx(561.73, abs=0.01)
+    ours = model.search_results_.set_index(["covariance_type", "n_components"])["bic"]
+    assert len(ours) == 14 * 9
+    assert ours.min() == pytest.approx(model.bic(X))
+    theirs = pd.read_csv(FOLDER / "mclust_grid.csv", index_col=[0, 1, 2])["bic"]["iris"]
+    gaps, counts = ours[theirs.index] - theirs, theirs.index.get_level_values(1)
+    assert_allclose(gaps[counts == 1], 0, atol=0.01)
+    assert (gaps[counts <= 6] > 2).mean() < 0.05
+
+
+def test_more_components_are_never_less_likely(iris):
+    by_model = iris[1].search_results_.groupby("covariance_type")
+    assert by_model["log_likelihood"].diff().min() >= 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_plain_constructor_finds_the_crabs_optimum(seed):
+    assert 200 * GaussianMixture(4, random_state=seed).fit(CRABS).score(CRABS) > -1223.75
+
+
+def test_each_auto_works_alone():
+    assert GaussianMixture(4, covariance_type="auto").fit(CRABS).covariance_type_ == "EEV"
+    assert GaussianMixture("auto").fit(separate(300)[0]).n_components_ == 3
+
+
+def test_icl_does_not_split_an_overlap_that_bic_splits():
+    X = np.random.default_rng(0).normal(size=(1500, 1)) + 2.4 * (np.arange(1500)[:, None] % 2)
+    assert GaussianMixture([1, 2]).fit(X).n_components_ == 2
+    assert GaussianMixture([1, 2], selection="icl").fit(X).n_components_ == 1
+
+
+def test_auto_goes_past_nine_components():
+    X, truth = separate(360, count=12, d=2)
+    assert adjusted_rand_score(truth, GaussianMixture("auto").fit_predict(X)) > 0.99
+
+
+@pytest.mark.parametrize("kind", ["rounded", "copies", "zeros"])
+def test_tied_values_make_no_cluster(kind):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    if kind == "rounded":
+        X = X.round()
+    elif kind == "copies":
+        X[:12] = [0.5, 0.5]
+    else:
+        X[:40, 0] = 0
+    model = GaussianMixture(range(1, 6), covariance_type="auto").fit(X)
+    assert np.linalg.eigvalsh(model.covariances_).min() > 1e-3
+    assert kind != "rounded" or model.n_components_ == 1
+
+
+def test_a_stray_row_is_no_cluster_and_hides_none():
+    X, truth = separate(150)
+    X[0, 2] = 9999
+    model = GaussianMixture(range(1, 6), covariance_type="auto").fit(X)
+    assert model.weights_.min() * 150 > 4.5
+    assert adjusted_rand_score(truth[1:], model.predict(X[1:])) > 0.85
+    assert model.typicality(X).argmin() == 0
+
+
+def test_a_given_count_may_hold_a_far_handful():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    X[:3] += 30
+    assert_allclose(GaussianMixture(2).fit(X).weights_, [0.97, 0.03])
+
+
+def test_gaps_text_and_a_constant_column_are_searched():
+    X, truth = separate(240)
+    X[np.random.default_rng(1).random(X.shape) < 0.1] = np.nan
+    X = pd.DataFrame(X).assign(site=np.array(["a", "b", "c"])[truth], year=2020).rename(columns=str)
+    model = GaussianMixture(range(1, 5), covariance_type="auto").fit(X)
+    assert (model.covariance_type_, model.column_kinds_["year"]) == ("EII", "unused")
+    assert adjusted_rand_score(truth, model.predict(X)) > 0.98
+
+
+def test_a_long_table_keeps_a_small_far_cluster(monkeypatch):
+    monkeypatch.setattr(sampling, "SEARCH_ROWS", 8000)
+    X, _ = separate(16_000, count=2)
+    X[:64:2] -= 40
+    model = GaussianMixture(range(1, 6), covariance_type=["EII", "VVV"]).fit(X)
+    assert_allclose(np.sort(model.weights_)[0], 32 / 16_000, rtol=1e-6)
+    assert model.search_results_["rows"].max() < 9000
+
+
+def test_a_table_wider_than_long_gets_a_diagonal_model():
+    X = np.random.default_rng(0).normal(size=(24, 30)) + 3 * (np.arange(24)[:, None] % 2)
+    model = search(X)
+    assert (model.covariance_type_[1:], model.n_components_) == ("II", 2)
+
+
+def test_threads_and_the_order_of_rows_change_nothing():
+    X = separate(1500, d=3)[0] @ np.random.default_rng(0).normal(size=(3, 18))
+    X += np.random.default_rng(1).normal(size=X.shape)
+    model = GaussianMixture([2, 4], covariance_type=["VVV", "EEE", "VVI"])
+    means = model.set_params(n_jobs=1).fit(X).means_
+    assert_array_equal(model.set_params(n_jobs=2).fit(X).means_, means)
+    assert_allclose(model.fit(X[::-1]).means_, means, atol=1e-8)
