@@ -22,7 +22,8 @@ class Mixture:
         """The free parameters, without the table; or those of `count` components like these."""
         count, d = count or len(self.means), self.means.shape[1]
         free_shares = len(level_columns) - len(np.unique(level_columns))
-        return count * (1 + d + free_shares) - 1 + model.parameter_count(count, d)
+        covariances = model.fitted_parameter_count(self.covariance, count)
+        return count * (1 + d + free_shares) - 1 + covariances
 
 
 def information_criteria(log_likelihood: Any, parameters: Any, n: float) -> dict[str, Any]:

@@ -24,7 +24,9 @@ def step(mixture: Mixture, seen: float, batch: Stats, prior: Prior, groups: np.n
     mass = mixture.weights * seen
     old = np.bincount(groups, mass)[groups]
     new = np.bincount(groups, batch.mass)[groups]
-    stride = (new / (old + new)) ** _STEP_POWER
+    # A classifier's stream starts from a search, and decides for itself when to forget.
+    power = 1.0 if mixture.table.size else _STEP_POWER
+    stride = (new / (old + new)) ** power
     past = _implied(mixture, mass) * ((1 - stride) * (old + new) / old)
     present = batch * (stride * (old + new) / np.maximum(new, 1e-300))
     # The past is regularised already, so the prior acts on the batch alone.

@@ -41,7 +41,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     Parameters
     ----------
     n_components : int, "auto", or a sequence of int to choose from
-        "auto" tries 1 to 9, and goes on to 30 while the largest is the best. A given count is
+        "auto" tries 1 to 9, and goes on to 30 while one of the last two is the best. A given count is
         capped by the distinct rows, and a component that loses all its rows is dropped.
     covariance_type : str, "auto", or a sequence of str to choose from
         "full", "tied", "diag", "spherical", "low_rank", or one of the 14 volume, shape and
@@ -165,16 +165,19 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         sample = draw_sample(table, census, seed)
         schema = previous.schema if previous else self._infer_schema(sample.cells)
         settings = cluster_settings(self, schema, previous, seed)
+        weight, count = float(census.weights.sum()), float(census.rows.sum())
+        unit = min(weight / count, 1)  # small weights do not make a small sample
         with progress_bar(bool(self.verbose), "EM", self.verbose_interval) as bar:
-            return fit_clustering(
+            fitted = fit_clustering(
                 settings,
                 schema,
-                sample.rows(schema, _NO_CLASSES),
-                AllRows.of(table, schema, _NO_CLASSES),
-                float(census.weights.sum()),
-                float(census.rows.sum()),
+                replace(sample, weights=sample.weights / unit).rows(schema, _NO_CLASSES),
+                AllRows.of(table, schema, _NO_CLASSES, unit),
+                weight / unit,
+                len(sample) / count,
                 Workers(inputs.thread_count(self.n_jobs), bar),
             )
+        return replace(fitted, seen=weight)
 
     def _infer_schema(self, cells: Cells) -> Schema:
         """Without an "auto", constant and boolean columns stay numbers, as in scikit-learn."""

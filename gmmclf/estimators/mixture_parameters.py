@@ -10,6 +10,7 @@ from gmmclf.encoding.schema import Schema
 from gmmclf.engine.covariance import (
     COVARIANCE_MODELS,
     EIGENVALUE_MODELS,
+    LOW_RANK,
     CovarianceModel,
     as_covariance,
 )
@@ -57,7 +58,7 @@ def _models(covariance_type: Any, d: int) -> tuple[CovarianceModel, ...]:
         if d < 2:  # a single column has no shape or orientation, and none has no volume either
             return EIGENVALUE_MODELS[: d + 1]
         if d > _MOST_ORIENTED_COLUMNS:
-            return tuple(m for m in EIGENVALUE_MODELS if m.diagonal or m.name == "EEE")
+            return (*(m for m in EIGENVALUE_MODELS if m.diagonal or m.name == "EEE"), LOW_RANK)
         return EIGENVALUE_MODELS
     many = isinstance(covariance_type, Iterable) and not isinstance(covariance_type, str)
     names = (many and list(covariance_type)) or [covariance_type]

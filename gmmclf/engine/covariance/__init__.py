@@ -5,6 +5,7 @@ import numpy as np
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
 from gmmclf.engine.covariance.diagonal import DIAG, SPHERICAL, DiagonalCovariance
 from gmmclf.engine.covariance.eigenvalue import EIGENVALUE_MODELS
+from gmmclf.engine.covariance.factor_analysis import LOW_RANK
 from gmmclf.engine.covariance.full import FULL, TIED, FullCovariance
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "DIAG",
     "EIGENVALUE_MODELS",
     "FULL",
+    "LOW_RANK",
     "SPHERICAL",
     "TIED",
     "Covariance",
@@ -25,6 +27,7 @@ COVARIANCE_MODELS: dict[str, CovarianceModel] = {
         TIED,
         DIAG,
         SPHERICAL,
+        LOW_RANK,
         *EIGENVALUE_MODELS,
     )
 }

@@ -11,7 +11,7 @@ from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.folds import merge_copies
 from gmmclf.encoding.limits import require_room
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.covariance import CovarianceModel, as_covariance
+from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel, as_covariance
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import best_run, run_em
 from gmmclf.engine.mixture import Mixture
@@ -29,6 +29,8 @@ from gmmclf.model.clustering import Clustering, shares_and_scores
 
 # Beyond this many multiply-adds a step, one model and count is started from k-means alone.
 _EXPLORED_WORK = 5e7
+# Where all the smaller counts are cheap too, `n_init` stands for this many turns of starts.
+_TURNS = 3
 _K_MEANS_STEPS, _K_MEANS_TOL = 100, 1e-4
 
 
@@ -37,17 +39,16 @@ def fit_clustering(
     schema: Schema,
     rows: Rows,
     all_rows: AllRows,
-    weight: float,
-    count: float,
+    n: float,
+    share: float,
     workers: Workers,
 ) -> Clustering:
-    """`rows` are a sample of the table. It has `count` rows, with that `weight` in all."""
-    n, share = max(weight, count), len(rows) / count  # small weights do not make a small sample
+    """`rows` are that `share` of the table. Their weights sum to n, as those of `all_rows` do."""
     diagonal = all(model.diagonal for model in settings.models)
     require_room(settings.counts[-1], len(schema.numeric), len(schema.level_columns), diagonal)
     if not settings.given.keys() >= {"weights", "means", "covariance"}:
         rows = merge_copies(rows)[0]
-    sample = Sample.of(rows, weight / n, schema.level_columns, settings.reg_covar)
+    sample = Sample.of(rows, schema.level_columns, settings.reg_covar)
 
     def summarize_all(mixture: Mixture, log_priors: np.ndarray) -> Stats:
         workers.bar.update()
@@ -63,11 +64,11 @@ def fit_clustering(
             mixture, history, converged = run.mixture, run.history, run.converged
         else:
             mixture, history, converged = next(iter(starts)), np.empty(0), False
-        return Clustering(schema, mixture, model, sample.floor, weight, history, converged, {})
+        return Clustering(schema, mixture, model, sample.floor, n, history, converged, {})
 
     def finish_alone(own: Settings) -> tuple[Clustering, dict[str, Any]]:
         fitted = finish(own.models[0], _starts(own, sample, workers))
-        scores = sum(all_rows.map(partial(_summed_scores, fitted.mixture))) / weight
+        scores = all_rows.total(partial(_summed_scores, fitted.mixture)) / n
         cell = (fitted.covariance_model, len(fitted.mixture.weights))
         return fitted, {**result_row(cell, scores, fitted.parameter_count, n), "found": True}
 
@@ -99,14 +100,16 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     if raced.step_work(count, model.diagonal) > _EXPLORED_WORK:
         return restarts(settings, model, count, sample)
 
-    grid = Grid(settings, raced, workers)
-    counts = ladder(settings, raced)
-    for turn in range(0, 2 * settings.n_init, 2):
-        for size in counts:
-            grid.ascend([model], size, turn)
-        if len(counts) == count:  # steps are cheap, so there is time for a second turn
-            grid.ascend([model], count, turn + 1)
-        grid.revisit([model], count)
+    # With one covariance for all components there are fewer peaks, so that fit is a good start.
+    helper = COVARIANCE_MODELS["EEI" if model.diagonal else "tied"]
+    models = tuple(dict.fromkeys((helper, model)))
+    grid, counts = Grid(replace(settings, models=models), raced, workers), ladder(settings, raced)
+    turns = _TURNS if len(counts) == count else 1
+    for turn in range(settings.n_init * turns):
+        for size in counts[:-1] if turn % turns == 0 else ():
+            grid.ascend([model], size, turn // turns)
+        grid.ascend(models if turn % turns == 0 else [model], count, turn)
+    grid.revisit(models, count)
 
     def has_collapsed(mixture: Mixture) -> bool:
         return Fit.of(raced, model, mixture, model.diagonal).has_collapsed(raced)

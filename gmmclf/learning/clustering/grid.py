@@ -25,7 +25,7 @@ _SCOUTS = ("VII", "EEE", "VEV")
 # Up to this count, fits are cheap and every model scouts.
 _FEW_COMPONENTS = 3
 # The most starts of each kind in one race.
-_FRESH, _SCOUT_SPLITS, _SPLITS, _REMOVALS, _NEIGHBOURS, _SHAKES = 7, 8, 2, 2, 3, 6
+_FRESH, _SCOUT_SPLITS, _SPLITS, _REMOVALS, _NEIGHBOURS = 7, 8, 2, 2, 3
 # There are fewer where one step of them all would take more than this many multiply-adds.
 _STARTS_WORK = 1e8
 # Below this many multiply-adds in a step, threads would only queue for the interpreter.
@@ -59,8 +59,6 @@ class Grid:
     def revisit(self, models: Sequence[CovarianceModel], count: int) -> None:
         """Try these cells again, from the fits that have been found around them since."""
         models = [model for model in models if count > 1 and self._has_room(model, count)]
-        if len(self._settings.models) <= len(_SCOUTS):  # few neighbours, so each is its own
-            self._race(count, {model: self._shaken(model, count) for model in models})
         for wave in (models[::2], models[1::2]):
             self._race(
                 count, {m: self._removals(m, count) + self._neighbours(m, count) for m in wave}
@@ -72,9 +70,12 @@ class Grid:
         return count == 1 or (enough and count <= len(sample.rows))
 
     def _race(self, count: int, starts: dict[CovarianceModel, list[Stats]]) -> None:
+        # With few models there are few neighbours to make up for a start that is dropped too soon.
+        thorough = len(self._settings.models) == 1
+
         def run(model: CovarianceModel) -> Fit | None:
             best = self.fits.get((model, count))
-            return race(self._sample, model, starts[model], best, self._settings.max_iter)
+            return race(self._sample, model, starts[model], best, self._settings.max_iter, thorough)
 
         models = [model for model, own in starts.items() if own]
         worthwhile = self._sample.step_work(count, self._diagonal) > _THREADED_WORK
@@ -116,15 +117,6 @@ class Grid:
         lightest_first = larger.shares[np.argsort(larger.mixture.weights, kind="stable")]
         most = self._allowed(_REMOVALS, count, model.diagonal)
         return self._as_starts(removals(lightest_first, most))
-
-    def _shaken(self, model: CovarianceModel, count: int) -> list[Stats]:
-        """The cell's own fit with random rows left out, to leave a peak for a higher one nearby."""
-        if not (fit := self.fits.get((model, count))):
-            return []
-        most, n = self._allowed(_SHAKES, count, model.diagonal), len(self._sample.rows)
-        return self._as_starts(
-            [fit.shares * own for own in self._generator.random((most, n)) < 0.5]
-        )
 
     def _neighbours(self, model: CovarianceModel, count: int) -> list[Stats]:
         """Other models' fits that this cell has not yet started from, the nearest names first."""

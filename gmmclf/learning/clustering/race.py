@@ -12,8 +12,9 @@ from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.model.clustering import shares_and_scores
 
-# Each heat's steps, and how many runs go on from it. The winner then runs in stretches.
-_HEATS = ((3, 2), (5, 1))
+# Each heat's steps, and how many runs go on from it. The winners then run in stretches.
+_QUICK_HEATS = ((3, 2), (5, 1))
+_THOROUGH_HEATS = ((5, 4), (10, 3))
 _STRETCH = 10
 _MOST_STEPS = 150
 # In nats a row. A run stops at a step that gains less, and two runs that close are the same.
@@ -58,6 +59,7 @@ def race(
     starts: list[Stats],
     best: Fit | None,
     max_iter: int,
+    thorough: bool,
 ) -> Fit | None:
     """The best sound fit from these starts, or `best` if none is better."""
     prior, bar = sample.prior(model), best.objective + _TOL if best else -np.inf
@@ -70,7 +72,7 @@ def race(
         return climb.objective + _HOPE_STEPS * climb.gain > bar
 
     climbs = [begin_climb(sample.rows, s, prior) for s in starts if s.mass.min() > 0]
-    for steps, places in _HEATS:
+    for steps, places in _THOROUGH_HEATS if thorough else _QUICK_HEATS:
         for climb in climbs:
             climb.advance(min(steps, max_iter), _TOL)
         leaders: list[Climb] = []

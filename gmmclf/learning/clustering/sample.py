@@ -29,9 +29,8 @@ _NARROW_SHARE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    rows: Rows  # distinct
-    cases: np.ndarray  # (n,) how many rows of the table each one is
-    case_weight: float  # the weight of one case
+    rows: Rows  # distinct, and weighted by the count of rows that each stands for
+    cases: np.ndarray  # (n,) those weights before any thinning
     level_columns: np.ndarray
     scales: np.ndarray  # (d,) standard deviations, and 1 for a constant column
     least_variances: np.ndarray  # (d,) below these, a component sits on tied values
@@ -39,7 +38,7 @@ class Sample:
     level_prior: np.ndarray  # (L,) one case in each component, spread as the levels are overall
 
     @staticmethod
-    def of(rows: Rows, case_weight: float, level_columns: np.ndarray, reg_covar: float) -> "Sample":
+    def of(rows: Rows, level_columns: np.ndarray, reg_covar: float) -> "Sample":
         variances = column_moments(rows)[1]
         gaps = np.diff(np.sort(rows.numbers, axis=0), axis=0)
         steps = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
@@ -53,13 +52,12 @@ class Sample:
         )
         return Sample(
             rows,
-            rows.weights / case_weight,
-            case_weight,
+            rows.weights,
             level_columns,
             np.sqrt(variances),
             least,
             reg_covar * variances,
-            case_weight * shares_by_column(level_mass + 1e-9 * case_weight, level_columns),
+            shares_by_column(level_mass + 1e-9, level_columns),
         )
 
     @property
@@ -106,7 +104,7 @@ class Sample:
         self, model: CovarianceModel, weights: np.ndarray, variances: np.ndarray
     ) -> bool:
         """The part of `has_collapsed` that needs no pass over the rows."""
-        lightest = weights.min() * self.weight / self.case_weight
+        lightest = weights.min() * self.weight
         return lightest < self.fewest_rows(model) - 0.5 or (variances < self.least_variances).any()
 
     def has_collapsed(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gmmclf.engine.covariance import CovarianceModel
+from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import run_em
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import summarize
@@ -108,7 +109,8 @@ def search(
 ) -> tuple[Ranking, list[Cell]]:
     """Sound fits to a sample that counts as n rows, and the cells that may be chosen from."""
     # With no more rows than columns, even one dense covariance is singular.
-    if len(sample.rows) <= sample.d + 1 and (plain := [m for m in settings.models if m.diagonal]):
+    plain = [m for m in settings.models if m.diagonal or not letters_of(m)]
+    if plain and len(sample.rows) <= sample.d + 1:
         settings = replace(settings, models=tuple(plain))
     raced = raced_rows(settings, sample)
     grid, counts = Grid(settings, raced, workers), ladder(settings, raced)
@@ -135,7 +137,7 @@ def search(
 
     for count in range(counts[-1] + 1, MOST_COMPONENTS + 1) if settings.open_ended else ():
         order = ranked(cells)
-        if order[0][1] < count - 1 - (count > counts[-1] + 1):  # one count may fail to improve
+        if order[0][1] < count - 2:  # two counts in a row have not improved on it
             break
         leaders = list(dict.fromkeys(model for model, _ in order))[:_LEADERS]
         grid.ascend(leaders, count)

@@ -7,7 +7,7 @@ from gmmclf.engine.covariance import CovarianceModel
 
 START_METHODS = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 CRITERIA = ("bic", "aic", "icl")
-# The counts under "auto". The search goes on from there for as long as the largest is the best.
+# The counts under "auto". The search goes on from there while one of the last two is the best.
 USUAL_COUNTS = tuple(range(1, 10))
 MOST_COMPONENTS = 30
 
