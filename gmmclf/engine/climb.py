@@ -1,9 +1,11 @@
 """Runs of EM that can be paused, for a search that races many starts on unlabelled rows.
 
 On a table of a few hundred rows, a step of `run_em` spends most of its time making arrays.
-`Climb` takes the same steps with two kernel calls on arrays that it keeps.
+`CompiledClimb` takes the same steps with two kernel calls on arrays that it keeps.
 """
 
+import math
+from abc import ABC, abstractmethod
 from functools import partial
 
 import numpy as np
@@ -23,29 +25,47 @@ from gmmclf.engine.statistics import Stats
 _ROUNDS = 2
 
 
-class Climb:
-    """A run of EM under any covariance model. `start` holds sums about the components' means."""
+class Climb(ABC):
+    """A run of EM. It begins from statistics that are taken about the components' own means."""
 
     objective = -np.inf  # for each row, before the last M step; NaN once a component has starved
     gain = np.inf  # of the last step
-    mixture: Mixture
+    weights: np.ndarray  # (K,)
+    variances: np.ndarray  # (S, d)
+
+    @abstractmethod
+    def advance(self, steps: int, tol: float) -> None:
+        """Take that many steps, or fewer if one gains less than `tol`."""
+
+    @abstractmethod
+    def mixture(self) -> Mixture:
+        """Where the run has got to."""
+
+
+class PlainClimb(Climb):
+    """For any covariance model."""
 
     def __init__(self, rows: Rows, start: Stats, prior: Prior) -> None:
         self._summarize, self._prior = partial(summarize, rows), prior
-        self.mixture = maximize(start, prior)
-        self.weights, self.variances = self.mixture.weights, self.mixture.covariance.variances
+        self._reach(maximize(start, prior))
 
     def advance(self, steps: int, tol: float) -> None:
-        """Take that many steps, or fewer if one gains less than `tol`."""
-        run = run_em(self._summarize, self.mixture, self._prior, steps, tol)
-        whole = len(run.mixture.weights) == len(self.weights)
+        run = run_em(self._summarize, self._mixture, self._prior, steps, tol)
         self.gain = np.diff([self.objective, *run.history])[-1]
-        self.objective, self.mixture = run.history[-1] if whole else np.nan, run.mixture
-        self.weights, self.variances = self.mixture.weights, self.mixture.covariance.variances
+        whole = len(run.mixture.weights) == len(self.weights)
+        self.objective = run.history[-1] if whole else np.nan
+        self._reach(run.mixture)
+
+    def mixture(self) -> Mixture:
+        return self._mixture
+
+    def _reach(self, mixture: Mixture) -> None:
+        self._mixture, self.weights = mixture, mixture.weights
+        self.variances = mixture.covariance.variances
 
 
 class CompiledClimb(Climb):
-    """The same for the volume, shape and orientation models, and several times as fast."""
+    """For the volume, shape and orientation models."""
 
     def __init__(self, rows: Rows, start: Stats, prior: Prior) -> None:
         model, (count, d) = prior.model, start.centres.shape
@@ -69,17 +89,13 @@ class CompiledClimb(Climb):
         self.variances = (
             self._covariances[:, 0] if model.diagonal else self._covariances.diagonal(0, 1, 2)
         )
-        self._expect = partial(
-            accumulate,
-            *(rows.numbers, rows.levels, rows.weights, rows.labels, rows.by_holes),
-            *(0 if model.diagonal else rows.most_holes, densities, log_priors, 1.0, *sums),
-        )
-        self._maximize = partial(
-            maximize_in_place,
-            *(sums, prior.covariance.floor, prior.level_mass, prior.level_columns),
-            *(starting_constraint(letters_of(model), sums.second), _ROUNDS),
-            *(densities, log_priors, self.weights, self._covariances),
-        )
+        table = (rows.numbers, rows.levels, rows.weights, rows.labels, rows.by_holes)
+        holes = 0 if model.diagonal else rows.most_holes
+        self._expect = partial(accumulate, *table, holes, densities, log_priors, 1.0, *sums)
+        priors = (prior.covariance.floor, prior.level_mass, prior.level_columns)
+        constraint = starting_constraint(letters_of(model), sums.second)
+        results = (densities, log_priors, self.weights, self._covariances)
+        self._maximize = partial(maximize_in_place, sums, *priors, constraint, _ROUNDS, *results)
         self._log_prior = self._maximize()
 
     def advance(self, steps: int, tol: float) -> None:
@@ -88,12 +104,11 @@ class CompiledClimb(Climb):
                 return
             objective = (self._expect() + self._log_prior) / self._weight
             self._log_prior = self._maximize()
-            # Adding zero times the prior carries a starved component's NaN into the objective.
-            objective += 0 * self._log_prior
+            if math.isnan(self._log_prior):
+                objective = math.nan
             self.gain, self.objective = objective - self.objective, objective
 
-    @property
-    def mixture(self) -> Mixture:  # type: ignore[override]
+    def mixture(self) -> Mixture:
         densities, covariances = self._densities, self._covariances[: 1 if self._tied else None]
         return Mixture(
             self.weights.copy(),
@@ -105,4 +120,4 @@ class CompiledClimb(Climb):
 
 
 def begin_climb(rows: Rows, start: Stats, prior: Prior) -> Climb:
-    return (CompiledClimb if letters_of(prior.model) else Climb)(rows, start, prior)
+    return (CompiledClimb if letters_of(prior.model) else PlainClimb)(rows, start, prior)

@@ -77,6 +77,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     """
 
     _model: Clustering
+    _stream: Stream
 
     def __init__(
         self,

@@ -100,6 +100,6 @@ def test_a_compiled_climb_takes_the_steps_of_plain_em(name):
     climb.advance(6, 0)
     run = run_em(partial(summarize, rows), maximize(start, prior), prior, 6, 0)
     assert climb.gain == pytest.approx(np.diff(run.history)[-1], rel=1e-5)
-    assert_allclose(climb.mixture.covariance.matrices, run.mixture.covariance.matrices, rtol=1e-5)
+    assert_allclose(climb.mixture().covariance.matrices, run.mixture.covariance.matrices, rtol=1e-5)
     for field in ("weights", "means", "level_shares"):
-        assert_allclose(getattr(climb.mixture, field), getattr(run.mixture, field), rtol=1e-5)
+        assert_allclose(getattr(climb.mixture(), field), getattr(run.mixture, field), rtol=1e-5)

@@ -60,6 +60,15 @@ def test_each_auto_works_alone():
     assert GaussianMixture("auto").fit(separate(300)[0]).n_components_ == 3
 
 
+def test_low_rank_covariances_are_searched_too():
+    X, _ = separate(200, count=2)
+    X = X @ np.random.default_rng(1).normal(size=(3, 12))
+    X += np.random.default_rng(2).normal(size=X.shape)
+    model = GaussianMixture([1, 2, 3], covariance_type=["VVI", "low_rank"]).fit(X)
+    assert model.covariance_type_ == "low_rank"
+    assert model.search_results_["bic"].min() == pytest.approx(model.bic(X))
+
+
 def test_icl_does_not_split_an_overlap_that_bic_splits():
     X = np.random.default_rng(0).normal(size=(1500, 1)) + 2.4 * (np.arange(1500)[:, None] % 2)
     assert GaussianMixture([1, 2]).fit(X).n_components_ == 2

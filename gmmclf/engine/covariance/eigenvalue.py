@@ -67,7 +67,7 @@ def letters_of(model: CovarianceModel) -> str:
 def in_words(letters: str) -> str:
     """For example, "equal volume, varying shape, axes along the columns"."""
     words = {"E": "equal", "V": "varying"}
-    volume, shape, orientation = letters
+    volume, shape, orientation = list(letters)
     parts = [f"{words[volume]} volume", "spherical" if shape == "I" else f"{words[shape]} shape"]
     if shape != "I":
         aligned = orientation == "I"

@@ -87,7 +87,9 @@ def race(
                 break
             climb.advance(_STRETCH, _TOL)
         if climb.objective > bar:
-            fit = Fit.of(sample, model, climb.mixture, starts[0].second.ndim == 2, climb.objective)
+            fit = Fit.of(
+                sample, model, climb.mixture(), starts[0].second.ndim == 2, climb.objective
+            )
             if not fit.has_collapsed(sample):
                 best, bar = fit, climb.objective + _TOL
     return best

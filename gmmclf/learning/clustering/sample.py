@@ -105,7 +105,8 @@ class Sample:
     ) -> bool:
         """The part of `has_collapsed` that needs no pass over the rows."""
         lightest = weights.min() * self.weight
-        return lightest < self.fewest_rows(model) - 0.5 or (variances < self.least_variances).any()
+        too_light = lightest < self.fewest_rows(model) - 0.5
+        return bool(too_light or (variances < self.least_variances).any())
 
     def has_collapsed(
         self, model: CovarianceModel, mixture: Mixture, shares: np.ndarray, stats: Stats
