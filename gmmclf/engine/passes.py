@@ -52,7 +52,7 @@ def summarize(
             rows.weights,
             rows.labels,
             order,
-            _solved_holes(densities, rows),
+            _most_solved(densities, rows, order),
             densities,
             log_priors,
             sharpness,
@@ -109,19 +109,23 @@ def log_densities(
             joints = offsets - misfits / 2 + log_norms[t, observed]
             out[t] = np.logaddexp.reduceat(joints, bounds[:-1])
         return out
-    densities = _densities(mixture, rows)
-    if at_peak:
-        densities = densities._replace(
-            precision_cholesky=np.zeros_like(densities.precision_cholesky)
-        )
+    densities, d = _densities(mixture, rows), mixture.means.shape[1]
+    # Past about a third of the cells missing, it is cheaper to solve for those that are present.
+    fewest = rows.most_holes + 1 if densities.diagonal else d // 3 + 1
+    few, many = np.split(rows.by_holes, [np.count_nonzero(rows.holes < fewest)])
 
     def score_block(order: np.ndarray) -> None:
+        by_present = rows.holes[order[0]] >= fewest
+        solved = d - rows.holes[order[0]] if by_present else _most_solved(densities, rows, order)
+        matrices = mixture.covariance.matrices if by_present else np.empty((0, 0, 0))
         kernels.score(
             rows.numbers,
             rows.levels,
             order,
-            _solved_holes(densities, rows),
+            int(solved),
             densities,
+            np.require(matrices, np.float64, KERNEL_LAYOUT),
+            at_peak,
             log_weights,
             bounds,
             np.array(tail_dfs, float),
@@ -130,7 +134,10 @@ def log_densities(
         )
 
     # Callers thread over larger pieces. The blocks are where an interrupted fit stops.
-    list(in_threads(score_block, _blocks(rows.by_holes, mixture, len(log_weights)), threads=1))
+    blocks = [
+        b for part in (few, many) if len(part) for b in _blocks(part, mixture, len(log_weights))
+    ]
+    list(in_threads(score_block, blocks, threads=1))
     return out
 
 
@@ -145,7 +152,7 @@ def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         rows.numbers,
         rows.levels,
         rows.by_holes,
-        _solved_holes(densities, rows),
+        _most_solved(densities, rows, rows.by_holes),
         densities,
         means,
         variances,
@@ -173,8 +180,9 @@ def _log_norms(tail_dfs: tuple[float, ...], d: int) -> np.ndarray:
     )
 
 
-def _solved_holes(densities: kernels.Densities, rows: Rows) -> int:
-    return 0 if densities.diagonal else rows.most_holes
+def _most_solved(densities: kernels.Densities, rows: Rows, order: np.ndarray) -> int:
+    """The most missing cells that a kernel must solve for together, in one of these rows."""
+    return 0 if densities.diagonal or not rows.most_holes else int(rows.holes[order].max())
 
 
 def _blocks(order: np.ndarray, mixture: Mixture, visited: int) -> list[np.ndarray]:

@@ -21,9 +21,9 @@ from gmmclf.engine.rows import Rows
 
 problems = st.tuples(
     st.integers(0, 10**6),
-    st.integers(1, 6),
+    st.integers(1, 13),
     st.sampled_from(["full", "tied", "diag", "low rank"]),
-    st.sampled_from([0, 0.2, 0.8]),
+    st.sampled_from([0, 0.01, 0.2, 0.8]),
 )
 
 

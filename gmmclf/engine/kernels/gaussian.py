@@ -3,7 +3,8 @@
 Rows are taken a strip at a time and turned on their side, so that one `Lanes` value is one
 column of the strip. Each component is subtracted before anything is multiplied, which loses no
 digits however far the data lie from zero. A missing cell is replaced by its conditional mean
-under that component, and the rest of the arithmetic is the same as for a complete row.
+under that component, and the rest of the arithmetic is the same as for a complete row. To score
+a row that lacks many of its cells, it is cheaper to factorise the covariance of those that it has.
 """
 
 import math
@@ -11,13 +12,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gmmclf.engine.kernels.cholesky import SMALLEST_PIVOT
 from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
-from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, log, maximum, scratch, store
+from gmmclf.engine.kernels.lanes import (
+    WIDTH,
+    dot,
+    exp,
+    fill,
+    load,
+    log,
+    maximum,
+    scratch,
+    sqrt,
+    store,
+)
+from gmmclf.engine.kernels.tiles import (
+    HEIGHT,
+    add_one_column,
+    add_squares,
+    add_triangle,
+    add_two_columns,
+)
 
 # Squares of larger deviations could overflow. A row out there is as far away as any other.
 _FARTHEST = 1e130
 # A component that no row of a strip gives more than this has nothing to add from it.
 _NO_SHARE = 1e-17
+# Arithmetic on one lane at a time is this many times slower than on all of them together.
+_LOOKUP_COST = 10
 _LOG_2PI = math.log(2 * math.pi)
 
 
@@ -27,27 +49,28 @@ class Densities(NamedTuple):
     means: np.ndarray  # (K, d)
     precision_cholesky: np.ndarray  # (S, d, d) inverse Cholesky factors; (S, 1, d) if diagonal
     precisions: np.ndarray  # like precision_cholesky; empty if no cell is missing
-    log_scales: np.ndarray  # (S, d) logs of the precision_cholesky' diagonals
+    log_scales: np.ndarray  # (S, d) logs of the diagonals of precision_cholesky
     log_levels: np.ndarray  # (K, L)
     diagonal: bool
 
 
 class _Strip(NamedTuple):
-    """Scratch space. Row d of `deviations` and `pulls` stays zero and pads short lists of holes."""
+    """Scratch space. Row d of `deviations` and `pulls` stays zero and pads short lists."""
 
     values: np.ndarray  # (d, WIDTH), zero where missing
     present: np.ndarray  # (d, WIDTH)
     observed: np.ndarray  # (1, WIDTH) count of numbers present
-    holes: np.ndarray  # (d, WIDTH) each row's missing columns, then d; unsigned indexes are faster
+    listed: np.ndarray  # (d, WIDTH) each row's missing columns, then d; unsigned is faster
     levels: np.ndarray  # (q, WIDTH)
     deviations: np.ndarray  # (d + 1, WIDTH)
     pulls: np.ndarray  # (d + 1, WIDTH)
     spreads: np.ndarray  # (m * m, WIDTH) conditional covariance of the missing cells
+    weighted: np.ndarray  # (HEIGHT, WIDTH) some of the deviations, times the rows' shares
     spare: np.ndarray  # (1, WIDTH)
 
 
 @allocating
-def _new_strip(d: int, level_columns: int, most_holes: int) -> _Strip:
+def _new_strip(d: int, level_columns: int, most_solved: int) -> _Strip:
     one = np.intp(1)
     return _Strip(
         scratch(d),
@@ -57,7 +80,8 @@ def _new_strip(d: int, level_columns: int, most_holes: int) -> _Strip:
         np.zeros((level_columns, WIDTH), np.intp),
         scratch(d + 1),
         scratch(d + 1),
-        scratch(most_holes * most_holes),
+        scratch(most_solved * most_solved),
+        scratch(np.intp(HEIGHT)),
         scratch(one),
     )
 
@@ -66,9 +90,9 @@ def _new_strip(d: int, level_columns: int, most_holes: int) -> _Strip:
 def _read(
     strip: _Strip, numbers: np.ndarray, levels: np.ndarray, order: np.ndarray, start: int, stop: int
 ) -> int:
-    """Copy rows into the strip, repeating the last to fill it. Returns the most holes in a row."""
+    """Copy rows into the strip, repeating the last to fill it. Returns the most that one lacks."""
     d = numbers.shape[1]
-    values, present, holes = strip.values, strip.present, strip.holes
+    values, present, listed = strip.values, strip.present, strip.listed
     for lane in range(WIDTH):
         row = order[min(start + lane, stop - 1)]
         for j in range(d):
@@ -89,34 +113,52 @@ def _read(
             missing = value != value
             values[j, lane] = 0.0 if missing else min(max(value, -_FARTHEST), _FARTHEST)
             present[j, lane] = 0.0 if missing else 1.0
-            holes[count, lane] = j
+            listed[count, lane] = j
             count += missing
         for j in range(count, d):
-            holes[j, lane] = d
+            listed[j, lane] = d
         strip.observed[0, lane] = d - count
         most = max(most, count)
     return most
 
 
-@helper
-def _fill_holes(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> Any:
-    """Put conditional means in the deviations' holes and their covariance in `spreads`.
-
-    Both come from the missing cells' block of the precision matrix, whose log determinant is
-    returned. Solving on that block costs the same for every pattern of m holes.
-    """
-    d = precisions.shape[1]
-    holes, deviations, pulls, spreads = strip.holes, strip.deviations, strip.pulls, strip.spreads
+@inlined
+def _find_pulls(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> None:
+    """Set pulls[a] to the precision times the deviations, at each row's missing cell number a."""
+    d, listed, deviations, pulls = precisions.shape[1], strip.listed, strip.deviations, strip.pulls
+    if m * _LOOKUP_COST <= d:
+        for a in range(m):
+            for lane in range(WIDTH):
+                row, total = listed[a, lane], 0.0
+                for j in range(d if row < d else 0):
+                    total += precisions[s, row, j] * deviations[j, lane]
+                pulls[a, lane] = total
+        return
     for i in range(d):
         pull = fill(0.0)
         for j in range(d):
             pull += precisions[s, i, j] * load(deviations, j)
         store(pulls, i, pull)
+    for a in range(m):  # the columns ascend, so no pull is overwritten before it is moved
+        for lane in range(WIDTH):
+            pulls[a, lane] = pulls[listed[a, lane], lane]
+
+
+@helper
+def _fill_missing(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> Any:
+    """Put conditional means in the missing deviations, and their covariance in `spreads`.
+
+    Both come from the missing cells' block of the precision matrix, whose log determinant is
+    returned. Solving on that block costs the same for every pattern of m cells.
+    """
+    d = precisions.shape[1]
+    listed, deviations, pulls, spreads = strip.listed, strip.deviations, strip.pulls, strip.spreads
+    _find_pulls(strip, precisions, s, m)
     for a in range(m):
         for b in range(a + 1):
             padding = 1.0 if a == b else 0.0
             for lane in range(WIDTH):
-                row, column = holes[a, lane], holes[b, lane]
+                row, column = listed[a, lane], listed[b, lane]
                 spreads[a * m + b, lane] = precisions[s, row, column] if row < d else padding
             store(spreads, b * m + a, load(spreads, a * m + b))
     log_determinant = fill(0.0)
@@ -134,16 +176,13 @@ def _fill_holes(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> Any:
                 for b in range(m):
                     reduced = load(spreads, a * m + b) - factor * load(spreads, p * m + b)
                     store(spreads, a * m + b, reduced)
-    for a in range(m):  # holes ascend, so moving each pull up to row a overwrites none still needed
-        for lane in range(WIDTH):
-            pulls[a, lane] = pulls[holes[a, lane], lane]
     for a in range(m):
         shift = fill(0.0)
         for b in range(m):
             shift -= load(spreads, a * m + b) * load(pulls, b)
         store(strip.spare, 0, shift)
         for lane in range(WIDTH):
-            deviations[holes[a, lane], lane] = strip.spare[0, lane]
+            deviations[listed[a, lane], lane] = strip.spare[0, lane]
     return log_determinant
 
 
@@ -166,7 +205,7 @@ def _deviate(strip: _Strip, densities: Densities, k: int, m: int) -> Any:
         whole += log_scales[s, j]
     if densities.diagonal:
         return log_scale
-    return whole - 0.5 * _fill_holes(strip, densities.precisions, s, m)
+    return whole - 0.5 * _fill_missing(strip, densities.precisions, s, m)
 
 
 @inlined
@@ -174,14 +213,101 @@ def _distance(strip: _Strip, densities: Densities, k: int) -> Any:
     """The squared Mahalanobis length of the deviations."""
     precision_cholesky, deviations = densities.precision_cholesky, strip.deviations
     s = min(k, len(precision_cholesky) - 1)
-    distance = fill(0.0)
-    for i in range(precision_cholesky.shape[2]):
+    d, distance = precision_cholesky.shape[2], fill(0.0)
+    # The shortest rows of the triangle are the ones left over from the tiles.
+    untiled = d if densities.diagonal else d % HEIGHT
+    for i in range(untiled):
         if densities.diagonal:
             white = precision_cholesky[s, 0, i] * load(deviations, i)
         else:
             white = fill(0.0)
             for j in range(i + 1):
                 white += precision_cholesky[s, i, j] * load(deviations, j)
+        distance += white * white
+    store(strip.spare, 0, distance)
+    for top in range(untiled, d, HEIGHT):
+        add_squares(strip.spare, precision_cholesky, s, top, deviations)
+    return load(strip.spare, 0)
+
+
+@helper
+def _whiten(strip: _Strip, densities: Densities) -> None:
+    """Set `pulls` to complete rows' deviations from the first mean, whitened by the one covariance.
+
+    Components that share it then differ only by `_whitened_means`.
+    """
+    for i in range(densities.means.shape[1]):
+        store(strip.deviations, i, load(strip.values, i) - densities.means[0, i])
+        white = fill(0.0)
+        for j in range(i + 1):
+            white += densities.precision_cholesky[0, i, j] * load(strip.deviations, j)
+        store(strip.pulls, i, white)
+
+
+@allocating
+def _whitened_means(densities: Densities, count: int) -> np.ndarray:
+    means = densities.means
+    white = np.zeros((count, means.shape[1]))
+    for k in range(count):
+        for i in range(means.shape[1]):
+            for j in range(i + 1):
+                white[k, i] += densities.precision_cholesky[0, i, j] * (means[k, j] - means[0, j])
+    return white
+
+
+@helper
+def _list_present(strip: _Strip) -> int:
+    """List each row's present columns in place of its missing ones. Returns the most in a row."""
+    d, most = len(strip.values), 0
+    for lane in range(WIDTH):
+        count = 0
+        for j in range(d):
+            strip.listed[count, lane] = j
+            count += strip.present[j, lane] > 0
+        for j in range(count, d):
+            strip.listed[j, lane] = d
+        most = max(most, count)
+    return most
+
+
+@helper
+def _factorise_present(strip: _Strip, covariances: np.ndarray, s: int, p: int) -> Any:
+    """Put the Cholesky factor of the present cells' covariance in `spreads`, with its diagonal
+    inverted. Returns -log(det(that covariance)) / 2."""
+    d, listed, factor = covariances.shape[1], strip.listed, strip.spreads
+    log_scale = fill(0.0)
+    for a in range(p):
+        for b in range(a + 1):
+            padding = 1.0 if a == b else 0.0
+            for lane in range(WIDTH):
+                row, column = listed[a, lane], listed[b, lane]
+                factor[a * p + b, lane] = covariances[s, row, column] if row < d else padding
+            rest = load(factor, a * p + b)
+            for c in range(b):
+                rest -= load(factor, a * p + c) * load(factor, b * p + c)
+            if b < a:
+                store(factor, a * p + b, rest * load(factor, b * p + b))
+                continue
+            least = maximum(SMALLEST_PIVOT * load(factor, a * p + a), fill(1e-200))
+            scale = 1.0 / sqrt(maximum(rest, least))
+            store(factor, a * p + a, scale)
+            log_scale += log(scale)
+    return log_scale
+
+
+@helper
+def _present_distance(strip: _Strip, means: np.ndarray, k: int, p: int) -> Any:
+    """The squared Mahalanobis length of the present cells, after `_factorise_present`."""
+    d, factor, distance = means.shape[1], strip.spreads, fill(0.0)
+    for a in range(p):
+        for lane in range(WIDTH):
+            j = strip.listed[a, lane]
+            strip.pulls[a, lane] = strip.values[j, lane] - means[k, j] if j < d else 0.0
+        white = load(strip.pulls, a)
+        for b in range(a):
+            white -= load(factor, a * p + b) * load(strip.pulls, b)
+        white = white * load(factor, a * p + a)
+        store(strip.pulls, a, white)
         distance += white * white
     return distance
 
@@ -209,9 +335,19 @@ def _add_moments(
     first: np.ndarray,
     second: np.ndarray,
 ) -> None:
-    """Add the deviations' weighted sums and lower-triangle products, with the holes' spread."""
+    """Add the deviations' weighted sums and lower-triangle products, and `spreads`."""
     d, deviations = first.shape[1], strip.deviations
-    for i in range(d):
+    untiled = d if densities.diagonal else d % HEIGHT
+    for top in range(untiled, d, HEIGHT):
+        for a in range(HEIGHT):
+            store(strip.weighted, a, share * load(deviations, top + a))
+            first[k, top + a] += dot(load(strip.weighted, a), fill(1.0))
+        if top % 2:
+            add_one_column(second, k, top, 0, strip.weighted, deviations)
+        for j in range(top % 2, top, 2):
+            add_two_columns(second, k, top, j, strip.weighted, deviations)
+        add_triangle(second, k, top, top, strip.weighted, deviations)
+    for i in range(untiled):
         first[k, i] += dot(share, load(deviations, i))
         weighted = share * load(deviations, i)
         if not densities.diagonal:
@@ -226,7 +362,7 @@ def _add_moments(
         for b in range(a + 1):
             store(strip.spare, 0, share * load(strip.spreads, a * m + b))
             for lane in range(WIDTH):
-                row, column = strip.holes[a, lane], strip.holes[b, lane]
+                row, column = strip.listed[a, lane], strip.listed[b, lane]
                 if row < d:
                     second[k, row, column] += strip.spare[0, lane]
 
@@ -238,7 +374,7 @@ def accumulate(
     weights: np.ndarray,
     labels: np.ndarray,
     order: np.ndarray,
-    most_holes: int,
+    most_solved: int,
     densities: Densities,
     log_priors: np.ndarray,
     sharpness: float,
@@ -252,7 +388,7 @@ def accumulate(
     `log_priors[label]` holds each component's log weight for such a row, and -inf for those that
     it does not visit. Returns the weighted log-likelihood if `sharpness` is 1.
     """
-    strip = _new_strip(numbers.shape[1], levels.shape[1], most_holes)
+    strip = _new_strip(numbers.shape[1], levels.shape[1], most_solved)
     shares = scratch(len(mass))
     log_likelihood = 0.0
     start = 0
@@ -304,8 +440,10 @@ def score(
     numbers: np.ndarray,
     levels: np.ndarray,
     order: np.ndarray,
-    most_holes: int,
+    most_solved: int,
     densities: Densities,
+    covariances: np.ndarray,
+    at_peak: bool,
     log_weights: np.ndarray,
     bounds: np.ndarray,
     tail_dfs: np.ndarray,
@@ -315,18 +453,37 @@ def score(
     """Set `out[t, g, row]` to the log of group g's weighted sum of densities under tails t.
 
     Group g is components `bounds[g]` to `bounds[g + 1]`. `log_norms[t, n]` is the log of the
-    normalising constant in n dimensions.
+    normalising constant in n dimensions. If `covariances` is not empty, the rows' present cells are
+    solved for, and `most_solved` counts those. `at_peak` takes every distance to be zero.
     """
-    strip = _new_strip(numbers.shape[1], levels.shape[1], most_holes)
+    strip = _new_strip(numbers.shape[1], levels.shape[1], most_solved)
     count = len(log_weights)
     distances, offsets, joints = scratch(count), scratch(count), scratch(count)
+    tied = len(densities.log_scales) < count and not densities.diagonal
+    centres = _whitened_means(densities, count if tied else 0)
     for start in range(0, len(order), WIDTH):
         stop = min(start + WIDTH, len(order))
         m = _read(strip, numbers, levels, order, start, stop)
+        p = _list_present(strip) if len(covariances) else 0
+        log_scale = fill(0.0)
         for k in range(count):
-            offset = _deviate(strip, densities, k, m) + log_weights[k]
+            if len(covariances):
+                if k < len(covariances):
+                    log_scale = _factorise_present(strip, covariances, k, p)
+                distance = _present_distance(strip, densities.means, k, p)
+            elif tied and m == 0 and k > 0:
+                if k == 1:
+                    _whiten(strip, densities)
+                distance = fill(0.0)
+                for j in range(centres.shape[1]):
+                    white = load(strip.pulls, j) - centres[k, j]
+                    distance += white * white
+            else:
+                log_scale = _deviate(strip, densities, k, m)
+                distance = fill(0.0) if at_peak else _distance(strip, densities, k)
+            store(distances, k, fill(0.0) if at_peak else distance)
+            offset = log_scale + log_weights[k]
             store(offsets, k, offset + _log_levels(strip, densities.log_levels, k))
-            store(distances, k, _distance(strip, densities, k))
         for t in range(len(tail_dfs)):
             df = tail_dfs[t]
             power = 0.5 * (df + load(strip.observed, 0))
@@ -357,14 +514,14 @@ def condition(
     numbers: np.ndarray,
     levels: np.ndarray,
     order: np.ndarray,
-    most_holes: int,
+    most_solved: int,
     densities: Densities,
     means: np.ndarray,
     variances: np.ndarray,
 ) -> None:
     """Set `[k, row, column]` of the last two arrays for each missing cell, given component k."""
     d = numbers.shape[1]
-    strip = _new_strip(d, levels.shape[1], most_holes)
+    strip = _new_strip(d, levels.shape[1], most_solved)
     for start in range(0, len(order), WIDTH):
         stop = min(start + WIDTH, len(order))
         m = _read(strip, numbers, levels, order, start, stop)
@@ -373,7 +530,7 @@ def condition(
             s = min(k, len(densities.precisions) - 1)
             for lane in range(stop - start):
                 for a in range(d - int(strip.observed[0, lane])):
-                    row, j = order[start + lane], strip.holes[a, lane]
+                    row, j = order[start + lane], strip.listed[a, lane]
                     means[k, row, j] = densities.means[k, j] + strip.deviations[j, lane]
                     if densities.diagonal:
                         variances[k, row, j] = 1 / densities.precisions[s, 0, j]

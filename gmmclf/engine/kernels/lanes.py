@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from gmmclf.engine.kernels.compiling import allocating
@@ -25,7 +26,7 @@ WIDTH = 64
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
-_FUSE = ("contract",)
+FUSE = ("contract",)
 _MANTISSA_BITS = 52
 # ln 2 in two parts, so that its product with an exponent is exact.
 _LN2_HIGH = 0.693145751953125
@@ -54,7 +55,7 @@ def _integers(value: int) -> ir.Constant:
     return ir.Constant(_INTEGERS, [value] * WIDTH)
 
 
-def _pick(builder: Any, vector: Any, indexes: list[int]) -> Any:
+def pick(builder: Any, vector: Any, indexes: list[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(indexes)), indexes)
     return builder.shuffle_vector(vector, vector, mask)
 
@@ -63,7 +64,7 @@ def _widen(builder: Any, value: Any) -> Any:
     if value.type == _DOUBLES:
         return value
     first = builder.insert_element(ir.Constant(_DOUBLES, None), value, ir.IntType(32)(0))
-    return _pick(builder, first, [0] * WIDTH)
+    return pick(builder, first, [0] * WIDTH)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
@@ -74,8 +75,8 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     value = _doubles(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
-        product = builder.fmul(value, x, flags=_FUSE)
-        value = builder.fadd(product, _doubles(coefficient), flags=_FUSE)
+        product = builder.fmul(value, x, flags=FUSE)
+        value = builder.fadd(product, _doubles(coefficient), flags=FUSE)
     return value
 
 
@@ -125,12 +126,12 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = None
         for start in range(0, WIDTH, 8):
-            part = (_pick(builder, side, list(range(start, start + 8))) for side in args)
-            product = builder.fmul(*part, flags=_FUSE)
-            total = product if total is None else builder.fadd(total, product, flags=_FUSE)
+            part = (pick(builder, side, list(range(start, start + 8))) for side in args)
+            product = builder.fmul(*part, flags=FUSE)
+            total = product if total is None else builder.fadd(total, product, flags=FUSE)
         for half in (4, 2, 1):
-            low = _pick(builder, total, list(range(half)))
-            total = builder.fadd(low, _pick(builder, total, list(range(half, 2 * half))))
+            low = pick(builder, total, list(range(half)))
+            total = builder.fadd(low, pick(builder, total, list(range(half, 2 * half))))
         return builder.extract_element(total, ir.IntType(32)(0))
 
     return types.float64(LANES, LANES), emit
@@ -139,6 +140,17 @@ def dot(_: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
     return LANES(LANES, LANES), lambda context, builder, signature, args: _larger(builder, *args)
+
+
+@intrinsic
+def sqrt(_: Any, x: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_DOUBLES, [_DOUBLES])
+        return builder.call(
+            get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64"), args
+        )
+
+    return LANES(LANES), emit
 
 
 @intrinsic
@@ -152,8 +164,8 @@ def exp(_: Any, x: Any) -> Any:
         shifted = builder.fadd(builder.fmul(value, _doubles(1 / math.log(2))), rounder)
         power = builder.fsub(shifted, rounder)
         for part in (_LN2_HIGH, _LN2_LOW):
-            product = builder.fmul(power, _doubles(part), flags=_FUSE)
-            value = builder.fsub(value, product, flags=_FUSE)
+            product = builder.fmul(power, _doubles(part), flags=FUSE)
+            value = builder.fsub(value, product, flags=FUSE)
         series = _polynomial(builder, value, [1 / math.factorial(i) for i in range(13)])
         exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _integers(_MANTISSA_BITS))
         return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _DOUBLES)
@@ -188,7 +200,7 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
         return LANES if LANES in (left, right) else None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(*(_widen(builder, a) for a in args), flags=_FUSE)
+        return getattr(builder, instruction)(*(_widen(builder, a) for a in args), flags=FUSE)
 
     for symbol in operators:
         type_callable(symbol)(lambda context: typer)
