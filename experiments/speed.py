@@ -1,25 +1,19 @@
 """Speed and memory as ratios to scikit-learn, in one run. Run it while nothing else does.
 
-python experiments/speed.py [iteration | suite | million ...]
+python experiments/speed.py [suite | million ...]
 """
 
 import sys
 import time
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
 from common import hardware, show, splits, tables_in
-from scipy.stats import gmean
-from sklearn import mixture
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
-from gmmclf import GaussianMixture, GMMClassifier
-
-SHAPES = ((500_000, 4, 8), (200_000, 16, 16), (100_000, 32, 8))
+from gmmclf import GMMClassifier
 
 
 def seconds(action, repeats=3):
@@ -51,50 +45,6 @@ def clusters(n, d, count, seed=0):
     for k in range(count):
         X[cluster == k] = X[cluster == k] @ roots[k] + centres[k]
     return X, cluster, centres
-
-
-def iteration_seconds(estimator, X, centres, kind, steps):
-    """A fit of 1 + `steps` iterations less a fit of one, so that set-up is not counted."""
-    count, d = centres.shape
-    precisions = np.ones((count, d)) if kind == "diag" else np.array([np.eye(d)] * count)
-    start = {
-        "weights_init": np.full(count, 1 / count),
-        "means_init": centres,
-        "precisions_init": precisions,
-        "init_params": "random_from_data",
-    }
-
-    def fit(max_iter):
-        return seconds(
-            lambda: estimator(count, covariance_type=kind, tol=0, max_iter=max_iter, **start).fit(X)
-        )
-
-    return (fit(1 + steps) - fit(1)) / steps
-
-
-def iteration():
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    square = np.random.default_rng(0).random((3000, 3000))
-    peak = 2 * 3000**3 / seconds(lambda: square @ square)
-    rows = {}
-    for (n, d, count), kind in [*((shape, "full") for shape in SHAPES), (SHAPES[1], "diag")]:
-        X, _, centres = clusters(n, d, count)
-        ours = iteration_seconds(GaussianMixture, X, centres, kind, 30)
-        theirs = iteration_seconds(mixture.GaussianMixture, X, centres, kind, 4)
-        X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
-        # Two matrix products over [1, x, the upper triangle or diagonal of x x'].
-        flops = 4 * n * count * (1 + d + (d if kind == "diag" else d * (d + 1) / 2))
-        rows[f"{n:,} x {d} x {count}, {kind}"] = {
-            "ms": 1000 * ours,
-            "scikit-learn ms": 1000 * theirs,
-            "times faster": theirs / ours,
-            "share of peak": flops / ours / peak,
-            "10% missing / complete": iteration_seconds(GaussianMixture, X, centres, kind, 10)
-            / ours,
-        }
-    table = pd.DataFrame(rows).T
-    show(f"One EM iteration; matrix products peak at {peak / 1e9:.0f} GFLOP/s", table, 2)
-    print(f"Geometric mean, full covariances: {gmean(table['times faster'][:3]):.1f} times faster")
 
 
 def suite():
@@ -157,6 +107,6 @@ if __name__ == "__main__":
     print(hardware())
     # Compiling is a cost of the first run after an install, and not of a fit.
     GMMClassifier().fit(*next(splits("iris"))[:2])
-    parts = {part.__name__: part for part in (iteration, suite, million)}
+    parts = {part.__name__: part for part in (suite, million)}
     for name in sys.argv[1:] or parts:
         parts[name]()

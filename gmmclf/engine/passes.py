@@ -94,51 +94,74 @@ def log_densities(
     """
     group_weights = np.add.reduceat(mixture.weights, bounds[:-1])
     log_weights = np.log(mixture.weights / np.repeat(group_weights, np.diff(bounds)))
-    log_norms = _log_norms(tail_dfs, mixture.means.shape[1])
     out = np.empty((len(tail_dfs), len(bounds) - 1, len(rows)))
-    if isinstance(mixture.covariance, LowRankCovariance):
-        with single_blas_thread():
-            distances, log_determinants = _low_rank(mixture).distances(rows.numbers)
-        distances *= not at_peak
-        offsets = log_weights[:, None] - log_determinants / 2
-        for levels in rows.levels.T:
-            offsets += np.where(levels < 0, 0, np.log(mixture.level_shares[:, levels]))
-        observed = rows.numbers.shape[1] - rows.holes
-        for t, df in enumerate(tail_dfs):
-            misfits = distances if df == np.inf else (df + observed) * np.log1p(distances / df)
-            joints = offsets - misfits / 2 + log_norms[t, observed]
-            out[t] = np.logaddexp.reduceat(joints, bounds[:-1])
-        return out
+    is_low_rank = isinstance(mixture.covariance, LowRankCovariance)
+    score = _score_low_rank if is_low_rank else _score_in_strips
+    score(mixture, rows, log_weights, bounds, tail_dfs, at_peak, out)
+    return out
+
+
+def _score_in_strips(
+    mixture: Mixture,
+    rows: Rows,
+    log_weights: np.ndarray,
+    bounds: np.ndarray,
+    tail_dfs: tuple[float, ...],
+    at_peak: bool,
+    out: np.ndarray,
+) -> None:
     densities, d = _densities(mixture, rows), mixture.means.shape[1]
     # Past about a third of the cells missing, it is cheaper to solve for those that are present.
-    fewest = rows.most_holes + 1 if densities.diagonal else d // 3 + 1
-    few, many = np.split(rows.by_holes, [np.count_nonzero(rows.holes < fewest)])
+    many = d + 1 if densities.diagonal else d // 3 + 1
 
     def score_block(order: np.ndarray) -> None:
-        by_present = rows.holes[order[0]] >= fewest
-        solved = d - rows.holes[order[0]] if by_present else _most_solved(densities, rows, order)
-        matrices = mixture.covariance.matrices if by_present else np.empty((0, 0, 0))
+        fewest_missing = int(rows.holes[order[0]])
+        matrices, solved = np.empty((0, 0, 0)), _most_solved(densities, rows, order)
+        if fewest_missing >= many:
+            matrices, solved = mixture.covariance.matrices, d - fewest_missing
         kernels.score(
             rows.numbers,
             rows.levels,
             order,
-            int(solved),
+            solved,
             densities,
             np.require(matrices, np.float64, KERNEL_LAYOUT),
             at_peak,
             log_weights,
             bounds,
             np.array(tail_dfs, float),
-            log_norms,
+            _log_norms(tail_dfs, d),
             out,
         )
 
+    # Each way of scoring gets blocks of its own: complete rows, a few cells missing, and many.
+    parts = np.split(rows.by_holes, np.searchsorted(rows.holes[rows.by_holes], [1, many]))
+    blocks = [b for part in parts if len(part) for b in _blocks(part, mixture, len(log_weights))]
     # Callers thread over larger pieces. The blocks are where an interrupted fit stops.
-    blocks = [
-        b for part in (few, many) if len(part) for b in _blocks(part, mixture, len(log_weights))
-    ]
     list(in_threads(score_block, blocks, threads=1))
-    return out
+
+
+def _score_low_rank(
+    mixture: Mixture,
+    rows: Rows,
+    log_weights: np.ndarray,
+    bounds: np.ndarray,
+    tail_dfs: tuple[float, ...],
+    at_peak: bool,
+    out: np.ndarray,
+) -> None:
+    with single_blas_thread():
+        distances, log_determinants = _low_rank(mixture).distances(rows.numbers)
+    distances *= not at_peak
+    offsets = log_weights[:, None] - log_determinants / 2
+    for levels in rows.levels.T:
+        offsets += np.where(levels < 0, 0, np.log(mixture.level_shares[:, levels]))
+    d = rows.numbers.shape[1]
+    observed = d - rows.holes
+    for t, df in enumerate(tail_dfs):
+        misfits = distances if df == np.inf else (df + observed) * np.log1p(distances / df)
+        out[t] = np.logaddexp.reduceat(offsets - misfits / 2, bounds[:-1])
+    out += _log_norms(tail_dfs, d)[:, None, observed]
 
 
 def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -174,5 +174,5 @@ def _alike(masks: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:
     """The indexes of each set of equal rows, `among` some."""
     groups: dict[bytes, list[int]] = {}
     for i, key in zip(np.flatnonzero(among), np.packbits(masks[among], axis=1), strict=True):
-        groups.setdefault(key.tobytes(), []).append(i)
+        groups.setdefault(key.tobytes(), []).append(int(i))
     return map(np.array, groups.values())

@@ -113,7 +113,7 @@ class FactorAnalysis(CovarianceModel):
 def _starts(covariances: np.ndarray, mass: np.ndarray) -> list[_Analysis]:
     """Choose the rank and the noise in turn, each to lower BIC. Less noise reveals more factors."""
     count, d, _ = covariances.shape
-    ranks = np.arange(1, _highest_rank(d) + 1)
+    ranks = range(1, _highest_rank(d) + 1)
     prices = count * np.log(max(mass.sum(), 3)) * np.array([_free_parameters(d, r) for r in ranks])
     noise = diagonals(covariances)
     for _ in range(_STARTING_STEPS):

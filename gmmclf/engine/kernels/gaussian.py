@@ -459,6 +459,7 @@ def score(
     strip = _new_strip(numbers.shape[1], levels.shape[1], most_solved)
     count = len(log_weights)
     distances, offsets, joints = scratch(count), scratch(count), scratch(count)
+    # Components with one covariance share its determinant, its factors and the whitened rows.
     tied = len(densities.log_scales) < count and not densities.diagonal
     centres = _whitened_means(densities, count if tied else 0)
     for start in range(0, len(order), WIDTH):

@@ -8,14 +8,14 @@ value that it loads is used several times. All arrays are C-ordered float64.
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 
 from gmmclf.engine.kernels.lanes import FUSE, WIDTH, intrinsic, pick
 
 HEIGHT = 4
-_REGISTER = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+_REGISTER = 8 if "+avx512f" in codegen.get_host_cpu_features() else 4
 _VECTOR = ir.VectorType(ir.DoubleType(), _REGISTER)
 _ZEROS = ir.Constant(_VECTOR, [0.0] * _REGISTER)
 # With `HEIGHT` rows that makes eight independent sums, which hides a multiply-add's latency.
