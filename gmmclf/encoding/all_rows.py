@@ -1,5 +1,6 @@
 """Passes over all the rows of a table, in memory or on Dask."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -26,6 +27,7 @@ class AllRows:
 
     total_of_blocks: Callable[[Callable], Any]
     encoders: tuple[Encoder, ...] = ()
+    reserved_share: float = 0.0
 
     @staticmethod
     def of(
@@ -48,6 +50,19 @@ class AllRows:
         """
         return self.total_of_blocks(partial(_chained, (*self.encoders, work)))
 
+    def part(self, index: int, count: int) -> Rows:
+        """One of `count` random parts, in memory. Together they hold every row once."""
+        return Rows.joined(
+            self.through(partial(_drawn, 0, index / count, (index + 1) / count)).total(_listed)
+        )
+
+    def reserved(self) -> "AllRows":
+        """A few random rows, on which models that were fitted to the others can be judged."""
+        return self.through(partial(_drawn, 1, 0, self.reserved_share))
+
+    def unreserved(self) -> "AllRows":
+        return self.through(partial(_drawn, 1, self.reserved_share, 1))
+
     def summarize(self, mixture: Mixture, log_priors: np.ndarray) -> Stats:
         return self.total(partial(summarize, mixture=mixture, log_priors=log_priors))
 
@@ -55,6 +70,19 @@ class AllRows:
 def _encode(schema: Schema, classes: np.ndarray, weight_unit: float, block: Block) -> Rows:
     rows = block.rows(schema, classes)
     return rows if weight_unit == 1 else replace(rows, weights=rows.weights / weight_unit)
+
+
+def _drawn(seed: int, low: float, high: float, rows: Rows) -> Rows:
+    """The rows of positive weight that draw a number in this range. Every pass draws the same."""
+    block = zlib.crc32(
+        rows.numbers[:8].tobytes() + rows.levels[:8].tobytes() + rows.labels.tobytes()
+    )
+    draws = np.random.default_rng([seed, block]).random(len(rows))
+    return rows[(low <= draws) & (draws < high) & (rows.weights > 0)]
+
+
+def _listed(rows: Rows) -> list[Rows]:
+    return [rows]
 
 
 def _chained(steps: tuple[Callable, ...], value: object) -> object:

@@ -1,5 +1,6 @@
 """The step between a table's rows and a mixture."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 from gmmclf.engine.rows import Rows
@@ -11,3 +12,14 @@ class Encoder(Protocol):
     def __call__(self, rows: Rows) -> Rows: ...
 
     def __hash__(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Unchanged:
+    """For a mixture that takes rows as they are."""
+
+    def __call__(self, rows: Rows) -> Rows:
+        return rows
+
+
+unchanged = Unchanged()

@@ -81,10 +81,13 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
         shrinkage: float | str = "auto",
         warp: bool | str = "auto",
         tail_df: float | str | None = "auto",
+        binning: bool | str = "auto",
+        monotonic_cst: Any = None,
         max_members: int = 8,
         calibrate: bool = True,
         assignment: str = "soft",
         priors: Any = None,
+        class_weight: Any = None,
         categorical_features: Any = "auto",
         unlabeled: Any = None,
         n_init: int | str = "auto",
@@ -101,10 +104,13 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
         self.shrinkage = shrinkage
         self.warp = warp
         self.tail_df = tail_df
+        self.binning = binning
+        self.monotonic_cst = monotonic_cst
         self.max_members = max_members
         self.calibrate = calibrate
         self.assignment = assignment
         self.priors = priors
+        self.class_weight = class_weight
         self.categorical_features = categorical_features
         self.unlabeled = unlabeled
         self.n_init = n_init

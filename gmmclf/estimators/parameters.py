@@ -51,11 +51,13 @@ def configure(p: Any, census: Census) -> Configuration:
     shrinkage = None if is_auto(p.shrinkage) else non_negative("shrinkage", p.shrinkage)
     counts, seed = _counts(p.n_components, census, shared), seed_from(p.random_state)
     priors, names = class_priors(p.priors, census.classes), column_names(p)
-    learners = ["shared" if shared else "generative"]
-    if calibrate and not shared and shrinkage is None and selection == "cv":
-        learners.append("discriminative")
+    directions = _directions(p.monotonic_cst, names, len(census.classes))
+    learners, voters = _learners(p, any(directions))
     return Configuration(
-        learners=tuple(learners),
+        learners=learners,
+        voters=voters,
+        directions=directions,
+        class_weights=_class_weights(p.class_weight, census),
         counts=counts,
         covariance_model=COVARIANCE_MODELS.get(covariance_type),
         warps=(False, True) if is_auto(warp) else (bool(warp),),
@@ -82,6 +84,60 @@ def configure(p: Any, census: Census) -> Configuration:
         seed=seed,
         verbose=bool(p.verbose),
     )
+
+
+def _learners(p: Any, monotone: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those that take part, and those of them that may give members."""
+    binning = choice("binning", p.binning, ("auto", True, False))
+    may_train = p.mixture == "per_class" and p.selection == "cv"
+    if monotone or (binning and not is_auto(binning)):
+        if not (may_train and binning):
+            raise ValueError(
+                "monotonic_cst and binning=True need binned members, and so mixture='per_class', "
+                "selection='cv' and binning='auto' or True."
+            )
+        return ("generative", "binned"), ("binned",)
+    learners = ["shared" if p.mixture == "shared" else "generative"]
+    if may_train and p.calibrate and is_auto(p.shrinkage):
+        # A user who describes the Gaussians wants Gaussians.
+        if binning and all(map(is_auto, (p.covariance_type, p.warp, p.tail_df))):
+            learners.append("binned")
+        learners.append("discriminative")
+    return tuple(learners), tuple(learners)
+
+
+def _directions(constraints: Any, names: list[str], class_count: int) -> tuple[int, ...]:
+    if constraints is None:
+        return ()
+    if isinstance(constraints, Mapping | pd.Series):
+        constraints = dict(constraints)
+        if unknown := [name for name in constraints if name not in names]:
+            raise ValueError(f"monotonic_cst names columns that X does not have: {unknown}.")
+        constraints = [constraints.get(name, 0) for name in names]
+    values = np.asarray(constraints)
+    if values.shape != (len(names),) or not all(value in (-1, 0, 1) for value in values.tolist()):
+        raise ValueError(
+            f"monotonic_cst must have -1, 0 or 1 for each of the {len(names)} columns, or be a "
+            f"dict of them by column name; got {values.tolist()}."
+        )
+    if values.any() and class_count > 2:
+        raise ValueError(f"monotonic_cst needs two classes, and y has {class_count}.")
+    return tuple(values.astype(int).tolist())
+
+
+def _class_weights(class_weight: Any, census: Census) -> tuple[float, ...] | None:
+    if class_weight is None:
+        return None
+    totals, labels = census.weights[:-1], census.classes.tolist()
+    if not isinstance(class_weight, Mapping):
+        choice("class_weight", class_weight, ("balanced", None))
+        return tuple(totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, 1))
+    if not class_weight.keys() >= set(labels) and (unknown := class_weight.keys() - set(labels)):
+        raise ValueError(f"class_weight names {list(unknown)}, and the classes are {labels}.")
+    weights = tuple(non_negative("class_weight", class_weight.get(label, 1)) for label in labels)
+    if not all(weights):
+        raise ValueError("class_weight must be above 0; to leave a class out, drop its rows.")
+    return weights
 
 
 def class_priors(priors: Any, classes: np.ndarray) -> np.ndarray | None:

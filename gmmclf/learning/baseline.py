@@ -28,7 +28,11 @@ _FEWEST_ROWS_IN_A_BIN = 5
 
 
 def with_baseline(
-    model: Ensemble, sample: Block, validator: CrossValidator, chosen: list[Trial]
+    model: Ensemble,
+    sample: Block,
+    validator: CrossValidator,
+    chosen: list[Trial],
+    class_weights: np.ndarray,
 ) -> Ensemble:
     """`sample` has the user's weights, and `chosen` the trials of the model's members."""
     schema, size = model.schema, len(model.classes) + 1
@@ -46,7 +50,7 @@ def with_baseline(
     cases = np.maximum(cases, np.bincount(searched.rows.labels % size, searched.cases, size))
 
     own, atypical = _answer_shares(model, histograms, rows)
-    scores = np.array([_held_out_scores(model, validator, chosen, own), own])
+    scores = np.array([_held_out_scores(model, validator, chosen, own, class_weights), own])
     scores /= scores.sum(axis=1, keepdims=True)
     return replace(model, baseline=Baseline(histograms, weights, cases, scores, atypical))
 
@@ -144,17 +148,23 @@ def _of_levels(schema: Schema, j: int, rows: Rows, size: int) -> Histogram:
 
 
 def _held_out_scores(
-    model: Ensemble, validator: CrossValidator, chosen: list[Trial], own: np.ndarray
+    model: Ensemble,
+    validator: CrossValidator,
+    chosen: list[Trial],
+    own: np.ndarray,
+    class_weights: np.ndarray,
 ) -> np.ndarray:
     """Trials keep only the true class's probability, which for two classes gives the other's."""
     if len(model.classes) != 2:
-        return model.average.base_rate
+        return model.average.base_rate if np.ptp(class_weights) == 0 else own
     if not len(validator.all_held_out):
         return own
     rows, members = validator.data.rows, model.average.members
     labels, weights = rows.labels[validator.all_held_out], rows.weights[validator.all_held_out]
     truths = np.array([m.weight for m in members]) @ [trial.truths for trial in chosen]
-    return score_masses(np.where(labels == [[0], [1]], truths, 1 - truths), weights)
+    return score_masses(
+        np.where(labels == [[0], [1]], truths, 1 - truths), weights / class_weights[labels]
+    )
 
 
 def _class_sizes(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:

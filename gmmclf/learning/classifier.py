@@ -10,6 +10,7 @@ from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import infer_schema
 from gmmclf.encoding.tables import Block, Table
+from gmmclf.engine.rows import labelled
 from gmmclf.learning import summaries
 from gmmclf.learning.baseline import with_baseline
 from gmmclf.learning.configuration import Configuration
@@ -18,8 +19,10 @@ from gmmclf.learning.final_fit import fit_finally
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.learning.preparation import prepare
 from gmmclf.learning.progress import Workers, progress_bar
+from gmmclf.learning.restacking import restacked_on
 from gmmclf.learning.search import Search
 from gmmclf.learning.stacking import stack
+from gmmclf.learning.whole_table import class_weighted, reserved_share
 from gmmclf.model.average import Average
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble, History
@@ -27,6 +30,7 @@ from gmmclf.model.set_aside import SetAside
 
 # Below this many cells a fit is mostly Python, and threads only queue for its lock.
 _FEWEST_THREADED_CELLS = 8_000
+_MOST_ROWS_FOR_REPLICAS = 100_000
 
 
 def fit_classifier(
@@ -37,19 +41,34 @@ def fit_classifier(
     Gives the model, and its members' joint log loss on held-out rows, or NaN if there were none.
     """
     schema = infer_schema(sample.cells, configuration.column_names, configuration.categorical)
-    prepared = prepare(configuration, schema, sample, census.classes)
+    factors = np.append(configuration.class_weights or np.ones(len(census.classes)), 1)
+    weighted = replace(sample, weights=sample.weights * factors[sample.codes(census.classes)])
+    prepared = prepare(configuration, schema, weighted, census.classes)
+    directions = tuple(
+        configuration.directions[j] for j in schema.numeric if configuration.directions
+    )
+    configuration = replace(configuration, directions=directions)
     schema, bounds, data = prepared.schema, prepared.bounds, prepared.data
     if table and len(sample) < census.rows.sum():
         schema, rows = with_all_levels(table, schema, data.rows)
         data = replace(data, rows=rows, level_columns=schema.level_columns)
     # The whole table is worth as many cases, row for row, as its sample.
     seen = data.rows.weights.sum() * census.rows.sum() / len(sample)
-    weight_unit = census.weights.sum() / seen
+    weight_unit = census.weights @ factors / seen
     all_rows, far_cells = None, SetAside()
     if table and configuration.guarded:
         far_cells = SetAside.joined(table.map(partial(SetAside.of, schema, bounds)))
     if table and len(sample) < census.rows.sum():
-        all_rows = AllRows.of(table, schema, census.classes, weight_unit).through(bounds)
+        all_rows = AllRows.of(table, schema, census.classes, weight_unit)
+        independent = (
+            sample.groups is None and data.cases.sum() > 0.95 * (sample.labels.codes >= 0).sum()
+        )
+        share = reserved_share(
+            census.rows[:-1], len(sample), independent and "binned" in configuration.voters
+        )
+        all_rows = replace(all_rows, reserved_share=share).through(
+            bounds, partial(class_weighted, factors)
+        )
 
     cells = data.rows.numbers.size + data.rows.levels.size
     with progress_bar(configuration.verbose) as bar:
@@ -59,9 +78,12 @@ def fit_classifier(
         for name in configuration.learners:
             LEARNERS[name].search(search)
 
-        weights = stack(search)
-        kept = [i for i in np.argsort(-weights.round(6), kind="stable") if weights[i]]
-        chosen = [search.trials[i] for i in kept]
+        # With a long table behind it a model varies little, and averaging several adds little.
+        stacked = stack(
+            search, 1 if census.rows.sum() > _MOST_ROWS_FOR_REPLICAS else configuration.max_members
+        )
+        kept = sorted((pair for pair in stacked if pair[1]), key=lambda pair: -round(pair[1], 6))
+        chosen = [trial for trial, _ in kept]
         described = [trial for trial in search.trials if not np.isnan(trial.log_density)] or chosen
         densest = max(described, key=lambda trial: round(trial.log_density, 6))
 
@@ -70,9 +92,16 @@ def fit_classifier(
         )
         members = tuple(
             replace(validator.member(trial, fit), weight=weight)
-            for trial, fit, weight in zip(chosen, fits, weights[kept], strict=True)
+            for (trial, weight), fit in zip(kept, fits, strict=True)
         )
-        average = summaries.calibrated(validator, chosen, Average(members))
+        if all_rows and all_rows.reserved_share and configuration.calibrate:
+            average = restacked_on(
+                Average(members), all_rows.reserved().through(labelled).part(0, 1)
+            )
+            final = {trial: m.weight for trial, m in zip(chosen, average.members, strict=True)}
+            stacked = [(trial, final.get(trial, 0.0)) for trial, _ in stacked]
+        else:
+            average = summaries.calibrated(validator, chosen, Average(members))
         density = Density.of(validator.member(densest, density_fit))
         priors = None if configuration.priors is None else np.array(configuration.priors)
         model = Ensemble(
@@ -82,9 +111,9 @@ def fit_classifier(
             replace(average, priors=priors),
             density,
             summaries.typicality(validator, densest, density),
-            summaries.profiles(validator, schema, members, not configuration.guarded),
+            summaries.profiles(validator, schema, average.members, not configuration.guarded),
             History(
-                summaries.search_results(search.trials, weights),
+                summaries.search_results(stacked),
                 tuple(fit.objectives for fit in fits),
                 all(fit.converged for fit in fits),
                 float(seen),
@@ -92,7 +121,7 @@ def fit_classifier(
             ),
             far_cells,
         )
-        model = with_baseline(model, sample, validator, chosen)
+        model = with_baseline(model, sample, validator, chosen, factors)
     held_out = data.rows.weights[validator.all_held_out]
-    truths = weights[kept] @ np.array([trial.truths for trial in chosen])
-    return model, mean_log_loss(truths, held_out) if len(truths) else np.nan
+    truths = sum(weight * trial.truths for trial, weight in kept)
+    return model, mean_log_loss(truths, held_out) if len(held_out) else np.nan

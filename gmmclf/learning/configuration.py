@@ -28,6 +28,8 @@ class EMSettings:
 class Configuration:
     # The names of the learners that take part, in the order in which they search.
     learners: tuple[str, ...] = ("generative", "discriminative")
+    # Those whose mixtures may be members. The others can still provide the density.
+    voters: tuple[str, ...] = ("generative", "discriminative")
     counts: tuple[tuple[int, ...], ...] | None = None
     covariance_model: CovarianceModel | None = None
     warps: tuple[bool, ...] = (False, True)
@@ -39,7 +41,9 @@ class Configuration:
     calibrate: bool = True
     # Whether to bound cells, look for codes and cycles, and check the final fit.
     guarded: bool = True
-    monotone: tuple[tuple[int, int], ...] = ()  # the positions of columns, and their directions
+    # For each of the user's columns, and then for each number column once their kinds are known
+    directions: tuple[int, ...] = ()
+    class_weights: tuple[float, ...] | None = None
     priors: tuple[float, ...] | None = None
     column_names: tuple[str, ...] = ()
     categorical: frozenset[int] = frozenset()

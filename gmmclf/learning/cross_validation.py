@@ -29,15 +29,17 @@ class CrossValidator:
         self.data, self.calibrate, self.workers = data, calibrate, workers
         self.held_out = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
         self.all_held_out = np.concatenate([*self.held_out, np.empty(0, int)])
-        self._training_sets: dict[Encoder, list[TrainingSet]] = {}
+        self._training_sets: dict[Encoder, TrainingSet] = {}
         self._log_jacobians: dict[Encoder, float] = {}
 
     def training_set(self, encoder: Encoder, fold: int | None = None) -> TrainingSet:
         """The encoded rows without that fold, or all of them."""
         if encoder not in self._training_sets:
             whole = replace(self.data, rows=encoder(self.data.rows))
-            self._training_sets[encoder] = [TrainingSet(whole, i) for i in [*self.held_out, None]]
-        return self._training_sets[encoder][-1 if fold is None else fold]
+            folds = tuple(TrainingSet(whole, held_out) for held_out in self.held_out)
+            self._training_sets[encoder] = TrainingSet(whole, folds=folds)
+        data = self._training_sets[encoder]
+        return data if fold is None else data.folds[fold]
 
     def log_jacobian(self, encoder: Encoder) -> float:
         """For a row, on average: what takes a log-density to the user's units."""

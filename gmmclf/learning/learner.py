@@ -35,11 +35,17 @@ class Learner(ABC):
     """Settings that turn rows into a mixture. Equal learners give equal fits."""
 
     name: ClassVar[str]
+    # How many of its fits are worth averaging, each as a member.
+    most_members: ClassVar[int] = 1
 
     counts: tuple[int, ...]  # components for each class, or one number if they are shared
 
     @abstractmethod
     def fit(self, data: TrainingSet) -> Fit: ...
+
+    def finalists(self, members: int, share_of_entropy: float) -> list["Learner"]:
+        """A learner for each of its members, given its held-out loss over the base rate's."""
+        return [self]
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
         """Go on from the fit to a search's sample, with all the rows of its table."""

@@ -34,7 +34,11 @@ def prepare(
             rows, weights=rows.weights * max(sample.weights.sum() / rows.weights.sum(), 1)
         )
 
-    monotone = dict(configuration.monotone)
+    monotone = np.flatnonzero(configuration.directions).tolist()
+    if levels := [schema.columns[j].name for j in monotone if j in schema.categorical]:
+        raise ValueError(
+            f"monotonic_cst needs columns of numbers or dates; these have levels: {levels}."
+        )
     bulks = (
         [find_bulk(column, cases) for column in rows.numbers.T] if configuration.guarded else None
     )

@@ -58,6 +58,10 @@ class Search:
     def best(self) -> Trial:
         return min(self.trials, key=lambda trial: trial.log_loss)
 
+    def votes(self, trial: Trial) -> bool:
+        """Whether its candidate may be a member."""
+        return trial.candidate.learner.name in self.configuration.voters
+
     def affordable(self, learner: Learner, allowance: float = 1.0) -> bool:
         cost = learner.cost(self.validator.data)
         small = cost.components <= _MOST_COMPONENTS and cost.entries <= _MOST_ENTRIES
@@ -94,13 +98,38 @@ class Search:
             if max(counts) >= costly_from:
                 losses = dict(sorted(losses.items(), key=lambda item: round(min(item[1]), 8))[:1])
 
+    def advance(self, series: Sequence[Candidate]) -> None:
+        """Try ever more flexible candidates until one is worse than the one before.
+
+        Those that are hopeless on the first fold are passed over, for as long as they improve.
+        """
+        last: Trial | None = None
+        for candidate in series:
+            if any(map(self.votes, self.trials)) and self.validator.held_out:
+                [trial] = self.validator.judge([candidate], folds=range(1))
+                if not self._is_hopeful(trial):
+                    if last and not trial.log_loss < self._first_fold_loss(last):
+                        return
+                    last = trial
+                    continue
+            [trial] = self.judge([candidate])
+            is_comparable = last and len(last.truths) == len(trial.truths)
+            if last and is_comparable and not round(trial.log_loss - last.log_loss, 8) < 0:
+                return
+            last = trial
+
     def hopeful(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Those that are not far behind the best trial so far, on the first fold."""
-        first = self.validator.held_out[0]
-        weights = self.validator.data.rows.weights[first]
-        limit = _HOPELESS_FOLD * mean_log_loss(self.best.truths[: len(first)], weights)
         trials = self.validator.judge(candidates, folds=range(1))
-        return [trial.candidate for trial in trials if trial.log_loss < limit + 3 / len(first)]
+        return [trial.candidate for trial in trials if self._is_hopeful(trial)]
+
+    def _is_hopeful(self, trial: Trial) -> bool:
+        best = min(filter(self.votes, self.trials), key=lambda trial: trial.log_loss)
+        return trial.log_loss < _HOPELESS_FOLD * self._first_fold_loss(best) + 3 / len(trial.truths)
+
+    def _first_fold_loss(self, trial: Trial) -> float:
+        first = self.validator.held_out[0]
+        return mean_log_loss(trial.truths[: len(first)], self.validator.data.rows.weights[first])
 
 
 def resized(candidate: Candidate, counts: tuple[int, ...]) -> Candidate:

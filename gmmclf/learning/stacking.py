@@ -1,42 +1,60 @@
 """Choosing the members, and their weights."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
+from scipy.special import entr
 
 from gmmclf.engine.kernels.tempering import SLIP
+from gmmclf.learning.learner import Trial
 from gmmclf.learning.search import Search
 
 # A member with less weight costs time and changes little.
 _LEAST_WEIGHT = 0.02
 
 
-def stack(search: Search) -> np.ndarray:
-    """A weight for each of the search's trials, which is 0 for those that are not kept."""
-    configuration, trials = search.configuration, search.trials
-    held_out, weights = search.validator.all_held_out, np.zeros(len(trials))
+def stack(search: Search, most_replicas: int) -> list[tuple[Trial, float]]:
+    """Each trial with its weight, or 0. One that gives several members is listed for each."""
+    configuration, data, trials = search.configuration, search.validator.data, search.trials
+    held_out, most = search.validator.all_held_out, configuration.max_members
+    voters = np.flatnonzero([search.votes(trial) for trial in trials])
+    # A table with no usable column gives nothing to bin, and any mixture gives the base rate.
+    voters = voters if len(voters) else np.arange(len(trials))
+    weights, members = np.zeros(len(trials)), np.ones(len(trials), int)
     if configuration.selection != "cv":
         weights[np.argmin([getattr(trial, configuration.selection) for trial in trials])] = 1
     elif len(held_out):
-        truths = np.array([trial.truths for trial in trials])
-        row_weights = search.validator.data.rows.weights[held_out]
-        weights = choose_members(truths, row_weights, configuration.max_members)
+        truths = np.array([trials[i].truths for i in voters])
+        wanted = [min(trials[i].candidate.learner.most_members, most_replicas) for i in voters]
+        weights[voters], members[voters] = choose_members(
+            truths, data.rows.weights[held_out], most, wanted
+        )
     else:
         # With one label a class, take the first and most cautious model, with the heaviest tails.
         # Nothing can show whether unlabelled rows help, so a fit without them keeps a share.
-        learners = [trial.candidate.learner for trial in trials]
+        learners = {i: trials[i].candidate.learner for i in voters}
         for uses_unlabelled, share in ((True, 3.0), (False, 1.0)):
-            own = [
-                i for i, it in enumerate(learners) if it.recipe.uses_unlabelled == uses_unlabelled
-            ]
-            if own and np.count_nonzero(weights) < configuration.max_members:
-                weights[min(own, key=lambda i: learners[i].settings["tail_df"])] = share
-    return weights / weights.sum()
+            own = [i for i in voters if learners[i].recipe.uses_unlabelled == uses_unlabelled]
+            if own and np.count_nonzero(weights) < most:
+                weights[min(own, key=lambda i: learners[i].settings.get("tail_df", 0))] = share
+
+    entropy = max(entr(data.class_cases / data.class_cases.sum()).sum(), 1e-9)
+    return [
+        (replace(trial, candidate=replace(trial.candidate, learner=learner)), weight / count)
+        for trial, weight, count in zip(trials, weights / weights.sum(), members, strict=True)
+        for learner in trial.candidate.learner.finalists(count, trial.log_loss / entropy)
+    ]
 
 
-def choose_members(truths: np.ndarray, row_weights: np.ndarray, most: int) -> np.ndarray:
-    """A weight for each candidate, from its (candidates, n) probabilities of the true class.
+def choose_members(
+    truths: np.ndarray, row_weights: np.ndarray, most: int, wanted: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's weight and count of members, from its probabilities of the true class.
 
     Candidates join one at a time, each the one that most helps an even average. None joins twice:
     on a small table the best score is partly luck, and averaging different candidates dilutes it.
+    Places that are left, or that are held by less weight, go to those that want several members.
     """
     chosen: list[int] = []
     total = np.full(truths.shape[1], SLIP)
@@ -46,10 +64,17 @@ def choose_members(truths: np.ndarray, row_weights: np.ndarray, most: int) -> np
         chosen.append(int(np.argmax(gains > gains.max() - 1e-6)))
         total += truths[chosen[-1]] + SLIP
     shares = member_weights(truths[chosen], row_weights)
-    kept = np.array(chosen)[shares >= min(_LEAST_WEIGHT, shares.max())]
-    weights = np.zeros(len(truths))
-    weights[kept] = member_weights(truths[kept], row_weights)
-    return weights
+    # Each further member of a candidate makes a smaller claim, as in the allocation of seats.
+    claims = [
+        (round(share / (1 + earlier), 6), i)
+        for i, share in zip(chosen, shares, strict=True)
+        for earlier in range(wanted[i])
+    ]
+    claims = sorted(claims, reverse=True)[:most]
+    places = [i for claim, i in claims if claim >= min(_LEAST_WEIGHT, claims[0][0])]
+    members, weights = np.bincount(places, minlength=len(truths)), np.zeros(len(truths))
+    weights[members > 0] = member_weights(truths[members > 0], row_weights)
+    return weights, np.maximum(members, 1)
 
 
 def member_weights(truths: np.ndarray, row_weights: np.ndarray) -> np.ndarray:

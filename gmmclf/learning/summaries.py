@@ -23,6 +23,13 @@ from gmmclf.model.typicality import Surprises, Typicality, fit_typicality, held_
 _SUMMARY_ROWS = 4_000
 # Rows times classes. A small bias in a common class shows only on many rows.
 _CALIBRATION_CELLS = 120_000
+# The settings in `search_results_`, as they stand for a learner that does not have them.
+_NO_SETTINGS = {
+    "covariance_type": "",
+    **dict.fromkeys(
+        ["shrinkage", "decorrelation", "blur", "tail_df", "deviation_variance"], np.nan
+    ),
+}
 
 
 def calibrated(validator: CrossValidator, chosen: list[Trial], average: Average) -> Average:
@@ -80,12 +87,13 @@ def profiles(
     return Profiles.joined(validator.workers.map("Describing", profile, members))
 
 
-def search_results(trials: list[Trial], weights: np.ndarray) -> dict[str, np.ndarray]:
+def search_results(weighted: list[tuple[Trial, float]]) -> dict[str, np.ndarray]:
     records = [
         {
             "kind": learner.recipe.kind,
             "n_components": max(learner.counts),
             "total_components": sum(learner.counts),
+            **_NO_SETTINGS,
             **learner.settings,
             "warp": "asinh" if isinstance(encoder, Warp) and encoder.bent.any() else "none",
             "tuned": learner.name == "discriminative",
@@ -97,7 +105,7 @@ def search_results(trials: list[Trial], weights: np.ndarray) -> dict[str, np.nda
             "aic": trial.aic,
             "weight": weight,
         }
-        for trial, weight in zip(trials, weights, strict=True)
+        for trial, weight in weighted
         for encoder, learner in [(trial.candidate.encoder, trial.candidate.learner)]
     ]
     return {name: np.array([record[name] for record in records]) for name in records[0]}

@@ -34,8 +34,9 @@ class SearchRows:
         rows = self.rows
         present = rows.levels >= 0
         weights = np.broadcast_to(rows.weights[:, None], rows.levels.shape)[present]
-        mass = np.bincount(rows.levels[present], weights, len(self.level_columns)) + 1e-9
-        return shares_by_column(mass, self.level_columns)
+        mass = np.bincount(rows.levels[present], weights, len(self.level_columns))
+        # A level that only the rest of the table has is about as common as half a row here.
+        return shares_by_column(np.where(mass > 0, mass, 0.5), self.level_columns)
 
     @cached_property
     def within_class_variances(self) -> np.ndarray:
@@ -53,6 +54,7 @@ class TrainingSet:
 
     whole: SearchRows
     held_out: np.ndarray | None = None
+    folds: tuple["TrainingSet", ...] = ()  # of all the rows: the same without each fold
     _done: dict[Hashable, Any] = field(default_factory=dict)
 
     @property

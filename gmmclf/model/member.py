@@ -64,3 +64,11 @@ class Member:
         totals = np.add.reduceat(shares, starts)
         # The second pass is the one that `probabilities` makes, so the two agree to the last bits.
         return shares * (self.posteriors(self.scores(encoded)) / totals)[group]
+
+
+def with_counted_classes(member: Member, batch: Rows, seen: float) -> np.ndarray:
+    """(K,) a member's weights, once its classes' shares have taken in a labelled batch."""
+    groups = member.groups
+    mass = seen * groups.base_rate + np.bincount(batch.labels, batch.weights, len(groups.base_rate))
+    factors = groups.table @ mass / mass.sum() / np.exp(groups.log_priors)
+    return member.mixture.weights * factors[groups.of_component]

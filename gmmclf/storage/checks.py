@@ -10,8 +10,10 @@ import numpy as np
 
 from gmmclf.encoding.bounds import Bounds
 from gmmclf.encoding.derived import Flag
+from gmmclf.encoding.encoder import Unchanged
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.warp import Warp
+from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.covariance import Covariance
 from gmmclf.engine.covariance.diagonal import DiagonalCovariance
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
@@ -54,7 +56,7 @@ def _check_ensemble(model: Ensemble) -> None:
         _check_baseline(model.baseline, schema, classes)
     d, q = len(schema.numeric), len(schema.categorical)
     for member in (*average.members, model.density):
-        _check_member(member, d, len(schema.level_columns), classes)
+        _check_member(member, schema, classes)
     _shares("the members' weights", [m.weight for m in average.members], (len(average.members),))
     _numbers("the temperature", average.temperature, low=_TINY)
     if average.levels is not None:
@@ -106,7 +108,8 @@ def _check_baseline(baseline: Baseline, schema: Schema, classes: int) -> None:
         _require(histogram.masses.any() and (cuts[1:] >= cuts[:-1]).all(), what)
 
 
-def _check_member(member: Member, d: int, levels: int, classes: int) -> None:
+def _check_member(member: Member, schema: Schema, classes: int) -> None:
+    d, levels = len(schema.numeric), len(schema.level_columns)
     mixture, encoder, groups = member.mixture, member.encoder, member.groups
     if isinstance(mixture, Mixture) and isinstance(encoder, Warp):
         _check_gaussians(mixture, d, levels, classes)
@@ -114,6 +117,8 @@ def _check_member(member: Member, d: int, levels: int, classes: int) -> None:
         _require(encoder.bent.shape == (d,) and encoder.bent.dtype == bool, "a warp")
         _numbers("a warp", [encoder.origins, encoder.means], (2, d))
         _numbers("a warp's scales", [encoder.units, encoder.scales], (2, d), low=_TINY)
+    elif isinstance(mixture, BinnedMixture) and isinstance(encoder, Unchanged):
+        _check_binned(mixture, schema, classes)
     else:
         raise ValueError("a member's encoder does not fit its mixture")
     _numbers("a temperature", member.temperature, low=_TINY)
@@ -130,6 +135,21 @@ def _check_member(member: Member, d: int, levels: int, classes: int) -> None:
     _numbers("the groups of components", np.diff(bounds), (count,), low=1)
     _shares("the groups' priors", np.exp(np.minimum(groups.log_priors, 1)), (count,))
     _shares("a class table", groups.table, (count, classes))
+
+
+def _check_binned(mixture: BinnedMixture, schema: Schema, classes: int) -> None:
+    bins, d, count = mixture.bins, len(schema.numeric), len(mixture.weights)
+    starts, slots = bins.starts, len(bins.knots) + len(schema.level_columns)
+    _require(starts.dtype == np.intp and starts[0] == 0, "the bins")
+    _require(np.array_equal(starts[d:], len(bins.knots) + schema.level_starts), "the bins")
+    _numbers("the bins", np.diff(starts[: d + 1]), (d,), low=2)
+    _numbers("the bins", bins.mass, (slots,), low=0)
+    _numbers("the bins", [bins.shares, bins.directions], (2, len(starts) - 1), -1, 1)
+    _numbers("the knots", bins.knots, (starts[d],))
+    _require((bins.knots[1:] > bins.knots[:-1])[bins.is_rise[bins.is_knot][1:]].all(), "the knots")
+    _shares("a mixture's weights", mixture.weights, (count,))
+    _shares("a class table", mixture.table, (count, classes))
+    _numbers("the factors", mixture.log_factors, (slots, count))
 
 
 def _check_gaussians(mixture: Mixture, d: int, levels: int, classes: int) -> None:

@@ -11,8 +11,10 @@ from typing import Any
 from gmmclf.encoding.bounds import Bounds
 from gmmclf.encoding.columns import Column
 from gmmclf.encoding.derived import Cycle, Flag, WholeCodes
+from gmmclf.encoding.encoder import Unchanged
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.warp import Warp
+from gmmclf.engine.binned import BinnedMixture, Bins
 from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel
 from gmmclf.engine.covariance.diagonal import DiagonalCovariance
 from gmmclf.engine.covariance.full import FullCovariance
@@ -62,6 +64,9 @@ _RECORDS: dict[str, tuple[type, str]] = {
     "recipe": (Recipe, "learner covariance_model uses_unlabelled hard"),
     "mixture": (Mixture, _MIXTURE),
     "gaussian mixture": (GaussianPredictive, f"{_MIXTURE} tail_df"),
+    "binned mixture": (BinnedMixture, "weights class_table=table bins log_factors"),
+    "bins": (Bins, "knots starts mass shares directions"),
+    "no encoder": (Unchanged, ""),
     "full covariance": (FullCovariance, "matrices"),
     "diagonal covariance": (DiagonalCovariance, "variances=matrices"),
     "low-rank covariance": (LowRankCovariance, "noise common scales loadings"),

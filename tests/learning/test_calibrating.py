@@ -37,7 +37,7 @@ def test_the_temperature_minimises_the_loss(truth, table):
 
 def test_members_that_cover_each_others_faults_are_chosen():
     halves = np.repeat([[0.99, 0.3], [0.3, 0.99], [0.1, 0.1]], [750, 250], axis=1)
-    weights = choose_members(halves, np.ones(1000), most=8)
+    weights = choose_members(halves, np.ones(1000), 8, [1, 1, 1])[0]
     loss = lambda w: -np.log(w * halves[0] + (1 - w) * halves[1]).sum()  # noqa: E731
     best = optimize.minimize_scalar(loss, bounds=(0, 1), method="bounded").x
     assert_allclose(weights, [best, 1 - best, 0], atol=0.02)

@@ -1,0 +1,1 @@
+"""Binned members: mixtures of free-form densities, trained on p(class | row)."""

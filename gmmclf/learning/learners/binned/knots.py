@@ -1,0 +1,101 @@
+"""Where factors may bend: at quantiles, around spikes, and at steps in the classes' shares."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from gmmclf.engine.binned import Bins
+from gmmclf.engine.rows import Rows
+
+_QUANTILES = 8
+_MOST_STEPS = 6
+# Twice the gain in nats that a step needs, besides 2 for each further class.
+_STEP_STATISTIC = 12.0
+_SPIKE_SHARE = 0.05
+# Steps are looked for in a table of at most this many values times classes.
+_MOST_TALLIES = 20_000
+
+
+def fit_bins(
+    rows: Rows, class_count: int, level_columns: np.ndarray, directions: np.ndarray, detail: int = 1
+) -> tuple[Bins, np.ndarray]:
+    """The bins, and a mask of the knots at which a step ends. `detail` multiplies their number."""
+    found = [_knots(column, rows, class_count, detail) for column in rows.numbers.T]
+    sizes = [len(knots) for knots, _ in found] + np.bincount(level_columns).tolist()
+    knots = np.concatenate([np.empty(0), *(knots for knots, _ in found)])
+    steps = np.concatenate([*(steps for _, steps in found), np.zeros(len(level_columns), bool)])
+    bins = Bins(
+        knots, np.cumsum([0, *sizes]), np.zeros(len(steps)), np.zeros(len(sizes)), directions
+    )
+
+    by_class = coo_array(
+        (rows.weights, (np.arange(len(rows)), rows.labels)), (len(rows), class_count)
+    )
+    counts = (bins.design(rows).T @ by_class).toarray()
+    totals = np.add.reduceat(counts, bins.starts[:-1])
+    mass = counts.sum(axis=1) / np.maximum(totals.sum(axis=1), 1e-300)[bins.columns]
+    gains = _entropy(totals) - np.bincount(bins.columns, _entropy(counts))
+    by_chance = (np.bincount(bins.columns, mass > 1e-9) - 1) * (class_count - 1) / 2
+    evidence = np.maximum(gains - by_chance, 0) + 1
+    return replace(bins, mass=mass, shares=evidence / evidence.sum()), steps
+
+
+def _knots(
+    column: np.ndarray, rows: Rows, class_count: int, detail: int
+) -> tuple[np.ndarray, np.ndarray]:
+    present = ~np.isnan(column)
+    values, index = np.unique(column[present], return_inverse=True)
+    if len(values) < 2:
+        return np.array([0.0, 1.0]), np.zeros(2, bool)
+    weights, labels, last = rows.weights[present], rows.labels[present], len(values) - 1
+    shares = np.bincount(index, weights) / weights.sum()
+    # Quantiles of the rows and of the distinct values alternate, and differ where values are tied.
+    grid = np.linspace(0, 1, 2 * _QUANTILES * detail + 1)
+    quantiles = np.searchsorted(np.cumsum(shares), grid[1::2] - 1e-9)
+    spikes = np.flatnonzero(shares >= _SPIKE_SHARE - 1e-9) if last > len(grid) else np.arange(last)
+    stride = -(-len(values) * class_count // _MOST_TALLIES)
+    cells = index // stride * class_count + labels
+    tallies = np.bincount(cells, weights, (last // stride + 1) * class_count).reshape(
+        -1, class_count
+    )
+    ends = stride * _steps(tallies, _MOST_STEPS * detail)
+    chosen = [np.round(grid[::2] * last), quantiles, spikes - 1, spikes, spikes + 1, ends - 1, ends]
+    kept = np.unique(np.concatenate(chosen).astype(int).clip(0, last))
+    return values[kept], np.isin(kept, ends)
+
+
+def _steps(tallies: np.ndarray, most: int) -> np.ndarray:
+    """The rows of (values, C) counts before which a cut lowers the classes' entropy most."""
+    passed = np.vstack([np.zeros(tallies.shape[1]), np.cumsum(tallies, axis=0)])
+
+    def best_cut(low: int, high: int) -> tuple[float, int, int, int]:
+        if high - low < 2:
+            return 0.0, low, low, high
+        inner = passed[low + 1 : high]
+        costs = _entropy(inner - passed[low]) + _entropy(passed[high] - inner)
+        # The first of those equal to rounding, so that the order of the classes cannot tip it.
+        at = int(np.argmax(costs < costs.min() + 1e-7))
+        return (
+            round(float(_entropy(passed[high] - passed[low]) - costs[at]), 6),
+            low + 1 + at,
+            low,
+            high,
+        )
+
+    open_cuts = [best_cut(0, len(tallies))]
+    cuts: list[int] = []
+    while len(cuts) < most and 2 * max(open_cuts)[0] > _STEP_STATISTIC + 2 * (tallies.shape[1] - 1):
+        open_cuts.sort()
+        _, cut, low, high = open_cuts.pop()
+        cuts.append(cut)
+        if len(cuts) < most:
+            open_cuts += [best_cut(low, cut), best_cut(cut, high)]
+    return np.array(cuts, int)
+
+
+def _entropy(counts: np.ndarray) -> np.ndarray:
+    """In nats, summed over the rows that are counted along the last axis."""
+    counts = np.maximum(counts, 1e-300)
+    totals = counts.sum(axis=-1)
+    return totals * np.log(totals) - np.einsum("...c,...c->...", counts, np.log(counts))

@@ -1,0 +1,194 @@
+"""Training a binned mixture by minibatch steps on the likelihood of the labels.
+
+A scorecard comes first: one component a class, which is a convex problem. A mixture then gives each
+class several components, each the scorecard's factors plus a deviation that starts at random.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmmclf.engine.binned import BinnedMixture
+from gmmclf.engine.kernels import binned as kernels
+from gmmclf.learning.learners.binned.prior import ColumnPrior
+
+_FIRST_VARIANCE = 0.3
+# Steps are this share of a parameter's prior deviation, which is held within these limits.
+_SCORECARD_RATE = 0.6
+_MIXTURE_RATE = 0.25
+_STRIDES = 0.03, 1.0
+_LAST_ROUND_RATE = 0.4
+# A round is a run of steps under one prior. The last round's mean is the result.
+SCORECARD_ROUNDS = (36, 36, 36, 72)
+MIXTURE_ROUNDS = (100, 100, 100, 100, 100)
+_FINISHING_ROUNDS = (100, 100)
+_FEWEST_BATCH_ROWS = 256
+_BATCHES_AN_EPOCH = 32
+_MOST_BATCH_ROWS = 2048
+# A step that has grown large is allowed this share of its square as further variance.
+_STEP_FEEDBACK = 0.4
+# Deviations start with this standard deviation in a row's score.
+_FIRST_DEVIATION = 1.5
+# Under a mixture, the classes' own factors have more to do than in the scorecard.
+_CLASS_LOOSENING = 2.0
+_INTERCEPT_VARIANCE = 100.0
+
+# The rows for each round. A large table gives a new part of itself each time.
+Feed = Iterator[kernels.Batchable]
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A mixture in training. Its arrays have a row for each slot and one for the intercepts."""
+
+    prior: ColumnPrior
+    base_rate: np.ndarray  # (C,)
+    counts: np.ndarray  # (C,) components
+    parameters: np.ndarray  # (slots + 1, K + C), as `kernels.Layout` describes
+    column_variances: np.ndarray  # (columns,) of the classes' parameters
+    class_variances: np.ndarray  # (slots,)
+    deviation_variances: np.ndarray | None = None  # (slots,); None in a scorecard
+
+    @property
+    def layout(self) -> kernels.Layout:
+        bins, classes = self.prior.bins, np.repeat(np.arange(len(self.counts)), self.counts)
+        log_weights = np.log(self.base_rate[classes] / self.counts[classes])
+        return kernels.Layout(
+            bins.starts, bins.widths, bins.mass, bins.shares, classes, log_weights
+        )
+
+    def mixture(self) -> BinnedMixture:
+        layout, count = self.layout, self.counts.sum()
+        factors = np.zeros((len(self.parameters) + 1, count + -count % kernels.BLOCK))
+        kernels.expand(layout, self.parameters, factors)
+        table = np.eye(len(self.counts))[layout.classes]
+        return BinnedMixture(
+            np.exp(layout.log_weights), table, self.prior.bins, factors[:-2, :count].copy()
+        )
+
+
+def train_scorecard(
+    prior: ColumnPrior,
+    class_weights: np.ndarray,
+    feed: Feed,
+    generator: np.random.Generator,
+    effort: int = 1,
+) -> State:
+    """`class_weights` count the cases of each class. `effort` multiplies the steps."""
+    cases, counts, columns = (
+        class_weights.sum(),
+        (class_weights > 0).astype(int),
+        prior.bins.columns,
+    )
+    variances = np.full(len(prior.bins.shares), _FIRST_VARIANCE)
+    parameters = np.zeros((len(columns) + 1, counts.sum() + len(counts)))
+    state = State(
+        prior, class_weights / cases, counts, parameters, variances, _FIRST_VARIANCE * prior.units
+    )
+    descent, freedom = _Descent(state, cases, feed, generator), max(counts.sum() - 1, 1)
+    for steps in SCORECARD_ROUNDS[:-1]:
+        state, loss = descent.run(state, effort * steps, _SCORECARD_RATE)
+        own = state.parameters[:-1, -len(counts) :][:, counts > 0]
+        squares = own.var(axis=1) * counts.sum() / freedom
+        # The mean of p (1 - p), summed over classes, is about this share of the log loss.
+        information = cases * min(0.62 * loss, 1 - state.base_rate @ state.base_rate) / freedom
+        scaled = squares * variances[columns] / state.class_variances
+        variances = prior.likeliest(variances, scaled, information, freedom**-0.5)
+        own_variances = variances[columns] * prior.units + _STEP_FEEDBACK * squares * prior.steps
+        state = replace(state, column_variances=variances, class_variances=own_variances)
+    return descent.run(state, effort * SCORECARD_ROUNDS[-1], _SCORECARD_RATE * _LAST_ROUND_RATE)[0]
+
+
+def train_mixture(
+    scorecard: State,
+    counts: np.ndarray,
+    variance: float,
+    cases: float,
+    feed: Feed,
+    generator: np.random.Generator,
+    effort: int = 1,
+) -> State:
+    """`variance` is that of a typical column's deviations: the larger, the sharper the model."""
+    prior, counts = scorecard.prior, counts * scorecard.counts
+
+    def shared_out(sizes: np.ndarray, even_share: float) -> np.ndarray:
+        scales = even_share + (1 - even_share) * sizes / sizes.mean()
+        return variance * scales[prior.bins.columns] * prior.units
+
+    variances = shared_out(np.sqrt(scorecard.column_variances), 0.5)
+    # Classes draw in an order that their rows decide, so that their names do not matter.
+    sizes = np.abs(scorecard.parameters[:, -len(counts) :] - 0.1).sum(axis=0)
+    draws = [np.empty((len(variances) + 1, 0))] * len(counts)
+    for label in np.argsort(sizes):
+        draws[label] = generator.standard_normal((len(variances) + 1, counts[label]))
+    spreads = _FIRST_DEVIATION * np.sqrt(variances / (variances @ prior.leverages + 1e-300))
+    deviations = np.hstack(draws) * np.append(spreads, 0)[:, None]
+    state = replace(
+        scorecard,
+        counts=counts,
+        parameters=np.hstack([deviations, scorecard.parameters[:, -len(counts) :]]),
+        class_variances=_CLASS_LOOSENING * scorecard.class_variances,
+        deviation_variances=variances,
+    )
+    descent = _Descent(state, cases, feed, generator)
+    for steps in MIXTURE_ROUNDS[:-1] * effort:
+        state = descent.run(state, steps, _MIXTURE_RATE)[0]
+        # Columns whose deviations have grown take part in interactions, and get more room.
+        squares = np.mean(state.parameters[:-1, : counts.sum()] ** 2, axis=1) / prior.units
+        variances = shared_out((prior.by_column(squares) + 1e-12) ** 0.8, 0.1)
+        state = replace(state, deviation_variances=variances)
+    for _ in range(effort):
+        state = descent.run(state, MIXTURE_ROUNDS[-1], _MIXTURE_RATE * _LAST_ROUND_RATE)[0]
+    return state
+
+
+def train_further(
+    state: State, class_weights: np.ndarray, feed: Feed, generator: np.random.Generator
+) -> State:
+    """Go on with more rows, under the same prior."""
+    state = replace(state, base_rate=class_weights / class_weights.sum())
+    descent = _Descent(state, class_weights.sum(), feed, generator)
+    rate = _SCORECARD_RATE if state.deviation_variances is None else _MIXTURE_RATE
+    for steps, share in zip(_FINISHING_ROUNDS, (1, _LAST_ROUND_RATE), strict=True):
+        state = descent.run(state, steps, share * rate)[0]
+    return state
+
+
+class _Descent:
+    """Adam's running values, which carry over from round to round."""
+
+    def __init__(
+        self, state: State, cases: float, feed: Feed, generator: np.random.Generator
+    ) -> None:
+        self.cases, self.feed, self.generator, self.done = cases, feed, generator, 0
+        self.layout, bins = state.layout, state.prior.bins
+        # The second class's odds move in a direction if its factors do and the first's do not.
+        sides = np.append(self.layout.classes, np.arange(len(state.counts))) * 2.0 - 1
+        signs = np.outer(np.append(bins.directions[bins.columns], 0), sides)
+        start = np.where(signs == 0, state.parameters, np.abs(state.parameters) * signs)
+        self.adam = kernels.Adam(start, *np.zeros((5, *start.shape)), signs)  # type: ignore[call-arg]
+
+    def run(self, state: State, steps: int, rate: float) -> tuple[State, float]:
+        """The state with the mean parameters of some steps under its prior, and their mean loss."""
+        adam, rows, count = self.adam, next(self.feed), len(self.layout.classes)
+        variances = np.ones_like(adam.parameters)
+        variances[:, count:] = np.append(state.class_variances, _INTERCEPT_VARIANCE)[:, None]
+        if state.deviation_variances is not None:
+            variances[:-1, :count] = state.deviation_variances[:, None]
+        adam.precisions[:] = 1 / (variances * self.cases)
+        adam.strides[:] = np.clip(np.sqrt(variances), *_STRIDES)
+
+        # Each step visits every parameter, so a model with many needs large batches to be worth it.
+        n = len(rows.labels)
+        size = max(
+            _FEWEST_BATCH_ROWS,
+            min(max(n // _BATCHES_AN_EPOCH, len(variances) // 4), _MOST_BATCH_ROWS),
+        )
+        size = min(size, n)
+        epochs = np.tile(np.arange(n), (-(-size * steps // n), 1))
+        order = self.generator.permuted(epochs, axis=1).ravel()[: size * steps]
+        moving = count if state.deviation_variances is None else 0
+        loss = kernels.descend(self.layout, rows, order, steps, rate, adam, self.done, moving)
+        self.done += steps
+        return replace(state, parameters=adam.means.copy()), loss / len(order)

@@ -1,0 +1,51 @@
+"""Moving a binned mixture toward one batch of a stream."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.engine.binned import BinnedMixture
+from gmmclf.engine.mixture import normalised
+from gmmclf.engine.predictive import log_joints
+from gmmclf.engine.rows import Rows
+
+# The past's information about a factor is at least this, which stands for the prior.
+_LEAST_INFORMATION = 2.0
+_STEP_SIZES = (1.0, 0.5, 0.25, 0.1, 0.0)
+
+
+def step(mixture: BinnedMixture, batch: Rows, seen: float) -> BinnedMixture:
+    """A Newton step on the batch's log loss, held back by the information in the rows `seen`."""
+    bins, design = mixture.bins, mixture.bins.design(batch)
+    is_own = mixture.table[:, batch.labels] > 0
+    joints = log_joints(mixture, batch)
+
+    def loss(joints: np.ndarray) -> float:
+        return -float(np.log((normalised(joints) * is_own).sum(axis=0)) @ batch.weights)
+
+    anywhere = normalised(joints)
+    errors = (anywhere * is_own / (anywhere * is_own).sum(axis=0) - anywhere) * batch.weights
+    pulls = design.T @ errors.T
+    # A batch's mix of classes moves the weights. Only what differs within a column moves factors.
+    pulls -= bins.mass[:, None] * np.add.reduceat(pulls, bins.starts[:-1])[bins.columns]
+    # One typical row joins the batch's estimate of the information in a row, in case it is short.
+    typical = mixture.weights * (1 - mixture.table @ (mixture.weights @ mixture.table))
+    each_row = ((errors**2 / batch.weights).sum(axis=1) + 10 * typical) / (batch.weights.sum() + 10)
+    past = np.outer(seen * bins.mass, each_row) + _LEAST_INFORMATION
+    move = pulls / (past + np.outer(design.T @ batch.weights, each_row))
+    move -= np.add.reduceat(move * bins.mass[:, None], bins.starts[:-1])[bins.columns]
+
+    change, cost = (design @ move).T, np.vdot(move * past, move) / 2
+    size = min(_STEP_SIZES, key=lambda size: loss(joints + size * change) + size**2 * cost)
+    return replace(mixture, log_factors=_monotone(mixture, mixture.log_factors + size * move))
+
+
+def _monotone(mixture: BinnedMixture, factors: np.ndarray) -> np.ndarray:
+    """The factors, put back in order where a column has a direction."""
+    starts, sides = mixture.bins.starts, 2 * mixture.table[:, -1] - 1
+    for j in np.flatnonzero(mixture.bins.directions):
+        signs = sides * mixture.bins.directions[j]
+        own = factors[starts[j] : starts[j + 1]] * signs
+        above, below = np.maximum.accumulate(own), np.minimum.accumulate(own[::-1])[::-1]
+        factors[starts[j] : starts[j + 1]] = (above + below) / 2 * signs
+    return factors
