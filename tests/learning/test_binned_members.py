@@ -87,7 +87,7 @@ def test_a_large_table_is_learnt_whole(monkeypatch):
 
 
 def test_a_stream_moves_binned_members_toward_the_truth():
-    model = GMMClassifier(binning=True, max_members=1).fit(*records(300)[:2])._model
+    model = GMMClassifier(1, binning=True, max_members=1).fit(*records(100)[:2])._model
     [member] = model.average.members
     X, y, _ = records(8000, seed=1)
     rows = model.bounds(model.schema.encode(X))
@@ -99,7 +99,7 @@ def test_a_stream_moves_binned_members_toward_the_truth():
     before, learner = loss(member), LEARNERS["binned"].learner
     for start in range(0, 6000, 200):
         fit = learner.update(
-            member, rows[start : start + 200], 300 + start, model.schema.level_columns
+            member, rows[start : start + 200], 100 + start, model.schema.level_columns
         )
         member = replace(member, mixture=fit.mixture, groups=fit.groups)
     assert loss(member) < before - 0.02
