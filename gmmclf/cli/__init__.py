@@ -9,14 +9,17 @@ import click
 from gmmclf.cli.console import PlainGroup
 from gmmclf.cli.evaluate import evaluate
 from gmmclf.cli.fit import fit
+from gmmclf.cli.monitor import monitor
 from gmmclf.cli.predict import predict
+from gmmclf.cli.recalibrate import recalibrate
 from gmmclf.cli.report import report
+from gmmclf.cli.show import show
 
 
 @click.group(
     "gmmclf",
     cls=PlainGroup,
-    commands=[evaluate, fit, predict, report],
+    commands=[evaluate, fit, monitor, predict, recalibrate, report, show],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="gmmclf", message="gmmclf %(version)s")
@@ -32,4 +35,5 @@ def main() -> None:
       gmmclf fit loans.xlsx --target status -o loans.gmm
       gmmclf predict loans.gmm applicants.csv --keep id -o scores.csv
       gmmclf report scores.csv --target status
+      gmmclf monitor loans.gmm this-month.csv
     """

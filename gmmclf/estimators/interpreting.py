@@ -12,21 +12,18 @@ from gmmclf.encoding.sampling import draw_sample, take_census
 from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
 from gmmclf.estimators.answering import answer
-from gmmclf.estimators.base import MixtureEstimator
+from gmmclf.estimators.describing import DescribingClassifier
 from gmmclf.estimators.parameters import class_priors, whole_number
 from gmmclf.learning.recalibration import Recalibration, recalibrate
 from gmmclf.model.average import Average
 from gmmclf.model.drift import Drift, measure_drift
-from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.explanations import Explanation
 from gmmclf.model.prior_shift import estimate_priors
 
 
-class InterpretingClassifier(MixtureEstimator):
-    _model: Ensemble
+class InterpretingClassifier(DescribingClassifier):
     _recalibration: tuple[Average, Recalibration]
     random_state: Any
-    unlabeled: Any
 
     def explain(
         self, X: Any, target_class: Any = None, *, orderings: int | None = None
@@ -201,26 +198,8 @@ class InterpretingClassifier(MixtureEstimator):
                 f"Recalibration needs rows of at least two classes, and y has {labels.tolist()}."
             )
 
-    def _class_indexes(self, labels: Any, count: int, name: str) -> np.ndarray:
-        """From one label, or one for each of `count` rows."""
-        labels = np.asarray(labels, dtype=object)
-        if labels.shape not in ((), (count,)):
-            raise ValueError(f"X has {count} rows, but {name} has shape {labels.shape}.")
-        labels, classes = np.broadcast_to(labels, count), self.classes_.tolist()
-        known = {label: index for index, label in enumerate(classes)}
-        indexes = np.array([known.get(label, -1) for label in labels])
-        if (indexes < 0).any():
-            raise ValueError(
-                f"{name} has {labels[indexes.argmin()]!r}, and the model's classes are {classes}."
-            )
-        return indexes
-
     def _answer(self, X: Any, ask: Callable[[Rows], np.ndarray], *width: int) -> Any:
         return answer(self, self._model.schema, X, ask, np.empty((0, *width)))
-
-    @property
-    def classes_(self) -> np.ndarray:
-        return self._fitted().classes
 
 
 def drift_of(classifier: InterpretingClassifier, X: Any, sample_weight: Any = None) -> Drift:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
+from gmmclf.encoding.columns import Column
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.engine.rows import Rows
@@ -52,19 +54,19 @@ class Shift:
 
 @dataclass(frozen=True, eq=False)
 class ColumnShift(Shift):
-    name: str
-    kind: str
+    column: Column
+    cuts: np.ndarray  # between a number's or date's ordinary bins
     moved_on: bool  # a date column whose rows are later than training's, which is no alarm
 
     def record(self) -> dict[str, Any]:
         outside = float(self.observed[BELOW:].sum())
         return {
             **super().record(),
-            "kind": self.kind,
+            "kind": self.column.kind,
             "blank": float(self.observed[BLANK]),
             "blank_before": float(self.expected[BLANK]),
-            "new_levels": outside * (self.kind == "level"),
-            "out_of_range": outside * (self.kind != "level"),
+            "new_levels": outside * (self.column.kind == "level"),
+            "out_of_range": outside * (self.column.kind != "level"),
         }
 
 
@@ -73,6 +75,8 @@ class Drift:
     columns: list[ColumnShift]  # one for each of `used_columns`
     score: Shift  # over `SCORE_KNOTS`, or for more than two classes over the classes
     atypical: Shift  # the other rows, and those with a typicality under `ATYPICAL`
+    # With two classes, their (2, knots) probabilities for a complete row at each knot of the score
+    knot_probabilities: np.ndarray | None
 
     @property
     def alarm(self) -> bool:
@@ -88,8 +92,8 @@ class Drift:
 
     def table(self) -> pd.DataFrame:
         """The classifier's `drift`."""
-        names = pd.Index([column.name for column in self.columns], name="column")
-        records = [column.record() for column in self.columns]
+        names = pd.Index([shift.column.name for shift in self.columns], name="column")
+        records = [shift.record() for shift in self.columns]
         table = pd.DataFrame(records, names, None if records else ["psi", "alarm"])
         table.attrs.update(self.overall())
         return table
@@ -113,10 +117,12 @@ def measure_drift(model: Ensemble, table: Table) -> Drift:
     scored_sizes = min(cases, SCORED_ROWS), sizes[1]
     *observed, scores, atypical = (masses / weight for masses in totals)
     columns = zip(used_columns(model.schema), baseline.histograms, observed, strict=True)
+    at_knots = expit([-SCORE_KNOTS, SCORE_KNOTS])
     return Drift(
         [_column(model.schema, *column, sizes, tests) for column in columns],
         _score(model, baseline, scores, scored_sizes, tests),
         _atypical(baseline, atypical, scored_sizes, tests),
+        model.average.calibrated(at_knots, np.ones(1)) if len(model.classes) == 2 else None,
     )
 
 
@@ -161,7 +167,7 @@ def _column(
         was, now = (np.append(max(1 - part.sum(), 0), part) for part in parts)
         judged = stability(was, now, sizes, unpooled=2)
     alarm = judged.exceeds(SHIFTED, tests)
-    return ColumnShift(expected, observed, found, alarm, column.name, column.kind, moved_on)
+    return ColumnShift(expected, observed, found, alarm, column, histogram.cuts, moved_on)
 
 
 def _score(

@@ -1,0 +1,17 @@
+"""`gmmclf show`: print a saved model."""
+
+import click
+
+
+@click.command(short_help="Print a summary of a saved model.")
+@click.argument("model_file", metavar="MODEL")
+def show(model_file: str) -> None:
+    """Print what MODEL is: its classes or clusters, and their profiles in the table's units.
+
+    \b
+    Example:
+      gmmclf show loans.gmm
+    """
+    from gmmclf import load
+
+    click.echo(load(model_file).summary())

@@ -1,0 +1,102 @@
+"""A classifier as text."""
+
+import textwrap
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.encoding.warp import Warp
+from gmmclf.estimators.summary_text import SummaryText, profile_table
+from gmmclf.model.ensemble import Ensemble
+
+_MOST_CLASSES = 30
+_MOST_COMPONENTS = 6
+_MOST_COLUMNS = 40
+_WIDTH = 100
+
+
+def summarise(model: Ensemble) -> SummaryText:
+    members = _members(model)
+    heading = "One mixture" if len(members) == 1 else f"The average of {len(members)} mixtures"
+    parts = [_overview(model), f"{heading}:\n{members.to_string(index=False)}", _components(model)]
+    return SummaryText("\n\n".join(parts))
+
+
+def _overview(model: Ensemble) -> str:
+    average, columns = model.average, model.schema.columns
+
+    def by_class(shares: np.ndarray) -> str:
+        shown = zip(model.classes[:_MOST_CLASSES], shares, strict=False)
+        more = ", ..." * (len(shares) > _MOST_CLASSES)
+        return ", ".join(f"{label} {share:.1%}" for label, share in shown) + more
+
+    kinds = Counter(column.kind for column in columns if column.kind != "unused")
+    lines = [
+        f"Gaussian mixture classifier of {len(model.classes):,} classes, "
+        f"fitted to {model.history.seen:,.0f} cases",
+        f"Classes: {by_class(average.base_rate)}",
+    ]
+    if average.priors is not None:
+        lines.append(f"Adjusted to: {by_class(average.priors)}")
+    lines.append(f"Columns: {', '.join(f'{n:,} {kind}' for kind, n in kinds.items()) or 'none'}")
+    if unused := [column.name for column in columns if column.kind == "unused"]:
+        more = ", ..." * (len(unused) > _MOST_COLUMNS)
+        lines.append(f"Not used: {', '.join(unused[:_MOST_COLUMNS])}{more}")
+    return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines)
+
+
+def _members(model: Ensemble) -> pd.DataFrame:
+    results = model.history.search_results
+    # Members are in the order of the weights that the search gave them.
+    trials = np.argsort(-results["weight"].round(6), kind="stable")
+    rows = []
+    for member, trial in zip(model.average.members, trials, strict=False):
+        warp, constraint = member.encoder, member.recipe.covariance_model
+        tail_df = getattr(member.mixture, "tail_df", np.inf)
+        row = {
+            "Weight": f"{member.weight:.0%}",
+            "Kind": member.recipe.kind,
+            "Components": len(member.mixture.weights),
+            "Covariance": constraint.name if constraint else "-",
+            "Bent columns": warp.bent.sum() if isinstance(warp, Warp) else "-",
+            "Tails": f"t({tail_df:g})" if np.isfinite(tail_df) else "-",
+            "Held-out log loss": _figure(results["log_loss"][trial], ".3f"),
+            "BIC": _figure(results["bic"][trial], ".2f"),
+        }
+        rows.append(row)
+    table = pd.DataFrame(rows)
+    return table.loc[:, (table != "-").any()]
+
+
+def _figure(value: float, style: str) -> str:
+    return "-" if np.isnan(value) else format(value, style)
+
+
+def _components(model: Ensemble) -> str:
+    """Each class's heaviest component comes before any class's second."""
+    every = model.profiles.table(model.schema, model.classes, model.average)
+    heaviest = every.sort_values("weight", ascending=False, kind="stable")
+    turns = heaviest.groupby("class").cumcount().sort_values(kind="stable")
+    shown = every.loc[turns.index[:_MOST_COMPONENTS]].sort_index()
+    shown = shown.sort_values("class", kind="stable")
+    facts = {
+        "Class": shown["class"].astype(str),
+        "Share": shown["weight"].map("{:.1%}".format),
+        "Purity": shown["purity"].map("{:.0%}".format),
+    }
+    cells = profile_table(model.schema, shown)
+    rows = [pd.DataFrame(facts).T, cells[:_MOST_COLUMNS]]
+    table = pd.concat(rows).set_axis([f"#{number}" for number in shown.index], axis=1)
+    lines = [
+        "Components:"
+        if len(shown) == len(every)
+        else f"The heaviest {len(shown)} of {len(every):,} components (all are in components_):",
+        table.to_string(),
+    ]
+    if len(cells) > _MOST_COLUMNS:
+        lines.append(f"... and {len(cells) - _MOST_COLUMNS:,} more columns")
+    levels = ", or the commonest level and its share" * bool(model.schema.categorical)
+    lines += ["", f"Cells are medians ± half the central 68%{levels}."]
+    lines.append("Purity is the class's share of the rows that the component claims.")
+    return "\n".join(lines)
