@@ -23,8 +23,7 @@ from gmmclf.model.baseline import (
 from gmmclf.model.drift import answer_masses
 from gmmclf.model.ensemble import Ensemble
 
-_MOST_BINS = 10
-_FEWEST_ROWS_IN_A_BIN = 5
+_BINS = 10
 
 
 def with_baseline(
@@ -120,9 +119,7 @@ def _quantile_cuts(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if len(distinct) < 2:
         return np.empty(0)
     below = np.cumsum(np.bincount(inverse, weights))[:-1] / weights.sum()
-    count = np.clip(len(values) // _FEWEST_ROWS_IN_A_BIN, 2, _MOST_BINS)
-    count = _MOST_BINS if weights.sum() > len(values) else count  # the weights may be counts
-    gaps = np.unique([np.abs(below - k / count).argmin() for k in range(1, count)])
+    gaps = np.unique([np.abs(below - k / _BINS).argmin() for k in range(1, _BINS)])
     return distinct[gaps] / 2 + distinct[gaps + 1] / 2
 
 

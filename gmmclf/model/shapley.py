@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from scipy.special import comb
 
 MOST_EXACT_COLUMNS = 10
-# Sampled orderings need about as many coalitions as the largest exact case, or fewer.
-_MOST_COALITIONS = 2**MOST_EXACT_COLUMNS
+# An ordering costs a coalition for each column, so wide tables get fewer orderings.
+_MOST_COALITIONS = 2048
 _MOST_ORDERINGS = 20
 
 

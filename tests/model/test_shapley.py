@@ -43,6 +43,6 @@ def test_more_orderings_approach_the_security_councils_published_values():
     assert_allclose(shares(passes, 15, 3000), published)  # enough to enumerate
 
 
-@pytest.mark.parametrize("d", [10, 11, 51, 52, 384])
-def test_the_default_scores_about_a_thousand_coalitions_at_most(d):
-    assert len(shapley_plan(d).coalitions) <= 1024
+@pytest.mark.parametrize("d", [10, 11, 102, 103, 384])
+def test_the_default_scores_two_thousand_coalitions_at_most(d):
+    assert len(shapley_plan(d).coalitions) <= 2048
