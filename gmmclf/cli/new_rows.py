@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gmmclf import GMMClassifier
-from gmmclf.cli.scoring import _model_input, class_labels
+from gmmclf.cli.scoring import class_labels, model_input
 from gmmclf.encoding.text import Vocabulary, map_distinct
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.features import read_for_model
@@ -40,4 +40,4 @@ def read_new_rows(
     if roles.target is not None and (blank := int((y == UNLABELLED).sum())):
         notes.append(f"the target is empty in {count(blank, 'row')}, so no loss is counted there")
     outcomes = replace(data.outcomes, y=y)
-    return replace(data, X=_model_input(model, data.X), outcomes=outcomes, notes=notes)
+    return replace(data, X=model_input(model, data.X), outcomes=outcomes, notes=notes)

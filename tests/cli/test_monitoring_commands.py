@@ -127,7 +127,7 @@ def test_a_format_1_model_is_told_to_refit():
 
 
 def test_show_prints_either_estimators_summary(model, blobs):
-    mixture = GaussianMixture(2).fit(blobs[0])
+    mixture = GaussianMixture(1).fit(blobs[0])
     mixture.save("clusters.gmm")
     assert run("show loans.gmm").stdout == f"{model.summary()}\n"
     assert run("show clusters.gmm").stdout == f"{mixture.summary()}\n"
