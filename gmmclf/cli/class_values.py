@@ -1,15 +1,17 @@
-"""Options that give numbers to classes: `--costs bad=5` and `--priors bad=0.1,good=0.9`."""
+"""Options that name classes, such as `--costs bad=5` and `--monotonic debt=bad`."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gmmclf.encoding.text import Vocabulary
+from gmmclf.encoding.text import Vocabulary, fold
 from gmmclf.files.cells import quote, quote_some
+from gmmclf.files.table import name_key
 
 # A label may itself hold commas and equals signs, as in "<=50K", so only a number ends a pair.
 _PAIR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)")
+_DIRECTIONS = {"up": 1, "+1": 1, "1": 1, "down": -1, "-1": -1}
 
 
 def parse_costs(texts: Sequence[str], labels: list[str]) -> dict[str | tuple[str, str], float]:
@@ -47,6 +49,46 @@ def parse_priors(texts: Sequence[str], labels: list[str], trained: np.ndarray) -
     elif abs(given - 1) > 0.011:  # thirds may be typed as 0.33
         raise ValueError(f"--priors must add up to 1, but they add up to {given:g}")
     return np.nan_to_num(priors) / np.nansum(priors)
+
+
+def parse_class_weight(texts: Sequence[str], labels: list[str]) -> str | dict[str, float]:
+    """Return "balanced", or the weights of the classes that are named."""
+    if tuple(texts) == ("balanced",):
+        return "balanced"
+    known = Vocabulary(labels)
+    weights: dict[str, float] = {}
+    for name, weight in _pairs("--class-weight", texts):
+        if (label := known.find(name)) is None:
+            raise _no_such_class("--class-weight", name, labels)
+        if weights.setdefault(label, weight) != weight:
+            raise ValueError(f"--class-weight gives {quote(name)} twice")
+    return weights
+
+
+def parse_monotonic(texts: Sequence[str], columns: list[str], labels: list[str]) -> dict[str, int]:
+    """Return the way, +1 or -1, that each named column moves the second class's probability."""
+    if len(labels) != 2:
+        raise ValueError(f"--monotonic needs two classes, but there are {quote_some(labels)}")
+    by_key = {name_key(name): name for name in columns}
+    # A class's own name comes first, even if that is "1" or "down".
+    signs = _DIRECTIONS | {fold(labels[0]): -1, fold(labels[1]): 1} | {labels[0]: -1, labels[1]: 1}
+    directions: dict[str, int] = {}
+    for text in texts:
+        for pair in text.split(",") if text.count("=") > 1 else [text]:
+            # A label may itself hold an equals sign, as in "<=50K".
+            name, _, way = pair.partition("=")
+            if (sign := signs.get(way) or signs.get(fold(way))) is None:
+                raise ValueError(
+                    f"--monotonic takes COLUMN=CLASS, with one of {quote_some(labels)}, or "
+                    f"COLUMN=up or COLUMN=down, not {quote(pair)}"
+                )
+            if (column := name if name in columns else by_key.get(name_key(name))) is None:
+                raise ValueError(
+                    f"--monotonic names {quote(name)}, but the features are {quote_some(columns)}"
+                )
+            if directions.setdefault(column, sign) != sign:
+                raise ValueError(f"--monotonic gives {quote(name)} both ways")
+    return directions
 
 
 def _pairs(option: str, texts: Sequence[str]) -> Iterator[tuple[str, float]]:

@@ -9,6 +9,13 @@ import click
 
 Command = Callable[..., None]
 
+# Written out, since importing the engine's registry would make `--help` slow.
+COVARIANCE_TYPES = ("full", "tied", "diag", "spherical", "low_rank")
+MCLUST_MODELS = (
+    *("EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE"),
+    *("VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
+)
+
 
 def _bundle(parameter: str, options: dict[str, Callable]) -> Callable[[Command], Command]:
     """Return a decorator that passes those of `options` that were given as one dict."""
@@ -84,10 +91,32 @@ model_options = _bundle(
             callback=_component_counts,
             help="Components for each class, or several counts to try.  [default: auto]",
         ),
-        "covariance_type": _choice(
-            "--covariance covariance_type",
-            "auto full tied diag spherical",
-            "The components' shape.  [default: auto]",
+        "covariance_type": click.option(
+            "--covariance",
+            "covariance_type",
+            type=click.Choice(["auto", *COVARIANCE_TYPES, *MCLUST_MODELS], case_sensitive=False),
+            metavar="NAME",
+            help=f"The components' shape: {', '.join(COVARIANCE_TYPES)}, or one of mclust's 14 "
+            "models, such as VVV.  [default: auto]",
+        ),
+        "binning": click.option(
+            "--binning/--no-binning",
+            default=None,
+            help="Use only members with free-form columns, or none.  [default: try both kinds]",
+        ),
+        "monotonic": click.option(
+            "--monotonic",
+            multiple=True,
+            metavar="COLUMN=CLASS,...",
+            help="Higher values of COLUMN never make CLASS less likely. For two classes; up and "
+            "down (or +1 and -1) say which way the second in sorted order moves.",
+        ),
+        "class_weight": click.option(
+            "--class-weight",
+            multiple=True,
+            metavar="CLASS=WEIGHT,...",
+            help='Weigh these classes, or "balanced" to weigh all alike. The probabilities then '
+            "describe the weighted mix; `predict --costs` changes only the decisions.",
         ),
         "mixture": _choice(
             "--mixture",

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import gmmclf
+from gmmclf.cli.class_values import parse_class_weight, parse_monotonic
 from gmmclf.cli.console import say_notes
 from gmmclf.cli.set_aside import SetAsideNote
 from gmmclf.encoding.text import as_text
@@ -98,7 +99,12 @@ def _read(
 
 
 def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) -> "GMMClassifier":
-    """Fit a new classifier, which also learns from any unlabelled rows."""
+    """Fit a new classifier by the model options. It also learns from unlabelled rows."""
+    labels = sorted(set(outcomes.y[outcomes.labelled]))
+    if texts := parameters.pop("monotonic", None):
+        parameters["monotonic_cst"] = parse_monotonic(texts, list(X), labels)
+    if texts := parameters.pop("class_weight", None):
+        parameters["class_weight"] = parse_class_weight(texts, labels)
     unlabeled = None if outcomes.labelled.all() else UNLABELLED
     model = gmmclf.GMMClassifier(unlabeled=unlabeled, **parameters)
     return model.fit(X, outcomes.y, sample_weight=outcomes.weights, groups=outcomes.groups)
@@ -109,6 +115,9 @@ def fit_notes(model: "GMMClassifier", data: TrainingTable) -> list[str]:
     notes = SetAsideNote().add(model.set_aside_, data.places).notes
     for name, codes in model.special_codes_.items():
         notes.append(f"in {quote(name)}, read {', '.join(map(as_text, codes))} as a special code")
+    for name, sign in (model.monotonic_cst or {}).items():
+        favoured = model.classes_[int(sign > 0)]
+        notes.append(f"a higher {quote(name)} never makes {quote(favoured)} less likely")
     return notes
 
 

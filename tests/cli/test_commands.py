@@ -11,8 +11,9 @@ from click.testing import CliRunner
 from sklearn.metrics import log_loss
 
 import gmmclf
-from gmmclf.cli import main
-from gmmclf.cli.class_values import parse_costs, parse_priors
+from gmmclf.cli import main, options
+from gmmclf.cli.class_values import parse_costs, parse_monotonic, parse_priors
+from gmmclf.engine.covariance import COVARIANCE_MODELS
 
 ROOT = Path(__file__).parents[2]
 QUICK = "--components 1 --covariance diag --max-members 1"
@@ -241,6 +242,29 @@ def test_model_options_reach_the_model():
     assert [parameters[name] for name in names] == ["tied", "shared", "aic", False, 7]
 
 
+@pytest.mark.parametrize(("way", "sign"), [("BAD", -1), ("down", -1), ("+1", 1)])
+def test_a_direction_is_named_by_its_class_or_by_the_second(way, sign):
+    assert parse_monotonic([f"Income={way},age=up"], ["age", "income"], ["bad", "good"]) == {
+        "income": sign,
+        "age": 1,
+    }
+
+
+def test_constraints_and_class_weights_reach_the_model():
+    given = "--monotonic income=bad --class-weight BAD=2 --binning --components 1 --max-members 1"
+    result = run(f"fit loans.csv --target status -o m.gmm {given}")
+    assert "a higher 'income' never makes 'bad' less likely" in result.stderr
+    model = gmmclf.load("m.gmm")
+    assert (model.class_weight, model.binning) == ({"bad": 2}, True)
+    # The rows say the opposite, so only the constraint can keep the curve from falling.
+    p_bad = predictions("m.gmm -", "income,city,since\n-2,Köln,\n0,Köln,\n1,Köln,\n")["p_bad"]
+    assert (np.diff(p_bad) >= -1e-9).all()
+
+
+def test_every_covariance_model_can_be_named():
+    assert {*options.COVARIANCE_TYPES, *options.MCLUST_MODELS} == set(COVARIANCE_MODELS)
+
+
 def test_a_library_warning_takes_one_line(loans):
     table = loans.assign(name=[f"person {n}" for n in range(120)]).drop(columns="id")
     result = run(f"fit - --target status -o m.gmm {QUICK}", table.to_csv(index=False))
@@ -266,6 +290,22 @@ def test_a_library_warning_takes_one_line(loans):
         ("evaluate iris -o -", 1, "needs a file name"),
         ("evaluate iris -o loans.csv", 1, "must not end in .csv"),
         ("evaluate loans.csv --target status -o ./loans.csv", 1, "replace its own input"),
+        ("fit iris -o m --monotonic x=up", 1, "needs two classes"),
+        (
+            "fit loans.csv --target status --drop id -o m --monotonic pay=up",
+            1,
+            "names 'pay', but the",
+        ),
+        (
+            "fit loans.csv --target status --drop id -o m --monotonic income",
+            1,
+            "takes COLUMN=CLASS",
+        ),
+        (
+            "fit loans.csv --target status --drop id -o m --class-weight worse=2",
+            1,
+            "the classes are",
+        ),
         ("fit loans.csv --target status -o link", 1, "replace its own input"),
         ("report link --target status -o loans.csv", 1, "replace its own input"),
         ("predict loans.gmm loans.csv -o loans.gmm", 1, "replace its own input"),
