@@ -9,9 +9,9 @@ from sklearn.model_selection import cross_val_predict
 
 from gmmclf import GMMClassifier
 from gmmclf.calibration import purity
-from gmmclf.displays.plane import component_moments, project
 from gmmclf.report import write_report
 from gmmclf.report.mixture import view_mixture
+from gmmclf.report.plane import component_moments, project
 
 X, Y = load_iris(return_X_y=True)
 
