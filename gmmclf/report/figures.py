@@ -84,7 +84,8 @@ def precision_recall(models: dict[str, Evidence]) -> Figure:
     curves = [(model.ranking.recall, model.ranking.precision) for model in models.values()]
     ax.axhline(curves[0][1][-1], linestyle=":", color="0.45", linewidth=1)
     _draw_shares(figure, ax, curves, list(models))
-    ax.set(xlabel="Recall", ylabel="Precision")
+    top = max(precision.max() for _, precision in curves)
+    ax.set(xlabel="Recall", ylabel="Precision", ylim=(-0.02 * top, 1.02 * top))
     return figure
 
 
@@ -95,7 +96,7 @@ def _draw_shares(figure: Figure, ax: Axes, curves: list[tuple], names: list[str]
     ]
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter("{x:.0%}")
+        axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     ax.grid(color="0.92")
     if len(lines) > 1:
         drawing.add_legend(figure, lines, names)

@@ -12,6 +12,8 @@ from gmmclf.report.plane import Plane, project
 
 _VIEW_ROWS, _DIAGNOSED_ROWS = 4000, 100_000
 _BLOCK_ROWS = 500
+# The cosine between two components' responsibilities, above which they claim the same rows.
+_ALIKE = 0.95
 _MOST_LISTED, _MOST_PROFILED = 30, 6
 
 
@@ -19,9 +21,10 @@ _MOST_LISTED, _MOST_PROFILED = 30, 6
 class MixtureView:
     """A fitted model at a size that fits a page.
 
-    ``components`` has those of all members, ordered by the class that they vote for. ``listed``
-    has the ones that matter: those that claim most of the rows when labels are hidden. Both add
-    to ``components_`` the share ``claimed`` of the given rows, and a ``rank`` by it.
+    ``components`` has those of all members, by the class that they vote for and then by the share
+    of the given rows that they have ``claimed``. Members often repeat each other, so components
+    that claim the same rows are a family, under its largest as ``leader``. ``listed`` has the
+    leaders of the families that claim most, with each family's ``claimed`` share and ``size``.
     """
 
     classes: list
@@ -48,7 +51,7 @@ def view_mixture(
     """``truth`` holds each row's position in ``model.classes_``; ``leading`` ranks the columns."""
     classes = pd.Index(model.classes_).tolist()
     kinds = dict(model.column_kinds_)
-    rows = _sample_by_class(truth, weight, _VIEW_ROWS)
+    rows = sample_by_class(truth, weight, _VIEW_ROWS)
     blocks = np.array_split(rows, -(-len(rows) // _BLOCK_ROWS))
     shares = np.vstack([model.responsibilities(frame.iloc[block]) for block in blocks])
     # The sample favours small classes, and these weights undo that.
@@ -60,15 +63,17 @@ def view_mixture(
     components = table.assign(
         claimed=claimed.sum(axis=1), position=[classes.index(label) for label in table["class"]]
     ).sort_values(["position", "claimed"], ascending=[True, False])
-    # Every class gets its largest component listed before any gets a second.
-    turn = components.assign(turn=components.groupby("position").cumcount())
-    chosen = turn.sort_values(["turn", "claimed"], ascending=[True, False]).index
-    components["rank"] = pd.Series(range(len(chosen)), chosen)
-    listed = components[components["rank"] < np.clip(len(classes), 12, _MOST_LISTED)]
-    rest = components.drop(listed.index)
-    unlisted = pd.DataFrame(claimed[rest.index]).groupby(rest["position"].to_numpy()).sum()
-    members = _members(table)
     shares = shares[:, components.index]
+    components["leader"] = _leaders(components, shares)
+    by_family = pd.DataFrame(claimed[components.index]).groupby(components["leader"].to_numpy())
+    families = components[components["leader"] == components.index].assign(
+        claimed=by_family.sum().sum(axis=1), size=by_family.size()
+    )
+    families = families.sort_values(["position", "claimed"], ascending=[True, False])
+    listed = families[_turns(families) < np.clip(len(classes), 12, _MOST_LISTED)]
+    components["rank"] = _turns(components)
+    unlisted = by_family.sum().drop(listed.index).groupby(families["position"]).sum()
+    members = _members(table)
     # Each member shares out every row, so its components are outlined as if it stood alone.
     alone = shares / members["weight"][components["member"]].to_numpy().clip(1e-300)
 
@@ -81,7 +86,7 @@ def view_mixture(
         name: _profile(components, name, kinds[name]).assign(blank=blanks.loc[name].to_numpy())
         for name in profiled
     }
-    diagnosed = _sample_by_class(truth, weight, _DIAGNOSED_ROWS)
+    diagnosed = sample_by_class(truth, weight, _DIAGNOSED_ROWS)
     labels = np.array(classes, dtype=object)
     return MixtureView(
         classes=classes,
@@ -89,7 +94,8 @@ def view_mixture(
         purity=_mean_purity(table),
         components=components,
         listed=listed,
-        claims=claimed[listed.index] / listed[["claimed"]].to_numpy().clip(1e-300),
+        claims=by_family.sum().loc[listed.index].to_numpy()
+        / listed[["claimed"]].to_numpy().clip(1e-300),
         unlisted=unlisted[unlisted.any(axis=1)],
         profiles={name: profile.loc[listed.index] for name, profile in profiles.items()},
         column_kinds=kinds,
@@ -101,6 +107,25 @@ def view_mixture(
         converged=bool(np.all(model.converged_)),
         diagnosis=diagnose(_as_modelled(frame.iloc[diagnosed], kinds), labels[truth[diagnosed]]),
     )
+
+
+def _leaders(components: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
+    """For each component, the largest of its class that claims the same rows."""
+    directions = shares / np.linalg.norm(shares, axis=0).clip(1e-300)
+    leader = np.full(len(components), -1)
+    for own in components.groupby("position").indices.values():
+        is_alike = directions[:, own].T @ directions[:, own] > _ALIKE
+        for k, alike in zip(own, is_alike, strict=True):
+            if leader[k] < 0:
+                leader[[k, *own[alike & (leader[own] < 0)]]] = k
+    return components.index[leader].to_numpy()
+
+
+def _turns(components: pd.DataFrame) -> pd.Series:
+    """Ranks in which every class's largest component comes before any class's second."""
+    turns = components.assign(turn=components.groupby("position").cumcount())
+    order = turns.sort_values(["turn", "claimed"], ascending=[True, False]).index
+    return pd.Series(range(len(order)), order)[components.index]
 
 
 def _members(table: pd.DataFrame) -> pd.DataFrame:
@@ -126,7 +151,7 @@ def _profile(components: pd.DataFrame, name: str, kind: str) -> pd.DataFrame:
     return profile.assign(shift=np.nan_to_num(offset / (overall or 1)))
 
 
-def _sample_by_class(truth: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
+def sample_by_class(truth: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
     """About ``size`` rows of positive weight, ordered by class, with rare classes kept whole."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(weight))
     rows = rows[np.argsort(truth[rows], kind="stable")]

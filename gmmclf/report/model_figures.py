@@ -11,7 +11,7 @@ from gmmclf import drawing
 from gmmclf.displays.effect import EffectDisplay
 from gmmclf.report.columns import ColumnsView
 from gmmclf.report.figures import WIDTH, single_axes
-from gmmclf.report.mixture import MixtureView
+from gmmclf.report.mixture import MixtureView, sample_by_class
 from gmmclf.report.plane import Plane
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def responsibilities(view: MixtureView) -> Figure:
         kept = view.components["rank"].to_numpy() < MOST_HEAT_COLUMNS
         positions, shares = positions[kept], shares[:, kept]
     order = np.lexsort((shares @ np.arange(len(positions)), shares.argmax(axis=1), truth))
-    order = order[:: -(-len(truth) // _MOST_HEAT_ROWS)]
+    order = order[np.isin(order, sample_by_class(truth, np.ones(len(truth)), _MOST_HEAT_ROWS))]
     image = ax.imshow(shares[order], cmap="Blues", vmin=0, aspect="auto")
     image.set_interpolation("none")
     row_borders, row_middles, row_labels = _class_blocks(truth[order], view.classes)
@@ -123,14 +123,16 @@ def search(results: pd.DataFrame) -> Figure:
 
 def convergence(history: list[np.ndarray]) -> Figure:
     figure, ax = single_axes(3.3)
+    # Binned members are not fitted by EM, and have no history.
+    fitted = {f"member {i}": steps for i, steps in enumerate(history) if len(steps)}
     lines = [
         ax.plot(np.arange(len(steps)) + 1, steps - steps[0], marker=".", **drawing.line_style(i))[0]
-        for i, steps in enumerate(history)
+        for i, steps in enumerate(fitted.values())
     ]
     ax.set(xlabel="EM iteration", ylabel="Gain in the objective, per row")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     if len(lines) > 1:
-        drawing.add_legend(figure, lines, [f"member {i}" for i in range(len(lines))])
+        drawing.add_legend(figure, lines, list(fitted))
     return figure
 
 

@@ -11,6 +11,7 @@ from gmmclf.report.wording import amount
 _FEW = 5
 _SETTINGS = {
     "weight": "Weight",
+    "kind": "Kind",
     "n_components": "Size",
     "covariance_type": "Shape",
     "shrinkage": "Shrinkage",
@@ -18,7 +19,6 @@ _SETTINGS = {
     "blur": "Blur",
     "warp": "Warp",
     "tail_df": "Tail df",
-    "tuned": "Tuned",
     "temperature": "Temperature",
     "log_loss": "Log loss",
 }

@@ -42,6 +42,8 @@ def cost(value: float) -> str:
 
 
 def setting(value: Any) -> str:
+    if pd.isna(value):
+        return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.3g}".replace("inf", "∞") if isinstance(value, float) else str(value)

@@ -48,11 +48,17 @@ def test_in_two_columns_the_outlines_are_the_fitted_gaussians():
 
 def test_the_components_of_all_members_claim_the_rows_with_labels_hidden(clusters):
     rows, y = clusters(300)
-    model, weight = GMMClassifier([3, 5]).fit(rows, y), np.arange(300) % 3 + 1.0
+    model, weight = GMMClassifier([2, 3], "full", warp=False).fit(rows, y), np.arange(300) % 3 + 1.0
     view = view_mixture(model, pd.DataFrame(rows), y, weight, [])
     assert view.components["member"].nunique() == model.components_["member"].nunique() > 1
-    expected = purity(y, model.responsibilities(rows), sample_weight=weight).table
-    assert view.claims == pytest.approx(expected[view.listed.index])
+    shares = model.responsibilities(rows)
+    families = view.components.groupby("leader").groups
+    pooled = np.column_stack([shares[:, own].sum(axis=1) for own in families.values()])
+    expected = pd.DataFrame(purity(y, pooled, sample_weight=weight).table, list(families))
+    assert view.claims == pytest.approx(expected.loc[view.listed.index].to_numpy())
+    assert view.listed["size"].max() > 1
+    for leader, own in families.items():
+        assert np.corrcoef(shares[:, [leader, *own]].T).min() > 0.85
     assert view.listed["claimed"].sum() + view.unlisted.sum(axis=None) == pytest.approx(1)
 
 
