@@ -78,6 +78,11 @@ class Baseline:
         return float(1 / (shares**2 @ (1 / np.maximum(self.cases, 1))))
 
 
+def added(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:
+    """The masses of two blocks of rows together."""
+    return list(map(np.add, first, second))
+
+
 def underived(schema: Schema) -> Schema:
     """It encodes the user's own cells, with special codes left where they are."""
     return replace(schema, derived=())

@@ -21,6 +21,7 @@ from gmmclf.model.baseline import (
     SCORED_ROWS,
     Baseline,
     Histogram,
+    added,
     score_masses,
     underived,
     used_columns,
@@ -106,9 +107,7 @@ def measure_drift(model: Ensemble, table: Table) -> Drift:
             "This model was saved by gmmclf 0.1 (format 1), which kept no record of the training "
             "population to compare rows with. Refit it with this release."
         )
-    totals = [
-        sum(parts) for parts in zip(*table.map(partial(_count, model, baseline)), strict=True)
-    ]
+    totals = table.total(partial(_count, model, baseline), added)
     weight, squares = totals.pop()
     if not weight:
         raise ValueError("There is no row with a weight above zero, so nothing to compare.")

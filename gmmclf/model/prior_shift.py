@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
-from gmmclf.model.baseline import BELOW, Baseline, Histogram, underived, used_columns
+from gmmclf.model.baseline import BELOW, Baseline, Histogram, added, underived, used_columns
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.passes import in_passes
 
@@ -107,8 +107,7 @@ def _misfits(model: Ensemble, table: Table) -> tuple[list[int], float]:
     baseline = model.baseline
     if baseline is None or not baseline.histograms:
         return [], 0.0
-    counted = table.map(partial(_count, model.schema, baseline))
-    counts = [sum(parts) for parts in zip(*counted, strict=True)]
+    counts = table.total(partial(_count, model.schema, baseline), added)
     histograms, seen = baseline.histograms, np.flatnonzero(baseline.weights[:-1])
     by_class = [_shares(histogram.masses[seen]) for histogram in histograms]
     observed = [_shares(masses) for masses in counts]
