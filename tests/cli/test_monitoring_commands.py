@@ -33,7 +33,9 @@ def loans(n, seed, offset=0.0):
 @pytest.fixture(scope="module")
 def model():
     table = loans(2000, 0)
-    return GMMClassifier(1, "tied", max_members=1).fit(table[["income", "home"]], table["status"])
+    return GMMClassifier(1, "tied", max_members=1, binning=False).fit(
+        table[["income", "home"]], table["status"]
+    )
 
 
 @pytest.fixture(autouse=True)

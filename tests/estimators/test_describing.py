@@ -78,6 +78,15 @@ def test_an_average_says_how_to_get_one_mixture(whole):
     assert f"The average of {model.components_['member'].nunique()} mixtures" in model.summary()
 
 
+def test_a_binned_model_says_so_and_the_advice_works(blobs):
+    binned = GMMClassifier(max_members=1, binning=True).fit(*blobs)
+    with pytest.raises(AttributeError, match="is binned"):
+        binned.covariances_  # noqa: B018
+    assert "binned" in binned.summary()
+    advised = GMMClassifier(1, max_members=1, binning=False, warp=False).fit(*blobs)
+    assert advised.means_.shape == (2, 2)
+
+
 def test_the_summary_is_in_the_users_units(whole):
     X, y = whole("penguins")
     text = GMMClassifier.textbook(1).fit(X.assign(year=2008), y).summary()

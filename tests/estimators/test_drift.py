@@ -35,8 +35,8 @@ def applicants(n, seed, branches=300):
     return X, (r.random(n) < expit(debt - 1.5 * score - 1)).astype(int)
 
 
-def quick(**parameters):
-    return GMMClassifier(1, "full", **{"max_members": 1, **parameters})
+def quick():
+    return GMMClassifier(1, "full", max_members=1, binning=False)
 
 
 @cache
@@ -55,6 +55,10 @@ def alarms(table):
 def test_an_unchanged_population_raises_no_alarm(trained, n):
     for seed in range(1, 4 if n > 100 else 8):
         assert alarms(fitted(trained).drift(applicants(n, seed)[0])) == []
+
+
+def test_an_unchanged_population_raises_no_alarm_under_the_defaults():
+    assert alarms(GMMClassifier().fit(*applicants(400, 0)).drift(applicants(3000, 1)[0])) == []
 
 
 def test_many_columns_raise_no_alarm_by_their_number():

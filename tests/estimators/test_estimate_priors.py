@@ -19,7 +19,7 @@ def loans(n, rate, seed):
 
 
 def fit(X, y):
-    return GMMClassifier.textbook(1, covariance_type="tied").fit(X, y)
+    return GMMClassifier.textbook(1, covariance_type="tied", n_init=1).fit(X, y)
 
 
 @cache

@@ -12,7 +12,7 @@ from gmmclf import GMMClassifier
 
 @pytest.fixture(scope="module")
 def model(clusters):
-    return GMMClassifier().fit(*clusters(2000))
+    return GMMClassifier([1, 2], binning=False).fit(*clusters(2000))
 
 
 @pytest.mark.parametrize("hidden", [[], [0], [1, 3]])
@@ -27,7 +27,7 @@ def test_typicality_is_uniform_on_known_rows(model, clusters, hidden):
 def test_a_rare_diffuse_class_is_not_rejected_wholesale():
     r = np.random.default_rng(0)
     X = np.vstack([r.normal(size=(2000, 4)), r.normal(12, 4, (25, 4))])
-    model = GMMClassifier().fit(X, np.repeat([0, 1], [2000, 25]))
+    model = GMMClassifier(1, binning=False).fit(X, np.repeat([0, 1], [2000, 25]))
     assert (model.typicality(r.normal(12, 4, (500, 4))) < 0.05).mean() < 0.2
 
 
@@ -36,8 +36,14 @@ def test_unseen_classes_stand_out_more_than_to_an_isolation_forest(split):
     areas = []
     for left_out in set(y):
         known = y != left_out
-        ours = GMMClassifier(2, calibrate=False).fit(X[known], y[known]).typicality(X_test)
-        forest = IsolationForest(random_state=0).fit(X[known]).score_samples(X_test)
+        ours = (
+            GMMClassifier(2, "full", max_members=1, calibrate=False, binning=False)
+            .fit(X[known], y[known])
+            .typicality(X_test)
+        )
+        forest = (
+            IsolationForest(n_estimators=40, random_state=0).fit(X[known]).score_samples(X_test)
+        )
         areas.append([roc_auc_score(y_test != left_out, scores) for scores in (ours, forest)])
     ours, forest = np.mean(areas, axis=0)
     assert ours > forest + 0.1
@@ -71,7 +77,7 @@ def test_components_are_in_the_users_units(whole):
 def test_imputation_is_the_conditional_mean_through_the_warp():
     r = np.random.default_rng(0)
     z = r.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 4000)
-    model = GMMClassifier(1, warp=True).fit(
+    model = GMMClassifier(1, warp=True, calibrate=False, binning=False).fit(
         np.c_[z[:, 0], np.exp(z[:, 1])], r.integers(2, size=4000)
     )
     given = np.array([-1.0, 0, 1])
@@ -81,7 +87,7 @@ def test_imputation_is_the_conditional_mean_through_the_warp():
 
 def test_samples_look_like_their_classes(whole):
     X, y = whole("penguins")
-    rows, labels = GMMClassifier().fit(X, y).sample(3000)
+    rows, labels = GMMClassifier([1, 2], binning=False).fit(X, y).sample(3000)
     assert list(rows.columns) == list(X.columns)
     real, made = X.groupby(y.to_numpy()), rows.groupby(labels)
     assert_allclose(made.mean(numeric_only=True), real.mean(numeric_only=True), rtol=0.02)

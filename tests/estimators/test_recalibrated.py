@@ -57,8 +57,19 @@ def test_it_mends_a_shift_and_keeps_the_class_table_and_saving(mixture, tmp_path
     assert not hasattr(adjusted.with_priors(None), "recalibration_")
 
 
+def test_a_monotone_model_stays_monotone():
+    model = GMMClassifier(max_members=1, monotonic_cst=[1, 0, 0]).fit(*rows(300, 0))
+    adjusted = model.recalibrated(*rows(300, 1, slope=-1))
+    line = np.column_stack([np.linspace(-50, 50, 501), np.ones(501), np.full(501, np.nan)])
+    assert np.diff(adjusted.predict_proba(line)[:, 1]).min() >= -1e-12
+    assert adjusted.recalibration_.sharpness < 0.2
+
+
 def test_each_of_several_classes_gets_its_own_level(clusters):
-    model, (X, _) = GMMClassifier(2, max_members=1).fit(*clusters(600)), clusters(4000, seed=1)
+    model, (X, _) = (
+        GMMClassifier(2, max_members=1, binning=False).fit(*clusters(600)),
+        clusters(4000, seed=1),
+    )
     truth = softmax(0.6 * model.predict_log_proba(X) + [1, 0, -1], axis=1)
     y = (np.random.default_rng(0).random((4000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
     assert np.abs(model.recalibrated(X, y).predict_proba(X) - truth).mean() < 0.01
