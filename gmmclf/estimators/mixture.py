@@ -20,7 +20,7 @@ from gmmclf.engine.em import has_converged
 from gmmclf.engine.matrices import transposed
 from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
-from gmmclf.estimators.answering import answer, answer_rows
+from gmmclf.estimators.answering import answer
 from gmmclf.estimators.base import MixtureEstimator, require_weight
 from gmmclf.estimators.mixture_parameters import cluster_settings, counts_of
 from gmmclf.estimators.mixture_summary import summarise
@@ -29,6 +29,7 @@ from gmmclf.learning.clustering.fitting import fit_clustering
 from gmmclf.learning.clustering.stream import Stream
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.model.clustering import Clustering, criteria, row_scores
+from gmmclf.model.passes import in_passes
 
 _NO_CLASSES = np.empty(0)
 
@@ -369,5 +370,5 @@ def _block_sums(model: Clustering, block: Block) -> np.ndarray:
     rows = block.rows(model.schema, _NO_CLASSES)
     if not len(rows):
         return np.zeros(4)
-    scores = answer_rows(lambda own: row_scores(model.mixture, own)[1].T, rows)
+    scores = in_passes(lambda own: row_scores(model.mixture, own)[1].T, rows)
     return np.array([*rows.weights @ scores, rows.weights.sum(), np.count_nonzero(rows.weights)])

@@ -1,0 +1,321 @@
+"""Draw rows with the ellipses of a mixture's components."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from scipy.special import ndtr
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from gmmclf import drawing
+from gmmclf.diagnosis.frames import to_pandas
+from gmmclf.displays.canvas import axes_or_new, side_legend
+from gmmclf.displays.plane import DEVIATIONS, Plane, project
+from gmmclf.displays.projection import Gaussians, likeliest_group
+from gmmclf.estimators.inputs import as_cells, match_columns
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_ROWS = 3000
+_MOST_IN_LEGEND = 20
+_REGION_CELLS = 200
+
+
+class NothingToDraw(ValueError):
+    """The rows have too few values, or vary in too few ways, to make a picture."""
+
+
+class MixtureDisplay:
+    """Rows in two dimensions, with an outline two standard deviations around each component.
+
+    Parameters
+    ----------
+    plane : Plane
+        The rows' ``points``, and the components' ``means`` and ``covariances`` among them.
+    groups : array of shape (n,)
+        Each row's position in ``names``, or -1 for a row in none.
+    names : list
+        The clusters or classes.
+    outlines : dict
+        From each component that is outlined to its position in ``names``, or -1 for black.
+    tags : dict, optional
+        A short text for some of those components.
+    weights : array of shape (components,), optional
+        The components' weights. A plane of one column needs them, for its density curves.
+    uncertainty : array of shape (n,), optional
+        From 0 to 1. The more uncertain a row is, the larger it is drawn.
+    regions : function, optional
+        From (m, 2) points to positions in ``names``. The background takes their colours.
+
+    Attributes
+    ----------
+    ax_ : Axes
+    figure_ : Figure
+    ellipses_ : list of Patch
+        One for each outline. It is a curve where a classifier has bent a skewed column.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from gmmclf import GaussianMixture
+    >>> X = load_iris().data
+    >>> display = MixtureDisplay.from_estimator(GaussianMixture(3).fit(X), X, features=[2, 3])
+    >>> len(display.ellipses_)
+    3
+    """
+
+    def __init__(
+        self,
+        plane: Plane,
+        groups: np.ndarray,
+        names: Sequence,
+        outlines: dict[int, int],
+        *,
+        tags: dict[int, str] | None = None,
+        weights: np.ndarray | None = None,
+        uncertainty: np.ndarray | None = None,
+        regions: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> None:
+        self.plane, self.groups, self.names, self.outlines = plane, groups, list(names), outlines
+        self.tags, self.weights = tags or {}, weights
+        self.uncertainty, self.regions = uncertainty, regions
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: ArrayLike | None = None,
+        *,
+        features: str | int | Sequence[str | int] | None = None,
+        uncertainty: bool = False,
+        regions: bool = False,
+        ax: Axes | None = None,
+    ) -> MixtureDisplay:
+        """Draw a fitted ``GaussianMixture``, or the mixture by which a classifier describes rows.
+
+        Parameters
+        ----------
+        estimator : GaussianMixture or GMMClassifier
+        X : array or DataFrame
+            Of a long table, 3,000 rows are drawn.
+        y : array of shape (n,), optional
+            Known classes to colour the rows by. By default they take their predictions.
+        features : one or two number columns, by name or position, optional
+            By default, the plane on which the components differ most. One column gives a
+            histogram with the components' densities.
+        uncertainty : bool
+            Draw a row larger, the lower the probability of its likeliest cluster or class.
+        regions : bool
+            Shade each place by the likeliest cluster or class, given only the two values drawn.
+        ax : Axes, optional
+
+        Returns
+        -------
+        MixtureDisplay
+        """
+        check_is_fitted(estimator)
+        model, cells = estimator._model, match_columns(estimator, as_cells(X))
+        if y is not None and np.shape(y) != (len(cells),):
+            raise ValueError(f"X has {len(cells)} rows, but y has shape {np.shape(y)}.")
+        shown = np.sort(np.random.default_rng(0).permutation(len(cells))[:_MOST_ROWS])
+        frame = to_pandas(cells).iloc[shown]
+        rows = model.schema.encode(frame)
+        if classifies := is_classifier(estimator):
+            gaussians = Gaussians(model.schema, model.density.mixture, model.density.encoder)
+            proba, names = model.probabilities(rows), estimator.classes_.tolist()
+            table = gaussians.mixture.table
+        else:
+            gaussians, proba = Gaussians(model.schema, model.mixture), model.responsibilities(rows)
+            names, table = [f"Cluster {k}" for k in range(proba.shape[1])], np.eye(proba.shape[1])
+
+        groups, outlines = proba.argmax(axis=1), dict(enumerate(table.argmax(axis=1).tolist()))
+        weights, shade = gaussians.mixture.weights, None
+        if columns := _columns(features, gaussians):
+            plane = gaussians.on_columns(rows, columns)
+        elif gaussians.names:
+            plane = gaussians.on_best_plane(rows)
+        else:  # only levels, so an outline can only be the spread of the rows that it holds
+            used = frame.set_axis(list(estimator.column_kinds_), axis=1)
+            found = project(
+                used.iloc[:, model.schema.categorical], groups, proba, np.ones(len(rows))
+            )
+            if found is None:
+                raise NothingToDraw("The rows vary in too few ways to be drawn on a plane.")
+            plane, regions, outlines = found, False, {k: k for k in range(len(names))}
+        if regions and classifies and columns:
+
+            def shade(points: np.ndarray) -> np.ndarray:
+                return model.probabilities(gaussians.rows_at(points, columns)).argmax(axis=1)
+
+        elif regions:
+            shade = likeliest_group(plane, weights, table)
+
+        tags = {} if classifies else {k: str(k) for k in outlines}
+        if y is not None and classifies:
+            groups = pd.Index(names).get_indexer(np.asarray(y)[shown])
+        elif y is not None:  # colours are the classes' now, and the clusters have only numbers
+            groups, known = pd.factorize(np.asarray(y)[shown], sort=True)
+            names, outlines = list(known), dict.fromkeys(outlines, -1)
+            if shade:
+                raise ValueError("regions are coloured by cluster, so they cannot go with y.")
+        return cls(
+            plane,
+            groups,
+            names,
+            outlines,
+            tags=tags,
+            weights=weights,
+            uncertainty=1 - proba.max(axis=1) if uncertainty else None,
+            regions=shade,
+        ).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> MixtureDisplay:
+        """Draw on ``ax``, or on a new figure."""
+        self.ax_ = ax = axes_or_new(ax)
+        self.figure_, self.ellipses_, plane = ax.figure, [], self.plane
+        low, high = _frame(plane.points)
+        handles = self._histogram(low, high) if len(low) == 1 else self._scatter(low, high)
+        if far := int(((plane.points < low) | (plane.points > high)).any(axis=1).sum()):
+            note = f"{far:,} far row{'s' * (far > 1)} not shown"
+            ax.set_title(note, loc="right", fontsize="small", color="0.35")
+        for i, (axis, names) in enumerate(zip((ax.xaxis, ax.yaxis), plane.axes, strict=False)):
+            text = ", ".join(
+                drawing.label(name, 40 if plane.is_exact else 20) for name in names[:2]
+            )
+            axis.set_label_text(text if plane.is_exact else f"Mostly {text}", parse_math=False)
+            if not plane.is_exact:
+                axis.set_ticks([])
+            elif plane.are_dates is not None and plane.are_dates[i]:
+                _show_dates(axis)
+        if len(handles) <= _MOST_IN_LEGEND:
+            side_legend(ax, handles, self.names)
+        return self
+
+    def _scatter(self, low: np.ndarray, high: np.ndarray) -> list:
+        from matplotlib.lines import Line2D
+
+        ax, points = self.ax_, self.plane.points
+        sizes = np.full(len(points), 18.0 if len(points) < 500 else 7.0)
+        if self.uncertainty is not None:
+            sizes = sizes * 0.6 + 180 * self.uncertainty
+        for group in np.unique(self.groups):
+            own, marker = self.groups == group, drawing.point_style(group)["marker"]
+            colour = drawing.colour(group) if group >= 0 else "0.6"
+            style = {"color": colour, "marker": marker, "alpha": 0.65, "linewidths": 0}
+            ax.scatter(*points[own].T, sizes[own], rasterized=len(points) >= 500, **style)
+        ax.update_datalim([low, high])
+        drawn = [k for k in self.outlines if np.isfinite(self.plane.means[k]).all()]
+        for k in drawn:
+            self._outline(k)
+        # Outlines may reach a little past the rows, but a very wide one must not squeeze them.
+        reach, (least, most) = 0.15 * (high - low), ax.dataLim.get_points()
+        low, high = (
+            np.maximum(least - reach / 8, low - reach),
+            np.minimum(most + reach / 8, high + reach),
+        )
+        self._tag(drawn, low, high)
+        if self.regions:
+            self._shade(self.regions, low, high)
+        ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+        return [Line2D([], [], **drawing.point_style(group)) for group in range(len(self.names))]
+
+    def _outline(self, k: int) -> None:
+        from matplotlib.patches import Ellipse, Polygon
+
+        colour = _ink(self.outlines[k])
+        style: dict[str, Any] = {"fill": False, "edgecolor": colour, "linewidth": 1.3, "zorder": 2}
+        if self.plane.unbend:
+            patch: Any = Polygon(self.plane.outline(k), **style)
+        else:
+            variances, directions = np.linalg.eigh(self.plane.covariances[k])
+            height, width = 2 * DEVIATIONS * np.sqrt(variances.clip(0))
+            angle = np.degrees(np.arctan2(directions[1, 1], directions[0, 1]))
+            patch = Ellipse(tuple(self.plane.means[k]), width, height, angle=angle, **style)
+        self.ellipses_.append(self.ax_.add_patch(patch))
+
+    def _tag(self, drawn: list[int], low: np.ndarray, high: np.ndarray) -> None:
+        """Put each tag on its outline, in the visible place that is furthest from the others."""
+        outlines = {k: (self.plane.outline(k) - low) / (high - low) for k in drawn}
+        for k in self.tags.keys() & outlines:
+            own, others = outlines[k], [outlines[other] for other in drawn if other != k]
+            room = cdist(own, np.vstack([(0.5, 0.5), *others])).min(axis=1)
+            place = own[np.argmax(room - 9 * (np.abs(own - 0.5) > 0.47).any(axis=1))]
+            box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": _ink(self.outlines[k])}
+            text: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
+            self.ax_.annotate(self.tags[k], tuple(low + place * (high - low)), bbox=box, **text)
+
+    def _shade(self, regions: Callable, low: np.ndarray, high: np.ndarray) -> None:
+        from matplotlib.colors import to_rgba_array
+
+        x, y = np.meshgrid(*np.linspace(low, high, _REGION_CELLS).T)
+        found = regions(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
+        tints = to_rgba_array([drawing.colour(i) for i in range(len(self.names))], alpha=0.13)
+        extent = (low[0], high[0], low[1], high[1])
+        self.ax_.imshow(tints[found], extent=extent, origin="lower", aspect="auto", zorder=0)
+
+    def _histogram(self, low: np.ndarray, high: np.ndarray) -> list:
+        """Stacked bars of the groups, under each component's share of the density."""
+        ax, plane, values = self.ax_, self.plane, self.plane.points[:, 0]
+        if self.weights is None:
+            raise ValueError("A plane of one column needs the components' weights.")
+        edges = np.linspace(low[0], high[0], 1 + int(np.clip(2 * np.sqrt(len(values)), 10, 60)))
+        width, below, handles = edges[1] - edges[0], np.zeros(len(edges) - 1), []
+        for group in range(len(self.names)):
+            counts = np.histogram(values[self.groups == group], edges)[0]
+            top = below + counts / width / np.isfinite(values).sum()
+            style = {"color": drawing.colour(group), "alpha": 0.4, "linewidth": 0}
+            handles.append(ax.stairs(top, edges, baseline=below, fill=True, **style))
+            below = top
+        scores = np.linspace(-4, 4, 161)
+        for k, group in self.outlines.items():
+            places = plane.means[k] + scores[:, None] * np.sqrt(plane.covariances[k, 0])
+            x = (plane.unbend(places) if plane.unbend else places)[:, 0]
+            ax.plot(x, self.weights[k] * np.gradient(ndtr(scores), x), color=_ink(group))
+        ax.set(xlim=(low[0] - 2 * width, high[0] + 2 * width), ylabel="Density")
+        ax.set_ylim(0, min(ax.get_ylim()[1], 2 * below.max()) or 1)
+        return handles
+
+
+def _columns(features: Any, gaussians: Gaussians) -> list[int]:
+    """Positions among the number columns. With none, the best plane is drawn."""
+    numbers = gaussians.names
+    if features is None:
+        return list(range(len(numbers))) if len(numbers) <= 2 else []
+    every = [column.name for column in gaussians.schema.columns]
+    by_position = dict(zip(range(-len(every), len(every)), every * 2, strict=True))
+    names = [by_position.get(each, each) for each in np.ravel(np.array(features, object))]
+    if len(set(names)) != len(names) or len(names) not in (1, 2) or set(names) - set(numbers):
+        raise ValueError(f"features must be one or two of the columns {numbers}; got {features!r}.")
+    return [numbers.index(name) for name in names]
+
+
+def _frame(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Corners around the rows, without the few that are so far out as to squeeze the rest."""
+    points = points[np.isfinite(points).all(axis=1)]
+    if not len(points):
+        raise NothingToDraw("No row has values in the columns that are to be drawn.")
+    spare = len(points) // 50
+    low, high = np.sort(points, axis=0)[[spare, -1 - spare]]
+    reach = np.where(high > low, 3 * (high - low), np.inf)
+    near = points[((points >= low - reach) & (points <= high + reach)).all(axis=1)]
+    low, high = near.min(axis=0), near.max(axis=0)
+    return low - (low == high), high + (low == high)
+
+
+def _ink(group: int) -> str:
+    return drawing.colour(group) if group >= 0 else "black"
+
+
+def _show_dates(axis: Any) -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    axis.set_major_locator(locator := AutoDateLocator(maxticks=7))
+    axis.set_major_formatter(ConciseDateFormatter(locator))
