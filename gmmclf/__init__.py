@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from gmmclf.decisions import decide
     from gmmclf.diagnosis import diagnose
     from gmmclf.displays.effect import EffectDisplay
+    from gmmclf.displays.mixture import MixtureDisplay
+    from gmmclf.displays.selection import SelectionDisplay
     from gmmclf.estimators.classifier import GMMClassifier
     from gmmclf.estimators.mixture import GaussianMixture
     from gmmclf.estimators.loading import load
@@ -17,6 +19,8 @@ __all__ = [
     "EffectDisplay",
     "GMMClassifier",
     "GaussianMixture",
+    "MixtureDisplay",
+    "SelectionDisplay",
     "calibration",
     "decide",
     "diagnose",
@@ -29,6 +33,8 @@ _HOMES = {
     "EffectDisplay": "displays.effect",
     "GMMClassifier": "estimators.classifier",
     "GaussianMixture": "estimators.mixture",
+    "MixtureDisplay": "displays.mixture",
+    "SelectionDisplay": "displays.selection",
     "decide": "decisions",
     "diagnose": "diagnosis",
     "load": "estimators.loading",
