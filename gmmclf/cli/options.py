@@ -9,11 +9,9 @@ import click
 
 Command = Callable[..., None]
 
-# Written out, since importing the engine's registry would make `--help` slow.
-COVARIANCE_TYPES = ("full", "tied", "diag", "spherical", "low_rank")
-MCLUST_MODELS = (
-    *("EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE"),
-    *("VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
+# Listed here so that a mistake is answered before the numerical libraries load.
+COVARIANCE_TYPES = (
+    "full tied diag spherical low_rank EII VII EEI VEI EVI VVI EEE VEE EVE VVE EEV VEV EVV VVV"
 )
 
 
@@ -42,7 +40,7 @@ def columns_option(name: str, help: str) -> Callable:
     return click.option(name, multiple=True, metavar="COLUMNS", help=help)
 
 
-def _component_counts(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+def component_counts(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     if text is None or text == "auto":
         return None
     parts = [part.strip() for part in text.split(",")]
@@ -71,6 +69,16 @@ progress_option = click.option(
     callback=lambda context, option, given: sys.stderr.isatty() if given is None else given,
     help="Show progress.  [default: at a terminal]",
 )
+seed_option = click.option(
+    "--seed",
+    "random_state",
+    type=click.IntRange(0, 2**32 - 1),
+    metavar="N",
+    help="The random seed.  [default: 0]",
+)
+jobs_option = click.option(
+    "--jobs", "n_jobs", type=int, metavar="N", help="Threads to use; -1 is one a core."
+)
 
 feature_options = _bundle(
     "features",
@@ -88,16 +96,14 @@ model_options = _bundle(
             "--components",
             "n_components",
             metavar="K[,K...]",
-            callback=_component_counts,
+            callback=component_counts,
             help="Components for each class, or several counts to try.  [default: auto]",
         ),
-        "covariance_type": click.option(
-            "--covariance",
-            "covariance_type",
-            type=click.Choice(["auto", *COVARIANCE_TYPES, *MCLUST_MODELS], case_sensitive=False),
+        "covariance_type": _choice(
+            "--covariance covariance_type",
+            f"auto {COVARIANCE_TYPES}",
+            f"The components' shape: {COVARIANCE_TYPES}.  [default: auto]",
             metavar="NAME",
-            help=f"The components' shape: {', '.join(COVARIANCE_TYPES)}, or one of mclust's 14 "
-            "models, such as VVV.  [default: auto]",
         ),
         "binning": click.option(
             "--binning/--no-binning",
@@ -137,16 +143,8 @@ model_options = _bundle(
             default=None,
             help="Calibrate on held-out rows.  [default: calibrate]",
         ),
-        "random_state": click.option(
-            "--seed",
-            "random_state",
-            type=click.IntRange(0, 2**32 - 1),
-            metavar="N",
-            help="The random seed.  [default: 0]",
-        ),
-        "n_jobs": click.option(
-            "--jobs", "n_jobs", type=int, metavar="N", help="Threads to use; -1 is one a core."
-        ),
+        "random_state": seed_option,
+        "n_jobs": jobs_option,
     },
 )
 

@@ -63,6 +63,7 @@ def predict(
     """Write a row for each row of TABLE: prediction, p_<class> for each class, and typicality.
 
     Columns are matched by name. A typicality near 0 marks a row unlike any known class.
+    A model from `gmmclf cluster` gives that command's columns.
 
     \b
     Examples:
@@ -83,8 +84,7 @@ def predict(
 
     # The reader counts such rows over the whole table, and the library would for each chunk.
     warnings.filterwarnings("ignore", ".* level not seen in training")
-    model = scoring.load_classifier(model_file)
-    scorer = scoring.ClassScorer(model, costs, review_cost, priors, reasons)
+    scorer = scoring.load_scorer(model_file, costs, review_cost, priors, reasons)
     needed = needed_columns(scorer.kinds)
     with open_table(table, needed, Format(**format)) as source:
         kept = source.find_listed(keep)

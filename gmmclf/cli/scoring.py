@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from gmmclf import GMMClassifier, decide, load
+from gmmclf import GaussianMixture, GMMClassifier, decide, load
 from gmmclf.cli.class_values import parse_costs, parse_priors
+from gmmclf.cli.cluster_columns import cluster_columns, cluster_header
 from gmmclf.cli.console import say_notes
 from gmmclf.cli.reasons import reason_columns
 from gmmclf.cli.set_aside import SetAsideNote
@@ -90,6 +91,33 @@ class ClassScorer:
             reader.table.note(note)
 
 
-def model_input(model: GMMClassifier, X: pd.DataFrame) -> pd.DataFrame:
+class ClusterScorer:
+    """A clustering's results for a table, a chunk at a time."""
+
+    def __init__(self, model: GaussianMixture) -> None:
+        self._model, self.header = model, cluster_header(model)
+        self.kinds, self.levels = model.column_kinds_, model.levels_
+
+    def results(self, reader: FeatureReader) -> Iterator[tuple[list[np.ndarray], pd.DataFrame]]:
+        """Yield the columns under `header` for each chunk, with the chunk's verbatim cells."""
+        for X, cells in reader:
+            yield [*cluster_columns(self._model, model_input(self._model, X)).values()], cells
+
+
+def load_scorer(
+    path: str, costs: Sequence[str], review_cost: float | None, priors: Sequence[str], reasons: int
+) -> ClassScorer | ClusterScorer:
+    """Open a model file of either kind, with `predict`'s options."""
+    model = load(path)
+    if isinstance(model, GMMClassifier):
+        return ClassScorer(model, costs, review_cost, priors, reasons)
+    if costs or review_cost is not None or priors or reasons:
+        raise ValueError(
+            f"{path} holds clusters; --costs, --review-cost, --priors and --reasons need classes"
+        )
+    return ClusterScorer(model)
+
+
+def model_input(model: GMMClassifier | GaussianMixture, X: pd.DataFrame) -> pd.DataFrame:
     """Return X for a model. One that was fitted to an array takes its columns by position."""
     return X if hasattr(model, "feature_names_in_") else X.set_axis(range(X.shape[1]), axis=1)

@@ -75,12 +75,12 @@ def load_unlabelled_table(
     weight: str | None,
     features: dict[str, Any],
     format: dict[str, Any],
-    carry: Sequence[str] = (),
+    keep: Sequence[str] = (),
 ) -> TrainingTable:
     """Read a table that needs no target. The column of `labels`, if any, is not a feature."""
     if labels is None and _is_example(path):
         labels = "target"
-    data = _read(path, Roles(labels, weight), features, format, carry)
+    data = _read(path, Roles(labels, weight), {**features, "keep": keep}, format, ())
     say_notes(data.notes)
     return data
 

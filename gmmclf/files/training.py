@@ -27,6 +27,7 @@ class TrainingTable:
 
     `carried` holds the columns that were asked for beside the features, under the names asked by.
     `places` are the rows' numbers in the file, and are named "line" or "row".
+    `kept` holds cells as the file has them, for copying to an output.
     """
 
     X: pd.DataFrame
@@ -34,11 +35,13 @@ class TrainingTable:
     notes: Sequence[str] = ()
     carried: dict[str, pd.Series] = field(default_factory=dict)
     places: pd.Index | None = None
+    kept: dict[str, pd.Series] = field(default_factory=dict)
 
     def __getitem__(self, rows: np.ndarray) -> "TrainingTable":
         carried = {name: values[rows] for name, values in self.carried.items()}
         places = None if self.places is None else self.places[rows]
-        return TrainingTable(self.X[rows], self.outcomes[rows], self.notes, carried, places)
+        kept = {name: cells[rows] for name, cells in self.kept.items()}
+        return TrainingTable(self.X[rows], self.outcomes[rows], self.notes, carried, places, kept)
 
 
 def read_training_table(
@@ -50,15 +53,19 @@ def read_training_table(
     categorical: Sequence[str] = (),
     include: Sequence[str] = (),
     carry: Sequence[str] = (),
+    keep: Sequence[str] = (),
 ) -> TrainingTable:
     """Read every column that has no role and is not dropped as a feature.
 
     `categorical` columns are levels whatever they hold. `include` columns are kept even if they
     seem to number the rows. `carry` columns come along whether or not they are features.
+    `keep` columns are copied as they are, and are features only if they are included too.
     """
     with open_table(source, roles.names, format) as table:
         kinds = roles.kinds(table)
         dropped, as_levels, included = map(table.find_listed, (drop, categorical, include))
+        copied = table.find_listed(keep)
+        dropped += [at for at in copied if at not in {*kinds, *included}]
         if roles.target is not None:
             if table.find(roles.target) in dropped:
                 raise TableError(f"{quote(roles.target)} is the target, so it cannot be dropped")
@@ -74,7 +81,10 @@ def read_training_table(
 
         inferred = infer_kinds(table, list({*features, *table.find_each(carry)}))
         inferred |= {at: "level" for at in as_levels if inferred.get(at, "unused") != "unused"}
-        rows = Reader(table, inferred | kinds, inferred=features).read_all()
+        reader = Reader(table, inferred | kinds, inferred=features, verbatim=copied)
+        rows = reader.read_all()
+        cells = pd.concat(own for _, own in reader.chunks()) if copied else rows
+        kept = {table.names[at]: cells[at] for at in copied}
 
     outcomes = read_outcomes(table, rows, roles)
     empty = [at for at in features if inferred[at] == "unused"]
@@ -90,7 +100,7 @@ def read_training_table(
     if not columns:
         raise TableError("; ".join(["the table has no column to learn from", *table.notes]))
     X, carried = pd.DataFrame(columns, copy=False), read_carried(table, rows, carry)
-    return TrainingTable(X, outcomes, table.notes, carried, rows.index)
+    return TrainingTable(X, outcomes, table.notes, carried, rows.index, kept)
 
 
 def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:

@@ -262,7 +262,17 @@ def test_constraints_and_class_weights_reach_the_model():
 
 
 def test_every_covariance_model_can_be_named():
-    assert {*options.COVARIANCE_TYPES, *options.MCLUST_MODELS} == set(COVARIANCE_MODELS)
+    assert set(options.COVARIANCE_TYPES.split()) == set(COVARIANCE_MODELS)
+
+
+def test_a_clustering_is_applied_like_a_classifier(loans):
+    X = loans[["income"]].dropna()
+    model = gmmclf.GaussianMixture(2, random_state=0).fit(X)
+    model.save("clusters.gmm")
+    out = predictions("clusters.gmm - --keep id", loans.dropna().to_csv(index=False))
+    assert list(out) == ["cluster", "p_0", "p_1", "typicality", "id"]
+    assert out["cluster"].tolist() == model.predict(X).tolist()
+    assert "need classes" in run("predict clusters.gmm loans.csv --reasons 1", status=1).stderr
 
 
 def test_a_library_warning_takes_one_line(loans):
