@@ -8,7 +8,7 @@ import pandas as pd
 
 from gmmclf.diagnosis import Diagnosis, diagnose
 from gmmclf.diagnosis.frames import number_columns
-from gmmclf.report.plane import Plane, project
+from gmmclf.displays.plane import Plane, project
 
 _VIEW_ROWS, _DIAGNOSED_ROWS = 4000, 100_000
 _BLOCK_ROWS = 500

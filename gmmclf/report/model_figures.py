@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from gmmclf import drawing
 from gmmclf.displays.effect import EffectDisplay
+from gmmclf.displays.mixture import MixtureDisplay
+from gmmclf.displays.plane import Plane
+from gmmclf.displays.selection import SelectionDisplay
 from gmmclf.report.columns import ColumnsView
 from gmmclf.report.figures import WIDTH, single_axes
 from gmmclf.report.mixture import MixtureView, sample_by_class
-from gmmclf.report.plane import Plane
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,57 +69,22 @@ def plane(view: MixtureView, found: Plane) -> Figure:
     if len(view.classes) > MOST_COLOURED:
         return _plane_by_class(view, found)
     figure, ax = single_axes(WIDTH - 0.4)
-    step = -(-len(view.truth) // _MOST_POINTS)
-    handles = []
-    for index in range(len(view.classes)):
-        points = found.points[view.truth == index][::step]
-        size = 4 if len(view.truth) < 500 else 2.6
-        style = drawing.point_style(index)
-        handles += ax.plot(*points.T, markersize=size, alpha=0.6, rasterized=True, **style)
-    positions = view.components["position"].to_numpy()
+    drawn = sample_by_class(view.truth, np.ones(len(view.truth)), _MOST_POINTS)
     # Every outline of a large mixture at once would hide the rows.
-    for k in np.flatnonzero(view.components.index.isin(view.listed.index)).tolist():
-        outline = _outline(found, k)
-        ax.plot(*outline.T, linewidth=1.2, **drawing.line_style(positions[k]))
-        if np.isfinite(found.means[k]).all():
-            box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": drawing.colour(positions[k])}
-            # Components often share a centre, so each number takes its own place on the outline.
-            (x, y), name = outline[19 * k % len(outline)], f"#{view.components.index[k]}"
-            ax.text(x, y, name, ha="center", va="center", bbox=box, fontsize="small")
-    for axis, names in zip((ax.xaxis, ax.yaxis), found.axes, strict=True):
-        text = ", ".join(drawing.label(name, 40 if found.is_exact else 20) for name in names[:2])
-        axis.set_label_text(text if found.is_exact else f"Mostly {text}", parse_math=False)
-        if not found.is_exact:
-            axis.set_ticks([])
-    drawing.add_legend(figure, handles, view.classes)
+    listed = np.flatnonzero(view.components.index.isin(view.listed.index)).tolist()
+    MixtureDisplay(
+        replace(found, points=found.points[drawn]),
+        view.truth[drawn],
+        view.classes,
+        {k: view.components["position"].iloc[k] for k in listed},
+        tags={k: f"#{view.components.index[k]}" for k in listed},
+    ).plot(ax)
     return figure
 
 
-def search(results: pd.DataFrame) -> Figure:
+def search(model: Any) -> Figure:
     figure, ax = single_axes(3.3)
-    criteria = [name for name in ("bic", "aic") if results[name].notna().any()] or ["log_loss"]
-    handles, labels = [], []
-    for index, name in enumerate(criteria):
-        best = results.groupby("n_components")[name].min().dropna()
-        handles += ax.plot(best.index, best, marker=".", **drawing.line_style(index))
-        labels.append("best of each size" if name == "log_loss" else name.upper())
-    measure = criteria[0]
-    kept = results[results["weight"] > 0]
-    handles += ax.plot(kept["n_components"], kept[measure], "o", color="black", fillstyle="none")
-    labels.append("kept")
-    if measure == "log_loss":
-        # Hopeless candidates would squeeze the ones that matter into a line.
-        near = results[results[measure] <= max(3 * results[measure].min(), kept[measure].max())]
-        handles += ax.plot(near["n_components"], near[measure], "_", color="0.6", zorder=1)
-        labels.append("tried")
-    sizes = np.unique(results["n_components"])
-    if sizes[-1] > 2 * len(sizes):
-        ax.set_xscale("log")
-        ax.minorticks_off()
-    ax.set_xticks(ticks := sizes[:: -(-len(sizes) // 12)], [str(size) for size in ticks])
-    ax.set_xlabel("Size: components a class, or in all if shared")
-    ax.set_ylabel("Log loss on inner folds" if measure == "log_loss" else "Lower is better")
-    drawing.add_legend(figure, handles, labels)
+    SelectionDisplay.from_estimator(model, ax=ax)
     return figure
 
 
@@ -148,14 +115,6 @@ def _class_blocks(positions: np.ndarray, classes: list) -> tuple[np.ndarray, lis
     return starts[1:] - 0.5, middles, labels
 
 
-def _outline(found: Plane, component: int) -> np.ndarray:
-    """The ellipse two standard deviations from a component's mean."""
-    variances, directions = np.linalg.eigh(np.nan_to_num(found.covariances[component]))
-    angles = np.linspace(0, 2 * np.pi, 49)
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    return found.means[component] + 2 * circle * np.sqrt(variances.clip(0)) @ directions.T
-
-
 def _plane_by_class(view: MixtureView, found: Plane) -> Figure:
     """A small panel for each class, where colours could not tell so many apart."""
     largest = np.argsort(-np.bincount(view.truth), kind="stable")[:_MOST_PANELS]
@@ -182,7 +141,7 @@ def _plane_by_class(view: MixtureView, found: Plane) -> Figure:
         own = placed(found.points[view.truth == position], corner)
         ax.plot(*own, "o", color="#56B4E9", markersize=2, markeredgewidth=0)
         for k in np.flatnonzero(view.components["position"] == position)[:4].tolist():
-            ax.plot(*placed(_outline(found, k), corner), color="#12263a", linewidth=0.5)
+            ax.plot(*placed(found.outline(k), corner), color="#12263a", linewidth=0.5)
         name = drawing.label(view.classes[position], 60 // across)
         x, y = corner + np.array([0.5, 0.84])
         ax.text(x, y, name, ha="center", fontsize="small", parse_math=False)

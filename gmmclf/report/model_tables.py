@@ -69,11 +69,11 @@ def _value_cells(profile: pd.DataFrame, kind: str) -> list[tuple[str, str, str]]
         return [(str(level), f"{1 - doubt:.0%}", "") for level, doubt, _ in rows]
     if kind == "date":
         day = np.timedelta64(1, "D")
-        return [(f"{c:%Y-%m-%d}", f"± {amount(s.asm8 / day)} days", _tint(z)) for c, s, z in rows]
+        return [(f"{c:%Y-%m-%d}", f"± {amount(s.asm8 / day)} days", tint(z)) for c, s, z in rows]
     # One precision down the column, enough for two digits of a typical spread.
     decimals = int(np.clip(1 - np.floor(np.log10(profile["spread"].median() or 1)), 0, 7))
     style = f"z,.{decimals}f" if decimals < 7 and profile["spread"].max() < 1e12 else ".3g"
-    return [(f"{c:{style}}", f"± {s:{style}}", _tint(z)) for c, s, z in rows]
+    return [(f"{c:{style}}", f"± {s:{style}}", tint(z)) for c, s, z in rows]
 
 
 def profiles(view: MixtureView) -> list[tuple]:
@@ -82,7 +82,7 @@ def profiles(view: MixtureView) -> list[tuple]:
     return list(zip(*columns, strict=True))
 
 
-def _tint(shift: float) -> str:
+def tint(shift: float) -> str:
     """The style of a cell ``shift`` standard deviations from the mean: orange above, blue below."""
     colour = "230,140,0" if shift > 0 else "60,150,220"
     return f"background:rgba({colour},{min(abs(shift), 2) * 0.3:.2f})"

@@ -118,6 +118,7 @@ def write_report(
         path,
         "reliability.html",
         a=assessment,
+        model=model,
         view=view,
         columns=columns,
         title=title or "Reliability report",

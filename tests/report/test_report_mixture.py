@@ -9,9 +9,9 @@ from sklearn.model_selection import cross_val_predict
 
 from gmmclf import GMMClassifier
 from gmmclf.calibration import purity
+from gmmclf.displays.plane import component_moments, project
 from gmmclf.report import write_report
 from gmmclf.report.mixture import view_mixture
-from gmmclf.report.plane import component_moments, project
 
 X, Y = load_iris(return_X_y=True)
 
@@ -79,7 +79,7 @@ def test_a_shared_mixture_on_iris_reports_its_purity_gap_and_bic(tmp_path, figur
     figures = figure_texts(page)
     # Text that matplotlib turned into pixels would lose the scripts that its fonts lack.
     assert any("x2" in text for text in figures["The rows and components in two dimensions"])
-    assert "BIC" in figures["Score of each candidate against its number of components"]
+    assert "BIC" in str(figures["Score of each candidate against its number of components"])
 
 
 def test_placeholder_dates_and_huge_units_are_profiled(tmp_path):
