@@ -160,13 +160,21 @@ def _column(
 ) -> ColumnShift:
     column, expected = schema.columns[j], histogram.masses.sum(axis=0) / histogram.masses.sum()
     found = judged = histogram.compare(expected, observed, sizes)
-    moved_on = bool(column.kind == "date" and observed[ABOVE] > _LATER_SHARE)
+    moved_on = column.kind == "date" and _has_moved_on(expected, observed)
     if moved_on:  # then only its blanks, and dates before training's, can be judged
         parts = (shares[[BLANK, BELOW]] for shares in (expected, observed))
         was, now = (np.append(max(1 - part.sum(), 0), part) for part in parts)
         judged = stability(was, now, sizes, unpooled=2)
     alarm = judged.exceeds(SHIFTED, tests)
     return ColumnShift(expected, observed, found, alarm, column, histogram.cuts, moved_on)
+
+
+def _has_moved_on(expected: np.ndarray, observed: np.ndarray) -> bool:
+    """The span is rounded outward, so the first days after training fall in its last bin."""
+    was_last, is_last = (
+        shares[BLANK - 1] > shares[:BLANK].sum() / 2 for shares in (expected, observed)
+    )
+    return bool(observed[ABOVE] > _LATER_SHARE or (is_last and not was_last))
 
 
 def _score(

@@ -122,6 +122,7 @@ def test_time_passing_is_no_alarm_but_lost_dates_are():
     table = model.drift(X[1000:])
     assert alarms(table) == []
     assert table.loc["day", "out_of_range"] > 0.9
+    assert alarms(model.drift(X[1000:].assign(day=X["day"][1000]))) == []
     assert alarms(model.drift(X[1000:].assign(day=X["day"].where(X.index % 3 > 0)))) == ["day"]
 
 
