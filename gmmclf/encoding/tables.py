@@ -1,7 +1,7 @@
 """A training table as blocks of rows, wherever they are kept."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Any, Protocol, TypeVar
@@ -53,8 +53,17 @@ class Block:
             np.concatenate(groups) if len(groups) == len(blocks) else None,
         )
 
+    def merged(self) -> "Block":
+        """One row for each distinct row and label, with their summed weights."""
+        columns = [*(values for _, values in pd.DataFrame(self.cells).items()), self.labels]
+        codes = np.column_stack([pd.factorize(values)[0] for values in columns])
+        _, first, inverse = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+        return replace(self[first], weights=np.bincount(inverse.ravel(), self.weights))
+
     def codes(self, classes: np.ndarray) -> np.ndarray:
         """Each row's index in `classes`, or -1."""
+        if self.labels.categories.tolist() == classes.tolist():
+            return self.labels.codes.astype(np.intp)
         known = pd.Index(classes, dtype=object).get_indexer(self.labels.categories.astype(object))
         return np.append(known, -1)[self.labels.codes]
 

@@ -257,6 +257,16 @@ def test_equal_rows_of_a_coarse_table_are_cases_and_show_drift():
     assert_allclose(model.predict_proba(X[-50:])[:, 1], chances[-50:], atol=0.1)
 
 
+def test_tables_of_counts_add_up():
+    cells = pd.DataFrame({"a": list("pqr") * 4, "b": list("xxxyyy") * 2})
+    generator, model = np.random.default_rng(0), GMMClassifier()
+    counts = generator.poisson(generator.integers(50, 900, 12), (4, 12))
+    for day in counts:
+        model.partial_fit(cells, np.repeat([0, 1], 6), sample_weight=day)
+    without, within = counts.sum(axis=0).reshape(2, 6)
+    assert_allclose(model.predict_proba(cells[:6])[:, 1], within / (within + without), atol=0.015)
+
+
 def test_frames_stream_and_a_bad_batch_changes_nothing(split):
     X, y, X_test, y_test = split("credit")
     model = GMMClassifier(1).fit(X[:1500], y[:1500])

@@ -17,6 +17,7 @@ _LONGEST_STEP = 0.5
 _FEWEST_STEP_ROWS = 1_000
 _TOLERATED_RATIO = 1.1
 _TOLERATED_RISE = 0.01
+_SMALL_STEP = 1.01  # as a ratio of losses
 
 
 def stepped(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
@@ -56,7 +57,10 @@ def log_losses(model: Ensemble, rows: Rows) -> np.ndarray:
 
 def is_sound(after: Ensemble, before: Ensemble, rows: Rows, promised: float) -> bool:
     """Whether a step keeps about the `promised` loss on these labelled rows, or at least helps."""
-    loss = np.average(log_losses(after, rows), weights=rows.weights)
-    if loss <= _TOLERATED_RATIO * promised + _TOLERATED_RISE:
+    losses, shares = log_losses(after, rows), rows.weights / rows.weights.sum()
+    loss, limit = losses @ shares, _TOLERATED_RATIO * promised + _TOLERATED_RISE
+    if loss <= limit:
         return True
-    return bool(loss <= np.average(log_losses(before, rows), weights=rows.weights))
+    # These rows may be hard by chance, and then half of all small steps would be refused.
+    by_chance = loss <= limit + 3 * np.linalg.norm((losses - loss) * shares)
+    return bool(loss <= log_losses(before, rows) @ shares * (_SMALL_STEP if by_chance else 1))

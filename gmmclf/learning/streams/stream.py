@@ -61,6 +61,7 @@ class Stream:
         self.census = Census(np.empty(0), np.zeros(1), np.zeros(1))
         # The count of repeated rows, and that count when they were last judged to be cases or not
         self.repeated, self.judged_at, self.separate = 0, 0, False
+        self.has_counts = False  # whether the last search took the weights for counts of cases
         self.made_up_in: Schema | None = None
         if model:
             self.made_up_in = model.schema
@@ -150,8 +151,12 @@ class Stream:
 
     def _search(self, pool: Block, configuration: Configuration) -> tuple[Ensemble, float]:
         table = MemoryTable(pool, configuration.threads) if self._is_whole(pool) else None
-        sample = self.census.reweighted(self.reservoir.block)
-        model, loss = fit_classifier(configuration, sample, self.census, table)
+        sample, census = self.census.reweighted(self.reservoir.block), self.census
+        if self.has_counts:  # tables of counts add up to one, and only then are taken for one
+            sample, table = sample.merged(), None
+            census = take_census(MemoryTable(sample), census.classes)
+        model, loss = fit_classifier(configuration, sample, census, table)
+        self.has_counts = model.history.seen > 2 * census.rows.sum()
         if self.made_up_in:  # the reservoir no longer shows how the user spells numbers and dates
             pairs = zip(model.schema.columns, self.made_up_in.columns, strict=True)
             columns = tuple(
