@@ -61,7 +61,8 @@ class AllRows:
         return self.through(partial(_drawn, 1, 0, self.reserved_share))
 
     def unreserved(self) -> "AllRows":
-        return self.through(partial(_drawn, 1, self.reserved_share, 1))
+        share = self.reserved_share
+        return self.through(partial(_drawn, 1, share, 1)) if share else self
 
     def summarize(self, mixture: Mixture, log_priors: np.ndarray) -> Stats:
         return self.total(partial(summarize, mixture=mixture, log_priors=log_priors))

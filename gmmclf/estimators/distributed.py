@@ -6,6 +6,7 @@ each time that it computes them. So everything that is matched by position comes
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
 from operator import add
@@ -31,14 +32,16 @@ _SHUFFLE = re.compile(r"(disk|p2p|task|simple)shuffle-|hashjoinp2p-")
 class DaskTable:
     def __init__(self, X: Any, *companions: Any, unlabeled: Any = None) -> None:
         """`companions` are y, the weights and the groups: each Dask, in memory, or None."""
+        is_fixed = _has_fixed_order(X)
         for companion in companions:
-            _require_same_order(X, companion)
+            _require_same_order(X, is_fixed, companion)
         parts = _partitions(X)
         lengths = _lengths(X, parts)
         starts = np.cumsum([0, *lengths])
         columns = [_aligned(companion, starts) for companion in companions]
+        read = dask.delayed(_block if is_fixed else _sorted_block)
         self.blocks = [
-            dask.delayed(_block)(*pieces, unlabeled=unlabeled, first_row=int(start))
+            read(*pieces, unlabeled=unlabeled, first_row=int(start))
             for *pieces, start, length in zip(parts, *columns, starts[:-1], lengths, strict=True)
             if length
         ]
@@ -110,6 +113,14 @@ def _block(part: Any, *companions: Any, **options: Any) -> Block:
     return as_block(as_cells(part), *companions, **options)
 
 
+def _sorted_block(*pieces: Any, **options: Any) -> Block:
+    """In an order given by the rows' contents, so that every pass and every fit draws the same."""
+    block = _block(*pieces, **options)
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(block.cells), index=False).to_numpy()
+    order = np.lexsort((block.weights, pd.util.hash_array(block.labels), hashes))
+    return replace(block[order], first_row=block.first_row)
+
+
 def _in_pieces(work: Callable[[Block], Result], block: Block) -> list[Result]:
     """A partition can be large, and the work's scratch arrays should not be."""
     return list(MemoryTable(block).map(work))
@@ -127,10 +138,10 @@ def _shuffles(values: Any) -> set[str]:
     return set(filter(_SHUFFLE.match, names))
 
 
-def _require_same_order(X: Any, companion: Any) -> None:
+def _require_same_order(X: Any, is_fixed: bool, companion: Any) -> None:
     if companion is None or np.isscalar(companion) or _shuffles(X) == _shuffles(companion):
         return
-    if not (_has_fixed_order(X) and _has_fixed_order(companion)):
+    if not (is_fixed and _has_fixed_order(companion)):
         raise ValueError(
             "X's rows cannot be matched with y, the weights or the groups: after a merge, a sort "
             "or set_index, Dask orders rows differently each time that it computes them. Pass "

@@ -104,3 +104,10 @@ def test_some_columns_of_parquet_files_and_empty_partitions(table, tmp_path):
     assert_array_equal(model.predict(frame[COLUMNS]).compute(), rows.y)
     with pytest.raises(ValueError, match="X has 280 rows, but y or its weights have 400"):
         model.fit(frame[COLUMNS], table.y)
+
+
+def test_a_shuffled_frame_gives_the_same_sample_every_time(table, monkeypatch):
+    monkeypatch.setattr("gmmclf.encoding.sampling.SEARCH_ROWS", 100)
+    frame = shuffled(table, "merge")
+    models = [GMMClassifier.textbook(1).fit(frame[COLUMNS], frame.y) for _ in range(2)]
+    assert_array_equal(*(model.search_results_.log_density for model in models))

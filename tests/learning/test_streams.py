@@ -339,3 +339,25 @@ def test_a_model_of_format_1_goes_on_from_what_it_knew(name):
     before = model.predict_proba(X)
     after = model.partial_fit(X[:10], y[:10]).predict_proba(X)
     assert 0 < np.abs(after - before).mean() < 0.03
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {True: 6}], ids=str)
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+def test_class_weights_hold_in_every_batch(class_weight, first):
+    (X, y), (X_test, _) = linear(8000, 0, -2.5), linear(500, 1)
+    fitted, model = (quick(class_weight=class_weight) for _ in range(2))
+    getattr(model, first)(X[:600], y[:600])
+    streamed(model, X[600:], y[600:], 8)
+    fitted.fit(X, y)
+    assert_allclose(model.priors_, fitted.priors_, atol=0.02)
+    assert np.abs(model.predict_proba(X_test) - fitted.predict_proba(X_test)).mean() < 0.02
+
+
+def test_a_monotone_scorecard_stays_monotone_in_a_stream_sorted_by_class():
+    (X, y), test = linear(9000), linear(3000, 1)
+    order = np.r_[:3000, 3000 + np.argsort(y[3000:], kind="stable")]
+    model = GMMClassifier(1, monotonic_cst=[1, 0, 0], max_members=1)
+    streamed(model, X[order], y[order], 9)
+    assert loss(model, *test) < log_loss(test[1], expit(test[0].sum(axis=1))) + 0.025
+    line = np.c_[np.linspace(-6, 6, 100), np.ones(100), -np.ones(100)]
+    assert (np.diff(model.predict_proba(line)[:, 1]) >= -1e-12).all()

@@ -15,7 +15,7 @@ from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.search import Search
 from gmmclf.learning.training_set import TrainingSet
 from gmmclf.model.groups import Groups
-from gmmclf.model.member import Member
+from gmmclf.model.member import Member, with_counted_classes
 
 # Components a class, and the covariances that training starts from.
 _STARTS = (
@@ -43,7 +43,7 @@ class Discriminative(Generative):
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
         # EM goes first, since counting is the quickest way to learn levels that the sample lacks.
-        return self._trained(super().fit_all_rows(data, all_rows), data, all_rows)
+        return self._trained(super().fit_all_rows(data, all_rows), data, all_rows.unreserved())
 
     def _trained(self, start: Fit, data: TrainingSet, all_rows: AllRows | None) -> Fit:
         def run() -> Mixture:
@@ -57,13 +57,10 @@ class Discriminative(Generative):
     @classmethod
     def update(cls, member: Member, batch: Rows, seen: float, level_columns: np.ndarray) -> Fit:
         """The classes' shares follow their counts, and then the components take one step."""
-        mixture, groups = member.mixture, member.groups
+        mixture = member.mixture
         assert isinstance(mixture, GaussianPredictive)
-        batch = batch[np.isin(batch.labels, np.flatnonzero(groups.base_rate))]
-        mass = seen * groups.base_rate
-        mass += np.bincount(batch.labels, batch.weights, len(mass))
-        factors = groups.table @ mass / mass.sum() / np.exp(groups.log_priors)
-        mixture = replace(mixture, weights=mixture.weights * factors[groups.of_component])
+        batch = batch[np.isin(batch.labels, np.flatnonzero(member.groups.base_rate))]
+        mixture = replace(mixture, weights=with_counted_classes(member, batch, seen))
         moved = step(mixture, member.temperature, batch, seen, level_columns)
         return Fit(GaussianPredictive.of(moved, mixture.tail_df), Groups.by_class(moved))
 

@@ -145,11 +145,11 @@ def step(
 
     `columns` gives each level's column. The curvature is taken to be diagonal.
     """
+    if not len(batch):
+        return start
     groups = Groups.by_class(start)
     scores = start.log_densities(batch, groups.bounds)
     posteriors = groups.posteriors(scores, temperature)
-    if not len(batch) or _chosen_by_label(groups.votes(posteriors), batch):
-        return start
     moves, weight = _Moves(start, groups, columns), batch.weights.sum()
     loss, errors = _errors(scores, batch, groups, temperature)
     ascent = moves.gradient(start, _statistics(start, errors)) / temperature
@@ -168,17 +168,6 @@ def step(
             return moved
         move /= 2
     return start
-
-
-def _chosen_by_label(probabilities: np.ndarray, batch: Rows) -> bool:
-    """Whether nearly all errors go one way, as in a stream that is sorted by class.
-
-    Such a batch says how common the classes are, and would only push the borders aside.
-    """
-    errors = (np.arange(len(probabilities))[:, None] == batch.labels) - probabilities
-    net, gross = np.abs(errors @ batch.weights), np.abs(errors) @ batch.weights
-    noise = np.sqrt((probabilities * (1 - probabilities) + errors**2) @ batch.weights**2 / 2)
-    return bool(net.sum() > gross.sum() / 2 and (net > 4 * noise).any())
 
 
 def _errors(

@@ -19,9 +19,13 @@ from gmmclf.model.ensemble import Ensemble
 
 def stand_in_for(model: Ensemble, generator: np.random.Generator) -> tuple[Census, Reservoir]:
     """The density draws the rows and the members label them, so that both are remembered."""
-    history, rate = model.history, model.density.groups.base_rate
-    counts = np.ceil(history.seen * rate - 1e-6)
-    weights = history.seen * history.weight_unit * rate
+    history = model.history
+    # The baseline has the classes' weights from before `class_weight`, which format 1 did not have.
+    if model.baseline:
+        weights = model.baseline.weights[:-1]
+    else:
+        weights = history.seen * history.weight_unit * model.density.groups.base_rate
+    counts = np.ceil(history.seen * weights / weights.sum() - 1e-6)
     census = Census(model.classes, np.append(counts, 0), np.append(weights, 0))
     quotas = np.ceil(census.quotas(sampling.SEARCH_ROWS)[:-1]).astype(int)
     drawn = np.repeat(np.arange(len(quotas)), quotas)
@@ -33,7 +37,7 @@ def stand_in_for(model: Ensemble, generator: np.random.Generator) -> tuple[Censu
     # Each class keeps its first row, so that chance cannot leave it with none.
     labels = np.where(np.diff(drawn, prepend=-1) > 0, drawn, labels)
     classes = pd.Categorical.from_codes(labels, pd.Index(model.classes, dtype=object))
-    block = Block(cells, classes, np.full(len(labels), history.weight_unit))
+    block = Block(cells, classes, np.full(len(labels), weights.sum() / counts.sum()))
     reservoir = Reservoir.of(block, generator)
     # Had all the model's rows drawn keys, these would be the lowest of them.
     shares = np.bincount(labels)[labels] / counts[labels]

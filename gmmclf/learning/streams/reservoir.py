@@ -49,6 +49,6 @@ class Reservoir:
     def mean_loss(self, census: Census) -> float:
         """An estimate, for all the rows so far, of the log loss on rows not yet learnt."""
         weights = census.reweighted(self.block).weights * np.isfinite(self.losses)
-        return (
-            float(np.nan_to_num(self.losses) @ weights / weights.sum()) if weights.any() else np.inf
-        )
+        if not weights.any():
+            return np.inf
+        return float(np.average(np.nan_to_num(self.losses), weights=weights))

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.engine.kernels.tempering import SLIP
-from gmmclf.engine.rows import Rows
+from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.member import Member
+from gmmclf.model.groups import Groups
+from gmmclf.model.member import Member, with_counted_classes
 from gmmclf.model.passes import in_passes
 
 # A step takes rows of at most this share of the weight seen, or this many rows if that is more.
@@ -31,13 +32,21 @@ def stepped(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
 
 
 def _step(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
-    seen = model.history.seen
+    seen, cases = model.history.seen, labelled(rows[fresh])
+    has_trained = any(member.recipe.kind != "gaussian" for member in model.average.members)
+    counts_only = has_trained and len(cases) > 0 and _is_chosen_by_label(model, cases)
 
     def updated(member: Member) -> Member:
+        is_trained = member.recipe.kind != "gaussian"
+        if is_trained and counts_only:
+            weights = with_counted_classes(member, cases, seen)
+            mixture = replace(member.mixture, weights=weights)  # type: ignore[type-var]
+            return replace(member, mixture=mixture, groups=Groups.by_class(mixture))
         # Copies leave a mean where it is, but training on labels would learn them by heart.
-        own = rows if member.recipe.kind == "gaussian" else rows[fresh]
-        learner = LEARNERS[member.recipe.learner].learner
-        fit = learner.update(member, member.encoder(own), seen, model.schema.level_columns)
+        own = member.encoder(cases if is_trained else rows)
+        fit = LEARNERS[member.recipe.learner].learner.update(
+            member, own, seen, model.schema.level_columns
+        )
         return replace(member, mixture=fit.mixture, groups=fit.groups)
 
     return replace(
@@ -46,6 +55,19 @@ def _step(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
         density=Density.of(updated(model.density)),
         history=replace(model.history, seen=seen + rows.weights.sum()),
     )
+
+
+def _is_chosen_by_label(model: Ensemble, rows: Rows) -> bool:
+    """Whether nearly all errors go one way, as in a stream that is sorted by class.
+
+    Such rows say how common the classes are. Training on them would only push the borders aside.
+    """
+    rows = rows[np.arange(0, len(rows), 1 + len(rows) // _FEWEST_STEP_ROWS)]
+    probabilities = model.average.uncalibrated(rows)
+    errors = (np.arange(len(probabilities))[:, None] == rows.labels) - probabilities
+    net, gross = np.abs(errors @ rows.weights), np.abs(errors) @ rows.weights
+    noise = np.sqrt((probabilities * (1 - probabilities) + errors**2) @ rows.weights**2 / 2)
+    return bool(net.sum() > gross.sum() / 2 and (net > 4 * noise).any())
 
 
 def log_losses(model: Ensemble, rows: Rows) -> np.ndarray:

@@ -26,6 +26,7 @@ from gmmclf.learning.streams.repeats import Repeats
 from gmmclf.learning.streams.reservoir import Reservoir
 from gmmclf.learning.streams.steps import is_sound, log_losses, stepped
 from gmmclf.learning.streams.window import Calibration, Window
+from gmmclf.learning.whole_table import class_weighted
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.set_aside import SetAside
 
@@ -107,7 +108,7 @@ class Stream:
         if self._is_outgrown():
             # The present model has learnt from more rows than the reservoir has, so it may win.
             found, loss = self._search(pool, configuration)
-            gain = self.reservoir.mean_loss(self.census) - loss
+            gain = self.reservoir.mean_loss(self._class_weighted(configuration)) - loss
             noise = _LOSS_NOISE / np.sqrt(len(self.reservoir.keys))
             if self._is_whole(pool) or not gain < -noise:
                 patience = self.novelty.next_patience(self.census.rows.sum(), gain > noise)
@@ -156,6 +157,11 @@ class Stream:
             sample, table = sample.merged(), None
             census = take_census(MemoryTable(sample), census.classes)
         model, loss = fit_classifier(configuration, sample, census, table)
+        if table and len(sample) < len(pool):
+            # Finished on more rows, it does nearly as well on new ones as on those it has seen.
+            rows = _weighted_rows(sample, self._class_weighted(configuration), model)
+            seen_loss = np.average(log_losses(model, rows), weights=rows.weights)
+            loss = seen_loss + (loss - seen_loss) * len(sample) / len(pool)
         self.has_counts = model.history.seen > 2 * census.rows.sum()
         if self.made_up_in:  # the reservoir no longer shows how the user spells numbers and dates
             pairs = zip(model.schema.columns, self.made_up_in.columns, strict=True)
@@ -184,7 +190,8 @@ class Stream:
 
     def _step(self, model: Ensemble, rows: Rows, configuration: Configuration) -> Ensemble:
         fresh = self._fresh(model, rows)
-        rows = replace(model.bounds(rows), weights=rows.weights / model.history.weight_unit)
+        factors = self._class_factors(configuration) / model.history.weight_unit
+        rows = class_weighted(factors, model.bounds(rows))
         if len(unseen := labelled(rows[fresh])):
             self.window = self.window.slid(model, unseen, self.census)
         if self.window.is_full:
@@ -192,10 +199,17 @@ class Stream:
         after = stepped(model, rows, fresh)
         if not configuration.guarded:
             return after
-        some = self.census.reweighted(self.reservoir.thinned(self.census, _CHECKED_ROWS).block)
-        checked = labelled(some.rows(model.schema, model.classes))
-        promised = self.reservoir.mean_loss(self.census)
-        return after if is_sound(after, model, checked, promised) else model
+        census = self._class_weighted(configuration)
+        checked = _weighted_rows(self.reservoir.thinned(census, _CHECKED_ROWS).block, census, model)
+        return after if is_sound(after, model, checked, self.reservoir.mean_loss(census)) else model
+
+    def _class_factors(self, configuration: Configuration) -> np.ndarray:
+        return np.append(configuration.class_weights or np.ones(len(self.census.classes)), 1)
+
+    def _class_weighted(self, configuration: Configuration) -> Census:
+        """The census as the members and their losses weigh it."""
+        weights = self.census.weights * self._class_factors(configuration)
+        return replace(self.census, weights=weights)
 
     def _fresh(self, model: Ensemble, rows: Rows) -> np.ndarray:
         """Which rows are new cases, by the search's own rule, and not copies of earlier ones."""
@@ -223,3 +237,8 @@ class Stream:
         self.reservoir = self.reservoir.faded(factor)
         self.last = replace(self.last, remembered=self.last.remembered * factor)
         return replace(model, history=replace(model.history, seen=model.history.seen * factor))
+
+
+def _weighted_rows(sample: Block, census: Census, model: Ensemble) -> Rows:
+    """The labelled rows of a sample, with weights that stand for the whole stream."""
+    return labelled(census.reweighted(sample).rows(model.schema, model.classes))
