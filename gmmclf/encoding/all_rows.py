@@ -61,8 +61,10 @@ class AllRows:
         return self.through(partial(_drawn, 1, 0, self.reserved_share))
 
     def unreserved(self) -> "AllRows":
-        share = self.reserved_share
-        return self.through(partial(_drawn, 1, share, 1)) if share else self
+        """The other rows. Draws follow the values, so call this before a member's encoder."""
+        if not self.reserved_share:
+            return self
+        return replace(self.through(partial(_drawn, 1, self.reserved_share, 1)), reserved_share=0.0)
 
     def summarize(self, mixture: Mixture, log_priors: np.ndarray) -> Stats:
         return self.total(partial(summarize, mixture=mixture, log_priors=log_priors))

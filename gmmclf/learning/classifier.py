@@ -63,9 +63,9 @@ def fit_classifier(
         independent = (
             sample.groups is None and data.cases.sum() > 0.95 * (sample.labels.codes >= 0).sum()
         )
-        share = reserved_share(
-            census.rows[:-1], len(sample), independent and "binned" in configuration.voters
-        )
+        # Where the likelihood is the aim, every row must count toward it.
+        may_reserve = independent and configuration.calibrate and not configuration.em.thorough
+        share = reserved_share(census.rows[:-1], len(sample), may_reserve)
         all_rows = replace(all_rows, reserved_share=share).through(
             bounds, partial(class_weighted, factors)
         )
@@ -88,13 +88,13 @@ def fit_classifier(
         densest = max(described, key=lambda trial: round(trial.log_density, 6))
 
         *fits, density_fit = fit_finally(
-            validator, [*chosen, densest], all_rows, configuration.guarded
+            validator, [*chosen, densest], all_rows and all_rows.unreserved(), configuration.guarded
         )
         members = tuple(
             replace(validator.member(trial, fit), weight=weight)
             for (trial, weight), fit in zip(kept, fits, strict=True)
         )
-        if all_rows and all_rows.reserved_share and configuration.calibrate:
+        if all_rows and all_rows.reserved_share:
             average = restacked_on(
                 Average(members), all_rows.reserved().through(labelled).part(0, 1)
             )

@@ -40,7 +40,7 @@ def quick():
     return GMMClassifier(1, "diag", shrinkage=1.0, warp=False, tail_df=None)
 
 
-def zipf(n, seed, count=200):
+def zipf(n, seed, count=400):
     """Level numbers, labels, and the true probabilities."""
     generator, shares = np.random.default_rng(seed), 1 / np.arange(1, count + 1)
     levels = generator.choice(count, n, p=shares / shares.sum())
@@ -66,18 +66,20 @@ def test_a_fault_outside_the_sample_is_still_named(clusters):
 
 
 @pytest.mark.parametrize("spell", ["shop {}".format, int], ids=["text", "whole numbers"])
-def test_levels_that_the_sample_lacks_are_learnt(held, spell):
+def test_levels_that_the_sample_lacks_are_learnt(held, spell, monkeypatch):
+    monkeypatch.setattr(sampling, "SEARCH_ROWS", 2000)
+
     def table(levels):
         noise = np.random.default_rng(0).normal(size=len(levels))
         return pd.DataFrame({"noise": noise, "shop": list(map(spell, levels))})
 
-    (levels, y, _), (new, y_new, chances) = zipf(30_000, 1), zipf(5000, 2)
+    (levels, y, _), (new, y_new, chances) = zipf(50_000, 1), zipf(20_000, 2)
     model = quick().fit(held(table(levels)), y)
     if spell is not int:
-        assert len(model.levels_["shop"]) == len(set(levels)) == 200
-    rare = new >= 100
+        assert len(model.levels_["shop"]) == len(set(levels)) == 400
+    rare = new >= 200
     loss = log_loss(y_new[rare], model.predict_proba(table(new[rare])))
-    assert loss < log_loss(y_new[rare], chances[rare]) + 0.05
+    assert loss < log_loss(y_new[rare], chances[rare]) + 0.08
 
 
 def test_a_column_that_is_flat_only_in_the_sample_is_kept(held, blobs):

@@ -43,7 +43,7 @@ class Discriminative(Generative):
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
         # EM goes first, since counting is the quickest way to learn levels that the sample lacks.
-        return self._trained(super().fit_all_rows(data, all_rows), data, all_rows.unreserved())
+        return self._trained(super().fit_all_rows(data, all_rows), data, all_rows)
 
     def _trained(self, start: Fit, data: TrainingSet, all_rows: AllRows | None) -> Fit:
         def run() -> Mixture:
