@@ -22,10 +22,10 @@ _HOPELESS_SIZE = 1.1
 _HOPELESS_FOLD = 1.3
 # Up to this many number columns, a dense covariance is cheap whatever the rows.
 _MOST_NARROW_COLUMNS = 80
-# Past that, it needs this many rows of its class for each column, and all the classes' covariances
-# may have this many entries.
-_DENSE_ROWS_A_COLUMN = 10
+# Past that, all the classes' covariances may have this many entries.
 _MOST_DENSE_ENTRIES = 500_000
+# A dense covariance repays its cost from this many rows of its class for each column.
+_DENSE_ROWS_A_COLUMN = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +45,21 @@ class Search:
             warps.setdefault(bool(warp.bent.any()), warp)
         return list(warps.values())
 
-    @cached_property
+    @property
     def is_wide(self) -> bool:
+        """Whether classes have fewer rows than columns, or very many columns. Learners whose
+        parameters are trained one by one then cost much and gain little."""
+        return self._outgrows(rows_a_column=1)
+
+    @property
+    def needs_low_rank(self) -> bool:
         """Whether a dense covariance for each class would be costly, or short of rows."""
+        return self._outgrows(_DENSE_ROWS_A_COLUMN)
+
+    def _outgrows(self, rows_a_column: int) -> bool:
         data = self.validator.data
         n, d = data.rows.numbers.shape
-        has_rows = n >= _DENSE_ROWS_A_COLUMN * d * data.class_count
+        has_rows = n >= rows_a_column * d * data.class_count
         has_room = data.class_count * d * d <= _MOST_DENSE_ENTRIES
         return d > _MOST_NARROW_COLUMNS and not (has_rows and has_room)
 

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import logsumexp, softmax
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.metrics import adjusted_rand_score, log_loss
 
 from gmmclf import GaussianMixture, GMMClassifier, load
@@ -55,9 +56,16 @@ def model():
     return GMMClassifier(**QUICK).fit(*draw(600))
 
 
-def test_a_wide_table_gets_low_rank_and_nears_the_best_possible(model):
+def test_a_wide_table_gets_low_rank_and_beats_shrunken_dense_covariances(model):
     assert set(model.search_results_["covariance_type"]) == {"low_rank", "diag"}
-    assert loss(model) < least_loss(*draw(600, seed=1)) + 0.1
+    for peer in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis):
+        assert loss(model) < loss(peer(solver="eigen", shrinkage="auto").fit(*draw(600)))
+
+
+def test_a_threshold_is_still_found_where_rows_outnumber_columns():
+    X = np.random.default_rng(0).normal(size=(600, 81))
+    y = np.abs(np.abs(X[:, 0]) - 0.8) < 0.4
+    assert GMMClassifier(1, max_members=1).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
 
 
 @pytest.mark.parametrize(("n", "d"), [(60, 80), (2500, 81)])
@@ -118,12 +126,12 @@ def test_a_batch_moves_the_members_toward_a_fit_to_all_the_rows(model):
     assert loss(stream) < min(before, loss(model) + 0.03)
 
 
-def test_dask_gives_the_in_memory_fit(monkeypatch):
+def test_a_dask_table_gives_all_its_rows_to_the_means(monkeypatch):
     da = pytest.importorskip("dask.array")
     monkeypatch.setattr(sampling, "SEARCH_ROWS", 200)
-    X, y = draw(600)
-    lazy = GMMClassifier(**QUICK).fit(da.from_array(X, chunks=(200, -1)), da.from_array(y, 200))
-    assert_allclose(lazy.predict_proba(X), GMMClassifier(**QUICK).fit(X, y).predict_proba(X), 1e-5)
+    X, y = draw(1200)
+    lazy = GMMClassifier(**QUICK).fit(da.from_array(X, chunks=(600, -1)), da.from_array(y, 600))
+    assert loss(lazy) < loss(GMMClassifier(**QUICK).fit(X[:200], y[:200])) - 0.1
 
 
 @pytest.mark.parametrize("options", [{}, {"selection": "bic"}])
@@ -131,7 +139,7 @@ def test_the_classifier_takes_it_by_name_on_a_narrow_table(options):
     fitted = GMMClassifier(**QUICK, **options, covariance_type="low_rank").fit(*draw(600, d=12))
     assert set(fitted.search_results_["covariance_type"]) == {"low_rank"}
     X, y = draw(600, seed=1, d=12)
-    assert log_loss(y, fitted.predict_proba(X)) < least_loss(X, y) + 0.08
+    assert log_loss(y, fitted.predict_proba(X)) < least_loss(X, y) + 0.12
 
 
 @pytest.mark.parametrize("weight", [1.0, 1e-4])

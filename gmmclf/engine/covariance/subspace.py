@@ -23,11 +23,12 @@ def base_covariance(common: np.ndarray, noise: np.ndarray) -> LowRankCovariance:
 
 
 def own_factors(
-    base: LowRankCovariance, rows: Sequence[np.ndarray], rank: int
+    base: LowRankCovariance, rows: Sequence[np.ndarray], rank: int, denoised: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each rows[k]' rows[k] as a multiple of the base plus L L': (K,) multiples, (K, d, rank) L.
+    """Each rows[k]' rows[k] as a multiple of the base plus L L': (K,) multiples, (K, d, r) L.
 
-    Only the noise and the common factors of `base` are read.
+    Only the noise and the common factors of `base` are read. `denoised` factors keep only what
+    exceeds the largest eigenvalue that noise alone would give (Marchenko and Pastur, 1967).
     """
     units = np.sqrt(base.noise[0])
     common, d = base.common / units[:, None], len(units)
@@ -40,10 +41,16 @@ def own_factors(
         white = own / units
         white -= white @ axes @ axes.T
         scores, leading = _leading_scores(white, rank)
-        multiples[k] = max(np.vdot(white, white) - leading.sum(), 0) / max(d - len(leading), 1)
-        excess = np.maximum(1 - multiples[k] / leading, 0)
-        loadings[k, :, : len(leading)] = own.T @ (scores * np.sqrt(excess))
-    return multiples, loadings
+        total = np.vdot(white, white)
+        if denoised:
+            noise = total / d * (1 + np.sqrt(d / max(len(own), 1))) ** 2
+        else:
+            noise = max(total - leading.sum(), 0) / max(d - len(leading), 1)
+        excess = np.maximum(leading - noise, 0)
+        multiples[k] = max(total - excess.sum(), 0) / d
+        loadings[k, :, : len(leading)] = own.T @ (scores * np.sqrt(excess / leading))
+    used = max(np.count_nonzero(loadings.any(axis=(0, 1))), 1) if denoised else rank
+    return multiples, loadings[:, :, :used]
 
 
 def _leading_scores(rows: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:

@@ -80,7 +80,7 @@ def _reads_low_rank(search: Search) -> bool:
     """Where the likelihood itself is the aim, EM must run with the model that is asked for."""
     configuration = search.configuration
     is_open = configuration.covariance_model in (None, LOW_RANK)
-    return search.is_wide and is_open and not configuration.em.maximum_likelihood
+    return search.needs_low_rank and is_open and not configuration.em.maximum_likelihood
 
 
 def _variants(search: Search, candidate: Candidate) -> list[Candidate]:

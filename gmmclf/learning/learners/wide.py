@@ -27,6 +27,8 @@ _COMMON_FACTORS = (32, 256)  # at least, and at most
 _FEW_COMMON_FACTORS = 8
 _ROWS_AN_OWN_FACTOR = 4
 _MOST_OWN_FACTORS = 32
+# Less shrinkage does not damp the factors that are only noise, so those are taken out.
+_DAMPING_SHRINKAGE = 0.1
 # Missing cells are filled from this many factors, which are then found again, this many times.
 _FILLING_FACTORS = 16
 _FILLING_ROUNDS = 3
@@ -87,7 +89,8 @@ class Pooled:
         # Pseudo-observations of the base are a past in which no component had factors of its own.
         past = replace(base, scales=np.ones(count), loadings=np.zeros((count, d, 0)))
         mass, rank = np.full(count, amounts.shrinkage * d), own_rank(len(rows), count, d)
-        return _with_rows(past, mass, deviations, rows.weights, self.owners, rank)
+        denoised = amounts.shrinkage < _DAMPING_SHRINKAGE
+        return _with_rows(past, mass, deviations, rows.weights, self.owners, rank, denoised)
 
 
 def has_shared_base(mixture: Mixture) -> bool:
@@ -124,6 +127,7 @@ def _with_rows(
     weights: np.ndarray,
     owners: np.ndarray,
     rank: int,
+    denoised: bool = False,
 ) -> LowRankCovariance:
     """The covariances of these deviations together with a `mass` of rows that follow the past."""
     weighted = deviations * np.sqrt(weights)[:, None]
@@ -131,7 +135,7 @@ def _with_rows(
         np.vstack([np.sqrt(mass[k]) * loadings.T, weighted[owners == k]])
         for k, loadings in enumerate(past.loadings)
     ]
-    multiples, loadings = own_factors(past, rows, rank)
+    multiples, loadings = own_factors(past, rows, rank, denoised)
     total = mass + np.bincount(owners, weights, len(mass))
     scales = (mass * past.scales + multiples) / total
     return replace(past, scales=scales, loadings=loadings / np.sqrt(total)[:, None, None])
