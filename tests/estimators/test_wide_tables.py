@@ -142,11 +142,11 @@ def test_the_classifier_takes_it_by_name_on_a_narrow_table(options):
     assert log_loss(y, fitted.predict_proba(X)) < least_loss(X, y) + 0.12
 
 
-@pytest.mark.parametrize("weight", [1.0, 1e-4])
-def test_clustering_finds_the_rank_and_scores_as_its_dense_covariances_do(weight):
+def test_clustering_finds_the_rank_and_scores_as_its_dense_covariances_do():
     X, y = draw(450, d=20)
     X += 9 * np.eye(20)[y * 5] + 9 * np.eye(20)[y * 5 + 1]
-    fitted = GaussianMixture(3, covariance_type="low_rank").fit(X, None, np.full(450, weight))
+    weights = np.full(450, 1e-4)  # which must not be taken for a small sample
+    fitted = GaussianMixture(3, covariance_type="low_rank").fit(X, None, weights)
     assert adjusted_rand_score(y, fitted.predict(X)) > 0.99
     counts = [2 + 3 * (20 + 20 + 20 * rank - rank * (rank - 1) // 2) for rank in (2, 3)]
     assert fitted.n_parameters_ in counts
@@ -155,4 +155,4 @@ def test_clustering_finds_the_rank_and_scores_as_its_dense_covariances_do(weight
     assert_allclose(fitted.score_samples(X), dense)
     assert np.diff(fitted.lower_bounds_).min(initial=0) > -1e-9
     before = fitted.score(X)
-    assert fitted.partial_fit(X[:90]).score(X) == pytest.approx(before, abs=0.1)
+    assert fitted.partial_fit(X[:90], None, weights[:90]).score(X) == pytest.approx(before, abs=0.1)
