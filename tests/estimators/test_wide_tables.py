@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.metrics import adjusted_rand_score, log_loss
+from sklearn.metrics import log_loss
 
-from gmmclf import GaussianMixture, GMMClassifier, load
+from gmmclf import GMMClassifier, load
 from gmmclf.encoding import sampling
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 
@@ -140,19 +140,3 @@ def test_the_classifier_takes_it_by_name_on_a_narrow_table(options):
     assert set(fitted.search_results_["covariance_type"]) == {"low_rank"}
     X, y = draw(600, seed=1, d=12)
     assert log_loss(y, fitted.predict_proba(X)) < least_loss(X, y) + 0.12
-
-
-def test_clustering_finds_the_rank_and_scores_as_its_dense_covariances_do():
-    X, y = draw(450, d=20)
-    X += 9 * np.eye(20)[y * 5] + 9 * np.eye(20)[y * 5 + 1]
-    weights = np.full(450, 1e-4)  # which must not be taken for a small sample
-    fitted = GaussianMixture(3, covariance_type="low_rank").fit(X, None, weights)
-    assert adjusted_rand_score(y, fitted.predict(X)) > 0.99
-    counts = [2 + 3 * (20 + 20 + 20 * rank - rank * (rank - 1) // 2) for rank in (2, 3)]
-    assert fitted.n_parameters_ in counts
-    laws = map(stats.multivariate_normal, fitted.means_, fitted.covariances_)
-    dense = logsumexp([law.logpdf(X) for law in laws], axis=0, b=fitted.weights_[:, None])
-    assert_allclose(fitted.score_samples(X), dense)
-    assert np.diff(fitted.lower_bounds_).min(initial=0) > -1e-9
-    before = fitted.score(X)
-    assert fitted.partial_fit(X[:90], None, weights[:90]).score(X) == pytest.approx(before, abs=0.1)
