@@ -73,7 +73,7 @@ if __name__ == "__main__":
         (26, "plain", 500),
     ]:
         rates = [
-            rejection_rate(overall_pvalue, case, 1000),
+            rejection_rate(overall_pvalue, case, 1000 if case[0] == 2 else 400),
             rejection_rate(overall_pvalue, case, 100, sharpening=1.3),
             rejection_rate(overall_pvalue, case, 100, shift=0.3),
             rejection_rate(least_subgroup_pvalue, case, 400),

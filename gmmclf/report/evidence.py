@@ -51,8 +51,8 @@ class ProbabilityBand:
 class Reliability:
     """One curve with its test.
 
-    ``rate`` is how often its event happened, and ``excess_loss`` is the log loss that its gaps
-    cost beyond chance.
+    ``rate`` is how often its event happened. ``mean_gap`` is the ECE over bins that also part a
+    rare event's rows, and ``excess_loss`` is the log loss that the gaps cost beyond chance.
     """
 
     label: Any
@@ -61,6 +61,7 @@ class Reliability:
     pvalue: float
     ece: float
     ece_by_chance: float
+    mean_gap: float
     excess_loss: float
     worst_gap: Gap
 
@@ -140,13 +141,17 @@ def _reliability(noise: SamplingNoise, pvalue: float) -> Reliability:
     surprise = rel_entr(bins.observed, predicted) + rel_entr(1 - bins.observed, 1 - predicted)
     worst = np.argmax(bins.weight * surprise)
     fields = (bins.start, bins.stop, bins.count, bins.predicted, bins.observed)
+    rate = float(np.average(bins.observed, weights=bins.weight))
+    # In tenths, a rare event's rows share one bin, where gaps of both signs would cancel.
+    edges = np.union1d(TENTHS, [rate])
     return Reliability(
         label=noise.event.label,
-        rate=float(np.average(bins.observed, weights=bins.weight)),
+        rate=rate,
         curve=isotonic_curve(noise, LEVEL),
         pvalue=pvalue,
         ece=mean_gap(noise.cells.pooled(TENTHS)),
         ece_by_chance=noise.expected_ece(),
+        mean_gap=mean_gap(noise.cells.pooled(edges)),
         excess_loss=max(0.0, noise.statistic - float(noise.null_statistics.mean())),
         worst_gap=Gap(*(field[worst].item() for field in fields)),
     )

@@ -114,7 +114,9 @@ def _calibration(found: Findings) -> Answer:
             f"and there are {amount(totals.observed * totals.weight)}."
         )
     negligible_loss = _SLIGHT_SHARE_OF_LOSS * model.scores["log_loss"].value
-    if all(_is_slight(c.ece, c.rate) and c.excess_loss < negligible_loss for c in _suspects(model)):
+    if all(
+        _is_slight(c.mean_gap, c.rate) and c.excess_loss < negligible_loss for c in _suspects(model)
+    ):
         detail += " The gaps can be detected, but they are small."
         return Answer("Calibration", "caution", _NEARLY, detail)
     if model.pvalue > CONVINCING:

@@ -69,7 +69,8 @@ def test_time_shows_the_later_period_that_random_folds_flatter():
     assert second["name"] in later["verdict"]["headline"]
 
 
-def test_a_test_table_is_scored_by_the_model_that_fit_gives(loans):
+def test_a_test_table_is_scored_by_the_model_that_fit_gives(loans, monkeypatch):
+    monkeypatch.setattr("gmmclf.report.svg.data_uri", lambda figure: "data:,")
     late = loans[400:].assign(region=np.where(np.arange(200) < 5, "west", loans["region"][400:]))
     typed = late.assign(status=late["status"].str.upper()).rename(columns=str.title)
     typed.iloc[:, ::-1].to_csv("typed.csv", sep=";", index=False)

@@ -20,3 +20,9 @@ def figure_texts():
         }
 
     return read
+
+
+@pytest.fixture
+def without_pictures(monkeypatch):
+    """Figures are built but not rendered, which is most of a report's time."""
+    monkeypatch.setattr("gmmclf.report.svg.data_uri", lambda figure: "data:,")

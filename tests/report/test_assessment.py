@@ -181,6 +181,10 @@ def test_a_rare_class_is_judged_against_its_own_rate():
     totals = f'expects {0.64 * p.sum():,.0f} of "True", and there are {y.sum():,}'
     assert totals in answer(result, "Calibration").detail
     assert assess(y, p).verdict.status == "good"
+    # Too timid, with the right total: the gaps cancel within ECE's first bin.
+    timid = assess(y, p**0.75 * y.mean() / np.mean(p**0.75))
+    assert timid.subject.reliability[0].ece < y.mean() / 10
+    assert answer(timid, "Calibration").short == "Miscalibrated"
 
 
 @pytest.mark.parametrize("n_groups", [2, 3, 8])

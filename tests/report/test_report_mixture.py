@@ -92,6 +92,7 @@ def test_placeholder_dates_and_huge_units_are_profiled(tmp_path):
     assert "1.46e+200" in page
 
 
+@pytest.mark.usefixtures("without_pictures")
 def test_the_cells_that_were_set_aside_are_listed(tmp_path, blobs):
     rows, y = blobs
     rows[6, 1] = 9999999
@@ -102,6 +103,7 @@ def test_the_cells_that_were_set_aside_are_listed(tmp_path, blobs):
     assert "x1 1 in training 9999999 in row 7 x1 1 in these rows -88888 in row 11" in page
 
 
+@pytest.mark.usefixtures("without_pictures")
 def test_a_test_set_has_no_training_gap(tmp_path):
     model = GMMClassifier.textbook(1).fit(X[::2, :1], Y[::2])
     rows = X[1::2, :1]

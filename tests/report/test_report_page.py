@@ -18,6 +18,7 @@ def section(page, name):
     return " ".join(re.sub("<.*?>", " ", html).split())
 
 
+@pytest.mark.usefixtures("without_pictures")
 def test_the_page_opens_with_the_verdict_and_shows_the_assessed_values(tmp_path):
     path = tmp_path / "report.html"
     result = write_report(path, Y, {"ours": P, "flat": P * 0 + 0.5}, train_proba=Y == "yes")
@@ -33,6 +34,7 @@ def test_the_page_opens_with_the_verdict_and_shows_the_assessed_values(tmp_path)
     assert not re.findall(r'(?:src|href)="(?!data:|#)|url\(|@import|<script', page)
 
 
+@pytest.mark.usefixtures("without_pictures")
 def test_subgroups_costs_and_the_footer(tmp_path):
     def written(y, **options):
         write_report(tmp_path / "r.html", y, P, **options)
@@ -68,7 +70,7 @@ def test_the_users_matplotlib_settings_neither_change_nor_change_the_page(tmp_pa
     assert (tmp_path / "styled.html").read_bytes() == (tmp_path / "plain.html").read_bytes()
 
 
-@pytest.mark.parametrize("label", ["<script>", r"$\x$", "良好", 'a&b "c" {{ 1 }}'])
+@pytest.mark.parametrize("label", [r"<b>$\x$良好", 'a&b "c" {{ 1 }}'])
 def test_a_label_stays_text_in_figures(tmp_path, figure_texts, label):
     write_report(tmp_path / "r.html", np.where(Y == "yes", label, "\x07"), {label: P})
     figures = figure_texts((tmp_path / "r.html").read_text(encoding="utf-8"))
@@ -97,6 +99,7 @@ def test_a_million_rows_make_a_small_page(tmp_path):
     assert (tmp_path / "r.html").stat().st_size < 300_000
 
 
+@pytest.mark.usefixtures("without_pictures")
 def test_of_many_classes_the_worst_are_shown(tmp_path):
     y = np.arange(40).repeat(5)
     proba = np.eye(40)[np.where(y == 39, 38, y)]
