@@ -94,7 +94,7 @@ class CompiledClimb(Climb):
         self._expect = partial(accumulate, *table, holes, densities, log_priors, 1.0, *sums)
         priors = (prior.covariance.floor, prior.level_mass, prior.level_columns)
         constraint = starting_constraint(letters_of(model), sums.second)
-        results = (densities, log_priors, self.weights, self._covariances)
+        results: tuple = (densities, log_priors, self.weights, self._covariances)
         self._maximize = partial(maximize_in_place, sums, *priors, constraint, _ROUNDS, *results)
         self._log_prior = self._maximize()
 

@@ -21,7 +21,7 @@ class Mixture:
     ) -> int:
         """The free parameters, without the table; or those of `count` components like these."""
         count, d = count or len(self.means), self.means.shape[1]
-        free_shares = len(level_columns) - len(np.unique(level_columns))
+        free_shares = len(level_columns) - len(set(level_columns.tolist()))
         covariances = model.fitted_parameter_count(self.covariance, count)
         return count * (1 + d + free_shares) - 1 + covariances
 

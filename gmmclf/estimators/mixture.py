@@ -26,6 +26,7 @@ from gmmclf.estimators.mixture_parameters import cluster_settings, counts_of
 from gmmclf.estimators.mixture_summary import summarise
 from gmmclf.estimators.parameters import is_auto, whole_number
 from gmmclf.learning.clustering.fitting import fit_clustering
+from gmmclf.learning.clustering.sample import weight_unit
 from gmmclf.learning.clustering.stream import Stream
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.model.clustering import Clustering, criteria, row_scores
@@ -42,11 +43,11 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     Parameters
     ----------
     n_components : int, "auto", or a sequence of int to choose from
-        "auto" tries 1 to 9, and goes on to 30 while one of the last two is the best. A given count is
-        capped by the distinct rows, and a component that loses all its rows is dropped.
+        "auto" tries 1 to 9, and goes on to 30 while one of the last two is the best. A given count
+        is capped by the distinct rows, and a component that loses all its rows is dropped.
     covariance_type : str, "auto", or a sequence of str to choose from
         "full", "tied", "diag", "spherical", "low_rank", or one of the 14 volume, shape and
-        orientation models from "EII" to "VVV". "auto" tries the 14.
+        orientation models from "EII" to "VVV". "auto" tries the 14, or fewer on a wide table.
     tol : float
         EM stops when the gain still to come, in nats a row, is estimated to be less than this.
     reg_covar : float
@@ -125,7 +126,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         X : array, DataFrame, or a Dask collection of either
         y : ignored
         sample_weight : array or None
-            How many times each row counts.
+            How many times each row counts. Survey weights are scaled down for a search.
 
         Returns
         -------
@@ -168,12 +169,13 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         schema = previous.schema if previous else self._infer_schema(sample.cells)
         settings = cluster_settings(self, schema, previous, seed)
         weight, count = float(census.weights.sum()), float(census.rows.sum())
-        unit = min(weight / count, 1)  # small weights do not make a small sample
+        rows = sample.rows(schema, _NO_CLASSES)
+        unit = weight_unit(rows, weight / count, settings.has_choice)
         with progress_bar(bool(self.verbose), "EM", self.verbose_interval) as bar:
             fitted = fit_clustering(
                 settings,
                 schema,
-                replace(sample, weights=sample.weights / unit).rows(schema, _NO_CLASSES),
+                replace(rows, weights=rows.weights / unit),
                 AllRows.of(table, schema, _NO_CLASSES, unit),
                 weight / unit,
                 len(sample) / count,

@@ -31,7 +31,7 @@ def summarise(model: Clustering, criterion: str) -> SummaryText:
         chosen, others = results[is_chosen].iloc[0], results[~is_chosen][:_RUNNERS_UP]
         figures = [f"Log-likelihood: {chosen['log_likelihood']:.2f}"]
         figures += [f"{key.upper()}: {chosen[key]:.2f}" for key in ("bic", "aic", "icl")]
-        part = f", on a sample of {chosen['rows']:,.0f}" * bool(chosen["rows"] < rows - 0.5)
+        part = f"; they count {chosen['rows']:,.0f} rows" * bool(chosen["rows"] < rows - 0.5)
         lines.append(f"{'   '.join(figures)}   (lower criteria are better{part})")
         if len(others):
             gaps = (

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
 from sklearn.metrics import adjusted_rand_score
 
 from gmmclf import GaussianMixture
@@ -101,6 +102,17 @@ def test_a_stray_row_is_no_cluster_and_hides_none():
     assert model.weights_.min() * 150 > 4.5
     assert adjusted_rand_score(truth[1:], model.predict(X[1:])) > 0.85
     assert model.typicality(X).argmin() == 0
+
+
+def test_survey_weights_are_no_evidence_but_counts_are():
+    X, _ = separate(150)
+    weights = np.random.default_rng(1).lognormal(7.6, 0.3, 150).round()
+    assert GaussianMixture(range(1, 7)).fit(X, sample_weight=weights).n_components_ == 3
+    values = np.arange(-30.0, 51)[:, None]
+    counts = (5000 * (norm.pdf(values, 0, 8) + norm.pdf(values, 18, 8))).round().ravel()
+    model = GaussianMixture(range(1, 4)).fit(values, sample_weight=counts)
+    assert_allclose(model.means_.ravel(), [0, 18], atol=0.2)
+    assert model.search_results_["rows"][0] == counts.sum()
 
 
 def test_a_given_count_may_hold_a_far_handful():

@@ -16,6 +16,8 @@ from gmmclf.engine.rows import KERNEL_LAYOUT
 
 # The most rounds of an M step that has no closed form.
 _ROUNDS = 100
+# Up to this many columns, rotations find the axes sooner than LAPACK can give them a start.
+_QUICKER_ROTATED = 8
 _SCIKIT_LEARN_LETTERS = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}
 
 
@@ -35,8 +37,8 @@ class Oriented(CovarianceModel):
         return kind(kernels.constrain(stacked, mass, constraint, _ROUNDS).reshape(scatter.shape))
 
     def parameter_count(self, components: int, d: int) -> int:
-        copies = [{"I": 0, "E": 1, "V": components}[letter] for letter in self.name]
-        return int(np.dot(copies, [1, d - 1, d * (d - 1) // 2])) if d else 0
+        volumes, shapes, axes = ({"I": 0, "E": 1, "V": components}[part] for part in self.name)
+        return volumes + shapes * (d - 1) + axes * d * (d - 1) // 2 if d else 0
 
     def shape(self, components: int, d: int) -> tuple[int, ...]:
         return (components, d, d)
@@ -80,13 +82,18 @@ def starting_constraint(
 ) -> kernels.Constraint:
     """Where the rounds begin: at `previous`, so that they cannot end less likely than it."""
     volume, shape, orientation = map("IEV".index, letters)
-    volumes, axes = np.ones(len(scatter)), np.empty((0, 0, 0))
+    volumes = np.ones(len(scatter))
+    axes: np.ndarray = np.empty((0, 0, 0))
     if letters[:2] == "VE" and previous and len(previous.matrices) == len(scatter):
         volumes = np.exp(-2 * np.log(diagonals(previous.precision_cholesky)).mean(axis=1))
     if shape != orientation != kernels.IDENTITY:
         if orientation == kernels.EQUAL:
             # Any sum of matrices with the same axes has those axes.
             scatter = (previous.matrices if previous else scatter).sum(axis=0, keepdims=True)
-        axes = np.linalg.eigh(scatter)[1].swapaxes(1, 2)[:, ::-1].copy()
+        axes = np.empty(scatter.shape)
+        if len(axes[0]) > _QUICKER_ROTATED:
+            axes[:] = np.linalg.eigh(scatter)[1].swapaxes(1, 2)[:, ::-1]
+        else:
+            axes[:] = np.eye(len(axes[0]))
         kernels.principal_axes(scatter, axes)
     return kernels.Constraint(volume, shape, orientation, volumes, axes)

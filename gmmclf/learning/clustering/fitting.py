@@ -15,14 +15,13 @@ from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel, as_cova
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import best_run, run_em
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.passes import summarize
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.grid import Grid
 from gmmclf.learning.clustering.race import Fit
 from gmmclf.learning.clustering.restarts import restarts
 from gmmclf.learning.clustering.sample import Sample
-from gmmclf.learning.clustering.search import ladder, raced_rows, result_row, search
+from gmmclf.learning.clustering.search import ladder, raced_rows, result_row, run_on, search
 from gmmclf.learning.clustering.settings import Settings
 from gmmclf.learning.progress import Workers
 from gmmclf.model.clustering import Clustering, shares_and_scores
@@ -31,7 +30,7 @@ from gmmclf.model.clustering import Clustering, shares_and_scores
 _EXPLORED_WORK = 5e7
 # Where all the smaller counts are cheap too, `n_init` stands for this many turns of starts.
 _TURNS = 3
-_K_MEANS_STEPS, _K_MEANS_TOL = 100, 1e-4
+_STARTING_STEPS = 60
 
 
 def fit_clustering(
@@ -80,9 +79,11 @@ def fit_clustering(
         replace(settings, max_iter=settings.max_iter or 1), sample, n * share, workers
     )
     while order := ranking.best_first(cells):
-        model, mixture = order[0][0], ranking.mixtures[order[0]]
+        (model, count), mixture = order[0], ranking.mixtures[order[0]]
         fitted = finish(model, [_in_order(mixture, model)])
-        if share < 1 or ranking.add_if_sound(order[0], fitted.mixture):
+        # A fit to all rows of a longer table cannot be ranked among fits to its sample.
+        outgrown = share < 1 and len(fitted.mixture.weights) == count
+        if outgrown or ranking.add_if_sound(order[0], fitted.mixture):
             return _with_results(fitted, [ranking.row(cell) for cell in cells])
     # Every fit that was asked for collapses, so the fewest components are the least wrong.
     fewest = (replace(settings, counts=settings.counts[:1], models=(m,)) for m in settings.models)
@@ -114,16 +115,17 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     def has_collapsed(mixture: Mixture) -> bool:
         return Fit.of(raced, model, mixture, model.diagonal).has_collapsed(raced)
 
-    start, prior = next(restarts(settings, model, count, raced)), raced.prior(model)
-    steps = min(_K_MEANS_STEPS, settings.max_iter)
-    plain = run_em(partial(summarize, raced.rows), start, prior, steps, _K_MEANS_TOL)
-    best = plain.mixture
+    start = next(restarts(settings, model, count, raced))
+    steps = min(_STARTING_STEPS, settings.max_iter)
+    best = run_on(raced, model, start, steps)
     if sound := grid.fits.get((model, count)):
         # A far handful of rows that k-means sets apart is there to see, and the user who named the
         # count may have counted it. A collapse that EM only drifts into is an accident.
         likelier = _summed_scores(best, raced.rows)[0] > sound.scores[0]
         if not likelier or (has_collapsed(best) and not has_collapsed(start)):
             best = sound.mixture
+    if raced is not sample:
+        best = run_on(sample, model, best, steps)
     return [_in_order(best, model)]
 
 

@@ -21,7 +21,7 @@ _POWER_STEPS = 4
 _MOST_LEVELS = 100
 _MOST_AXES = 50
 # Merging holds a distance for each pair of rows.
-_MOST_MERGED_ROWS = 3000
+_MOST_MERGED_ROWS = 1000
 
 
 class Views:

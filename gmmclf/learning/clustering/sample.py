@@ -25,6 +25,29 @@ _MOST_COPIES = 2
 _ROUNDING_VARIANCE = 1 / 8
 # But a column that is nearly always one value is narrow everywhere, so this share always passes.
 _NARROW_SHARE = 0.1
+# Weights with a mean above this are counts only in a table whose rows fill this share of a grid.
+_HEAVY, _FILLED_SHARE = 5.0, 0.1
+
+
+def weight_unit(rows: Rows, mean_weight: float, chooses: bool) -> float:
+    """The weight that counts as one row. It matters most where a criterion `chooses` a model.
+
+    Small weights do not make a small sample. Nor do survey weights make a large one: if each
+    measured row were thousands of cases, every bump would be a cluster. Heavy rows are taken for
+    counts only if the values are so coarse that different cases would often be equal.
+    """
+    if mean_weight > _HEAVY and chooses:
+        places = np.maximum(4 * np.sqrt(column_moments(rows)[1]) / _steps(rows), 1)
+        levels = [len(np.unique(column)) for column in rows.levels.T]
+        if np.log([*places, *levels]).sum() > np.log(len(rows) / _FILLED_SHARE):
+            return mean_weight
+    return min(mean_weight, 1)
+
+
+def _steps(rows: Rows) -> np.ndarray:
+    """(d,) the least gap between two values of each column, or infinity if it has only one."""
+    gaps = np.diff(np.sort(rows.numbers, axis=0), axis=0)
+    return np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +63,7 @@ class Sample:
     @staticmethod
     def of(rows: Rows, level_columns: np.ndarray, reg_covar: float) -> "Sample":
         variances = column_moments(rows)[1]
-        gaps = np.diff(np.sort(rows.numbers, axis=0), axis=0)
-        steps = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
+        steps = _steps(rows)
         # A constant column has no scale of its own, and its variance is only rounding.
         varies = (steps < np.inf) & (variances > 0)
         least = np.minimum(_ROUNDING_VARIANCE * steps**2, _NARROW_SHARE * variances) * varies

@@ -42,15 +42,18 @@ class Ranking:
     criterion: str
     mixtures: dict[Cell, Mixture] = field(default_factory=dict)
     scores: dict[Cell, np.ndarray] = field(default_factory=dict)  # the means of `row_scores`
+    values: dict[Cell, float] = field(default_factory=dict)  # of the criterion
 
     def add(self, cell: Cell, mixture: Mixture, summed_scores: np.ndarray) -> None:
         self.mixtures[cell], self.scores[cell] = mixture, summed_scores / self.sample.weight
+        parameters = mixture.parameter_count(cell[0], self.sample.level_columns)
+        self.values[cell] = criteria(self.scores[cell], parameters, self.n)[self.criterion]
 
     def add_if_sound(self, cell: Cell, mixture: Mixture) -> bool:
         """Replace the cell's fit by one that EM has taken further, or drop it if that collapsed."""
         fit = Fit.of(self.sample, cell[0], mixture, cell[0].diagonal)
         if len(mixture.weights) < cell[1] or fit.has_collapsed(self.sample):
-            del self.mixtures[cell], self.scores[cell]
+            del self.mixtures[cell], self.scores[cell], self.values[cell]
             return False
         self.add(cell, mixture, fit.scores)
         return True
@@ -71,15 +74,12 @@ class Ranking:
 
     def best_first(self, cells: list[Cell]) -> list[Cell]:
         """Those that have a fit of their own. Of fits that are equal, the earlier comes first."""
-        rows = {cell: self.row(cell) for cell in cells if cell in self.scores}
-        found = [cell for cell, row in rows.items() if row["found"]]
-        if not found:
-            return []
+        found = [
+            cell for cell in cells if cell in self.values and self.likeliest_within(cell) == cell
+        ]
         # Several models are one and the same with one component, and differ only by rounding.
-        least = min(rows[cell][self.criterion] for cell in found)
-        return sorted(
-            found, key=lambda cell: max(rows[cell][self.criterion], least + 1e-6 * self.n)
-        )
+        least = min((self.values[cell] for cell in found), default=0)
+        return sorted(found, key=lambda cell: max(self.values[cell], least + 1e-6 * self.n))
 
 
 def result_row(cell: Cell, scores: np.ndarray, parameters: int, n: float) -> dict[str, Any]:
@@ -116,11 +116,13 @@ def search(
     grid, counts = Grid(settings, raced, workers), ladder(settings, raced)
     cells = [(model, count) for model in settings.models for count in settings.counts]
 
+    so_far = Ranking(raced, n * len(raced.rows) / len(sample.rows), settings.criterion)
+
     def ranked(among: list[Cell]) -> list[Cell]:
-        ranking = Ranking(raced, n * len(raced.rows) / len(sample.rows), settings.criterion)
         for cell, fit in grid.fits.items():
-            ranking.add(cell, fit.mixture, fit.scores)
-        return ranking.best_first(among)
+            if so_far.mixtures.get(cell) is not fit.mixture:
+                so_far.add(cell, fit.mixture, fit.scores)
+        return so_far.best_first(among)
 
     def is_worth_growing(model: CovarianceModel, count: int) -> bool:
         recent = [k for k in counts if k < count][-2:]
@@ -147,7 +149,7 @@ def search(
         fit = grid.fits[cell]
         if raced is sample:
             return fit.mixture, fit.scores
-        mixture = _run_on(sample, cell[0], fit.mixture, min(_CATCH_UP_STEPS, settings.max_iter))
+        mixture = run_on(sample, cell[0], fit.mixture, min(_CATCH_UP_STEPS, settings.max_iter))
         return mixture, shares_and_scores(mixture, sample.rows)[1]
 
     ranking, fitted = Ranking(sample, n, settings.criterion), list(grid.fits)
@@ -167,11 +169,12 @@ def _settle_contenders(ranking: Ranking, cells: list[Cell], steps: int) -> None:
             return
         for cell in pending:
             ranking.add_if_sound(
-                cell, _run_on(ranking.sample, cell[0], ranking.mixtures[cell], steps)
+                cell, run_on(ranking.sample, cell[0], ranking.mixtures[cell], steps)
             )
         settled.update(pending)
 
 
-def _run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int) -> Mixture:
+def run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int) -> Mixture:
+    """Up to that many steps of EM, to a looser tolerance than a final fit's."""
     summarize_sample = partial(summarize, sample.rows)
     return run_em(summarize_sample, mixture, sample.prior(model), steps, _CONTENDER_TOL).mixture
