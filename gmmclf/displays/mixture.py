@@ -17,7 +17,8 @@ from gmmclf import drawing
 from gmmclf.diagnosis.frames import to_pandas
 from gmmclf.displays.canvas import axes_or_new, side_legend
 from gmmclf.displays.plane import DEVIATIONS, Plane, project
-from gmmclf.displays.projection import Gaussians, likeliest_group
+from gmmclf.displays.projection import Gaussians, responsibilities_on
+from gmmclf.encoding.schema import Schema
 from gmmclf.estimators.inputs import as_cells, match_columns
 
 if TYPE_CHECKING:
@@ -137,35 +138,28 @@ class MixtureDisplay:
             names, table = [f"Cluster {k}" for k in range(proba.shape[1])], np.eye(proba.shape[1])
 
         groups, outlines = proba.argmax(axis=1), dict(enumerate(table.argmax(axis=1).tolist()))
-        weights, shade = gaussians.mixture.weights, None
-        if columns := _columns(features, gaussians):
-            plane = gaussians.on_columns(rows, columns)
-        elif gaussians.names:
-            plane = gaussians.on_best_plane(rows)
-        else:  # only levels, so an outline can only be the spread of the rows that it holds
-            used = frame.set_axis(list(estimator.column_kinds_), axis=1)
-            found = project(
-                used.iloc[:, model.schema.categorical], groups, proba, np.ones(len(rows))
+        weights, columns = gaussians.mixture.weights, _columns(features, gaussians)
+        if gaussians.names:
+            plane = (
+                gaussians.on_columns(rows, columns) if columns else gaussians.on_best_plane(rows)
             )
-            if found is None:
-                raise NothingToDraw("The rows vary in too few ways to be drawn on a plane.")
-            plane, regions, outlines = found, False, {k: k for k in range(len(names))}
-        if regions and classifies and columns:
+        else:  # only levels, so an outline can only be the spread of the rows that it holds
+            plane = _plane_of_levels(frame, model.schema, proba)
+            regions, outlines = False, {k: k for k in range(len(names))}
 
-            def shade(points: np.ndarray) -> np.ndarray:
+        def likeliest(points: np.ndarray) -> np.ndarray:
+            if classifies and columns:
                 return model.probabilities(gaussians.rows_at(points, columns)).argmax(axis=1)
-
-        elif regions:
-            shade = likeliest_group(plane, weights, table)
+            return (responsibilities_on(plane, weights, points) @ table).argmax(axis=1)
 
         tags = {} if classifies else {k: str(k) for k in outlines}
         if y is not None and classifies:
             groups = pd.Index(names).get_indexer(np.asarray(y)[shown])
-        elif y is not None:  # colours are the classes' now, and the clusters have only numbers
+        elif y is not None:  # the colours go to the classes, and the clusters have only numbers
+            if regions:
+                raise ValueError("regions are coloured by cluster, so they cannot go with y.")
             groups, known = pd.factorize(np.asarray(y)[shown], sort=True)
             names, outlines = list(known), dict.fromkeys(outlines, -1)
-            if shade:
-                raise ValueError("regions are coloured by cluster, so they cannot go with y.")
         return cls(
             plane,
             groups,
@@ -174,13 +168,14 @@ class MixtureDisplay:
             tags=tags,
             weights=weights,
             uncertainty=1 - proba.max(axis=1) if uncertainty else None,
-            regions=shade,
+            regions=likeliest if regions else None,
         ).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> MixtureDisplay:
         """Draw on ``ax``, or on a new figure."""
         self.ax_ = ax = axes_or_new(ax)
-        self.figure_, self.ellipses_, plane = ax.figure, [], self.plane
+        self.figure_, plane = ax.figure, self.plane
+        self.ellipses_: list[Any] = []
         low, high = _frame(plane.points)
         handles = self._histogram(low, high) if len(low) == 1 else self._scatter(low, high)
         if far := int(((plane.points < low) | (plane.points > high)).any(axis=1).sum()):
@@ -210,7 +205,8 @@ class MixtureDisplay:
             own, marker = self.groups == group, drawing.point_style(group)["marker"]
             colour = drawing.colour(group) if group >= 0 else "0.6"
             style = {"color": colour, "marker": marker, "alpha": 0.65, "linewidths": 0}
-            ax.scatter(*points[own].T, sizes[own], rasterized=len(points) >= 500, **style)
+            x, y = points[own].T
+            ax.scatter(x, y, s=sizes[own], rasterized=len(points) >= 500, **style)
         ax.update_datalim([low, high])
         drawn = [k for k in self.outlines if np.isfinite(self.plane.means[k]).all()]
         for k in drawn:
@@ -271,7 +267,7 @@ class MixtureDisplay:
         for group in range(len(self.names)):
             counts = np.histogram(values[self.groups == group], edges)[0]
             top = below + counts / width / np.isfinite(values).sum()
-            style = {"color": drawing.colour(group), "alpha": 0.4, "linewidth": 0}
+            style: dict[str, Any] = {"color": drawing.colour(group), "alpha": 0.4, "linewidth": 0}
             handles.append(ax.stairs(top, edges, baseline=below, fill=True, **style))
             below = top
         scores = np.linspace(-4, 4, 161)
@@ -295,6 +291,14 @@ def _columns(features: Any, gaussians: Gaussians) -> list[int]:
     if len(set(names)) != len(names) or len(names) not in (1, 2) or set(names) - set(numbers):
         raise ValueError(f"features must be one or two of the columns {numbers}; got {features!r}.")
     return [numbers.index(name) for name in names]
+
+
+def _plane_of_levels(frame: pd.DataFrame, schema: Schema, proba: np.ndarray) -> Plane:
+    named = frame.set_axis([column.name for column in schema.columns], axis=1)
+    levels, groups = named.iloc[:, schema.categorical], proba.argmax(axis=1)
+    if (plane := project(levels, groups, proba, np.ones(len(frame)))) is None:
+        raise NothingToDraw("The rows vary in too few ways to be drawn on a plane.")
+    return plane
 
 
 def _frame(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """A fitted mixture's own Gaussians, on chosen columns or on the plane that parts them best."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -108,8 +108,8 @@ class Gaussians:
         return np.where(np.equal(kinds, "date"), _DAY, 1)
 
 
-def likeliest_group(plane: Plane, weights: np.ndarray, table: np.ndarray) -> Callable:
-    """A function from points to the group that the plane's Gaussians give most weight there."""
+def responsibilities_on(plane: Plane, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(m, K) under the plane's own Gaussians, which know nothing of the other directions."""
     empty = np.empty((len(weights), 0))
     flat = GaussianPredictive(weights, plane.means, as_covariance(plane.covariances), empty, empty)
-    return lambda points: (normalised(log_joints(flat, Rows.of(points))).T @ table).argmax(axis=1)
+    return normalised(log_joints(flat, Rows.of(points))).T

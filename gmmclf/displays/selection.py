@@ -99,12 +99,12 @@ class SelectionDisplay:
         least = self.curves.min().sort_values(kind="stable")
         for rank, name in enumerate(least.index):
             curve = self.curves[name].dropna()
-            style = drawing.point_style(rank) | {"linestyle": "--" if rank >= 7 else "-"}
-            weight = {"linewidth": 1.8 if rank == 0 else 0.9, "zorder": 3 - rank / len(least)}
-            (self.lines_[name],) = ax.plot(curve.index, curve, markersize=4.5, **style, **weight)
-        ring = ax.scatter(
-            *np.reshape(self.chosen, (-1, 2)).T, 130, "none", edgecolors="black", zorder=4
-        )
+            style = drawing.point_style(rank)
+            style.update(linestyle="-" if rank < len(drawing.COLOURS) else "--", markersize=4.5)
+            style.update(linewidth=1.8 if rank == 0 else 0.9, zorder=3 - rank / len(least))
+            (self.lines_[name],) = ax.plot(curve.index, curve, **style)
+        x, y = np.reshape(self.chosen, (-1, 2)).T
+        ring = ax.scatter(x, y, s=130, c="none", edgecolors="black", zorder=4)
 
         # All of the best model's line is shown, and the lowest point of at least half of the rest.
         ends = [self.curves[least.index[0]].max(), least.median(), *(v for _, v in self.chosen)]
