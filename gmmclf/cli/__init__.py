@@ -6,6 +6,7 @@ options are answered at once.
 
 import click
 
+from gmmclf.cli.cluster import cluster
 from gmmclf.cli.console import PlainGroup
 from gmmclf.cli.evaluate import evaluate
 from gmmclf.cli.fit import fit
@@ -19,7 +20,7 @@ from gmmclf.cli.show import show
 @click.group(
     "gmmclf",
     cls=PlainGroup,
-    commands=[evaluate, fit, monitor, predict, recalibrate, report, show],
+    commands=[cluster, evaluate, fit, monitor, predict, recalibrate, report, show],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="gmmclf", message="gmmclf %(version)s")
@@ -36,4 +37,5 @@ def main() -> None:
       gmmclf predict loans.gmm applicants.csv --keep id -o scores.csv
       gmmclf report scores.csv --target status
       gmmclf monitor loans.gmm this-month.csv
+      gmmclf cluster measurements.csv -o clusters.csv
     """

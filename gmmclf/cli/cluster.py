@@ -1,0 +1,154 @@
+"""`gmmclf cluster`: find the groups in a table that has no classes."""
+
+import json
+import os
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from gmmclf.cli import options
+from gmmclf.cli.console import as_sentence, report_title, say
+from gmmclf.cli.paths import check_output
+
+_ROWS_A_WRITE = 100_000
+
+
+def _covariance_types(context: click.Context, option: click.Parameter, text: str) -> Any:
+    if text.lower() == "auto":
+        return "auto"
+    known = click.Choice(options.COVARIANCE_TYPES.split(), case_sensitive=False)
+    return [known.convert(part.strip(), option, context) for part in text.split(",")]
+
+
+@click.command(short_help="Find the clusters in a table, and write CSV and a report.")
+@click.argument("table")
+@click.option(
+    "-o", "--output", metavar="FILE", default="-", help="The CSV file.  [default: standard output]"
+)
+@click.option(
+    "--report", metavar="FILE", default="clusters.html", show_default=True, help="The report."
+)
+@click.option("--model", "model_file", metavar="FILE", help="Also save the model, for `predict`.")
+@click.option(
+    "--labels",
+    "--target",
+    metavar="COLUMN",
+    help="Known classes, to compare the clusters with. They are not fitted.",
+)
+@options.columns_option("--keep", "Copy these to the output, and do not cluster on them.")
+@options.feature_options
+@options.weight_option
+@click.option(
+    "--components",
+    metavar="K[,K...]",
+    callback=options.component_counts,
+    help="The count of clusters, or several to choose from.  [default: auto]",
+)
+@click.option(
+    "--covariance",
+    metavar="NAME[,NAME...]",
+    default="auto",
+    callback=_covariance_types,
+    help=f"The models to choose from: {options.COVARIANCE_TYPES}.  [default: EII to VVV]",
+)
+@click.option(
+    "--selection",
+    type=click.Choice(["bic", "aic", "icl"], case_sensitive=False),
+    default="bic",
+    show_default=True,
+    help="How fits are compared. icl prefers clusters that do not overlap.",
+)
+@options.seed_option
+@options.jobs_option
+@options.format_options()
+@options.json_option
+@options.progress_option
+def cluster(
+    table: str,
+    output: str,
+    report: str,
+    model_file: str | None,
+    labels: str | None,
+    keep: tuple[str, ...],
+    features: dict[str, Any],
+    weight: str | None,
+    components: Any,
+    covariance: Any,
+    selection: str,
+    random_state: int | None,
+    n_jobs: int | None,
+    format: dict[str, Any],
+    as_json: bool,
+    progress: bool,
+) -> None:
+    """Write a row for each row of TABLE: cluster, p_<cluster> for each cluster, and typicality.
+
+    The count of clusters and their shapes are chosen from the data. A summary is printed too, to
+    standard error if the rows go to standard output.
+
+    \b
+    Examples:
+      gmmclf cluster iris -o clusters.csv
+      gmmclf cluster crabs.csv --keep id --labels species -o clusters.csv --model crabs.gmm
+      gmmclf cluster wines.xlsx --components 2,3,4 --covariance VVE,EEE --selection icl
+    """
+    if as_json and output == "-":
+        raise click.UsageError("--json needs -o FILE, since the rows would be printed too.")
+    _check_outputs(table, {"CSV": output, "a report": report, "a model file": model_file})
+    import numpy as np
+
+    from gmmclf import GaussianMixture
+    from gmmclf.cli.cluster_columns import cluster_columns
+    from gmmclf.cli.training import load_unlabelled_table
+    from gmmclf.files.atomic import atomic_write
+    from gmmclf.files.cells import count, quote
+    from gmmclf.files.output import write_columns
+    from gmmclf.report.clusters import ClusterFindings, write_cluster_report
+
+    data = load_unlabelled_table(table, labels, weight, features, format, keep=keep)
+    X, known = data.X.set_axis(data.places), data.outcomes
+    weights = np.ones(len(X)) if known.weights is None else known.weights
+    model = GaussianMixture(
+        components or "auto",
+        covariance_type=covariance,
+        selection=selection,
+        random_state=random_state or 0,
+        n_jobs=n_jobs,
+        verbose=progress,
+    ).fit(X, sample_weight=weights)
+    columns = cluster_columns(model, X)
+    if twice := [name for name in data.kept if name in columns]:
+        raise ValueError(f"--keep would write two columns called {quote(twice[0])}; rename one")
+
+    _, *proba, typicality = columns.values()
+    classes = np.where(known.labelled, known.y, np.array(None))
+    found = ClusterFindings(model, X, np.column_stack(proba), typicality, weights, classes)
+    title = f"{report_title(table, None)}: clusters"
+    write_cluster_report(report, found, title, [as_sentence(note) for note in data.notes])
+    if model_file:
+        model.save(model_file)
+    columns |= {name: cells.to_numpy() for name, cells in data.kept.items()}
+    with nullcontext(sys.stdout.buffer) if output == "-" else atomic_write(output) as stream:
+        write_columns(stream, [[name] for name in columns])
+        for start in range(0, len(X), _ROWS_A_WRITE):
+            write_columns(stream, [own[start : start + _ROWS_A_WRITE] for own in columns.values()])
+        stream.flush()
+
+    if as_json:
+        click.echo(json.dumps(found.to_dict(), indent=2, allow_nan=False))
+    else:
+        click.echo(found.summary(), err=output == "-")
+    rows = None if output == "-" else f"{count(len(X), 'row')} to {output}"
+    for written in filter(None, (rows, report, model_file)):
+        say(f"wrote {written}")
+
+
+def _check_outputs(table: str, outputs: dict[str, str | None]) -> None:
+    taken: dict[str, str] = {}
+    for content, path in outputs.items():
+        if path is not None:
+            check_output(path, [table], content)
+            if (other := taken.setdefault(os.path.realpath(path), content)) != content:
+                raise ValueError(f"{path} cannot be both {other} and {content}; choose another")

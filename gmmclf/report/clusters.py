@@ -1,0 +1,259 @@
+"""What a clustering found in a table, and the page that reports it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gmmclf import drawing
+from gmmclf.calibration import fuzzy_rand_index, purity
+from gmmclf.displays.mixture import MixtureDisplay, NothingToDraw
+from gmmclf.displays.selection import SelectionDisplay
+from gmmclf.estimators.mixture import GaussianMixture
+from gmmclf.estimators.mixture_summary import describe_model
+from gmmclf.estimators.summary_text import profile_table
+from gmmclf.report import tables
+from gmmclf.report.cluster_verdict import SURE, ClusterVerdict, judge_clusters
+from gmmclf.report.model_tables import tint
+from gmmclf.report.rendering import data_hash, write_page
+from gmmclf.report.stability import Stability, resampled_stability
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LISTED_ROWS, _LISTED_CELLS, _LISTED_FITS = 10, 4, 5
+_MOST_PROFILED = 40
+# A row is listed as far if even one such row would be expected in only this share of tables.
+_FAR = 0.05
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Between the clusters and known classes, on the rows that have a class."""
+
+    rows: int
+    table: pd.DataFrame  # the weight of each class (columns) in each cluster
+    purity: float
+    rand: float
+    adjusted_rand: float
+    fuzzy_rand: float
+
+    @staticmethod
+    def of(labels: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> Agreement:
+        hard = np.eye(proba.shape[1])[proba.argmax(axis=1)]
+        found = purity(labels, hard, sample_weight=weights)
+        return Agreement(
+            len(labels),
+            pd.DataFrame(
+                np.nan_to_num(found.table) * (weights @ hard)[:, None], None, found.classes
+            ),
+            found.weighted,
+            fuzzy_rand_index(labels, hard, sample_weight=weights),
+            fuzzy_rand_index(labels, hard, sample_weight=weights, adjusted=True),
+            fuzzy_rand_index(labels, proba, sample_weight=weights),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterFindings:
+    model: GaussianMixture
+    X: pd.DataFrame  # its index names the rows
+    proba: np.ndarray
+    typicality: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray | None = None  # None in a row whose class is not known
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        return self.proba.argmax(axis=1)
+
+    @cached_property
+    def stability(self) -> Stability | None:
+        if self.model.n_components_ == 1:
+            return None
+        return resampled_stability(self.model, self.X, self.clusters, self.weights)
+
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        if self.labels is None or (known := pd.notna(self.labels) & (self.weights > 0)).sum() < 2:
+            return None
+        return Agreement.of(self.labels[known], self.proba[known], self.weights[known])
+
+    @cached_property
+    def ranked_fits(self) -> pd.DataFrame:
+        """The fits that could have been chosen, best first, each with its ``gap`` to the first."""
+        model, results = self.model, self.model.search_results_.query("found")
+        is_other = results["covariance_type"].ne(model.covariance_type_)
+        is_other |= results["n_components"].ne(model.n_components_)
+        gaps = results[model.selection] - results[model.selection][~is_other].iloc[0]
+        return results.assign(gap=gaps, other=is_other).sort_values(["other", "gap"], kind="stable")
+
+    @cached_property
+    def sure_share(self) -> float:
+        return float(np.average(self.proba.max(axis=1) >= SURE, weights=self.weights))
+
+    @cached_property
+    def sizes(self) -> pd.DataFrame:
+        """For each cluster: its rows, their share of the weight, and their mean probability."""
+        count, weights = self.model.n_components_, self.weights
+        mass = np.bincount(self.clusters, weights, count)
+        sureness = np.bincount(self.clusters, weights * self.proba.max(axis=1), count)
+        return pd.DataFrame(
+            {
+                "rows": np.bincount(self.clusters, minlength=count),
+                "share": mass / mass.sum(),
+                "probability": sureness / np.where(mass > 0, mass, np.nan),
+            }
+        )
+
+    @cached_property
+    def far_rows(self) -> np.ndarray:
+        """Positions, the least typical first."""
+        far = np.flatnonzero(self.typicality < _FAR / len(self.typicality))
+        return far[np.argsort(self.typicality[far], kind="stable")]
+
+    def verdict(self) -> ClusterVerdict:
+        stability = self.stability.of_cluster if self.stability else None
+        return judge_clusters(
+            self.ranked_fits, self.model.selection, self.sure_share, stability, len(self.far_rows)
+        )
+
+    def summary(self) -> str:
+        lines = [self.model.summary()]
+        if self.stability:
+            means = ", ".join(f"{value:.2f}" for value in self.stability.of_cluster)
+            lines.append(f"Stability of each cluster under resampling, from 0 to 1: {means}.")
+        if found := self.agreement:
+            counts = found.table[found.table.columns[tables.largest(found.table.sum().to_numpy())]]
+            lines += [
+                "",
+                counts.rename(index="Cluster {}".format).to_string(float_format="{:,.6g}".format),
+                f"Purity {found.purity:.3f}, Rand index {found.rand:.3f}, adjusted Rand index "
+                f"{found.adjusted_rand:.3f}, fuzzy Rand index {found.fuzzy_rand:.3f}.",
+            ]
+        return "\n".join([*lines, "", self.verdict().headline])
+
+    def to_dict(self) -> dict[str, Any]:
+        chosen = self.ranked_fits.iloc[0]
+        results = {
+            "covariance_type": self.model.covariance_type_,
+            "n_components": self.model.n_components_,
+            "rows": len(self.X),
+            **{name: float(chosen[name]) for name in ("log_likelihood", "bic", "aic", "icl")},
+            "sizes": self.sizes["rows"].tolist(),
+            "stability": self.stability and self.stability.of_cluster.tolist(),
+            "verdict": self.verdict().headline,
+        }
+        if found := self.agreement:
+            results |= {
+                "class_table": found.table.to_dict("list"),
+                "purity": found.purity,
+                "rand_index": found.rand,
+                "adjusted_rand_index": found.adjusted_rand,
+                "fuzzy_rand_index": found.fuzzy_rand,
+            }
+        return results
+
+
+def write_cluster_report(
+    path: str | os.PathLike[str], found: ClusterFindings, title: str, notes: Sequence[str] = ()
+) -> None:
+    model = found.model
+    settings = {
+        "Data SHA-256": data_hash(found.X, found.weights),
+        "Settings": " ".join(repr(model).split()),
+    }
+    shifts = _shifts(model)
+    leading = shifts.abs().max(axis=1).sort_values(ascending=False, kind="stable").index
+    cells = profile_table(model._model.schema, model.components_)
+    sureness = found.proba.max(axis=1)
+    unsure = np.flatnonzero(sureness < SURE)
+    write_page(
+        path,
+        "clusters.html",
+        title=title,
+        notes=notes,
+        settings=settings,
+        found=found,
+        model=model,
+        description=describe_model(model._model),
+        fits=found.ranked_fits[:_LISTED_FITS],
+        profiles={
+            name: zip(cells.loc[name], map(tint, shifts.loc[name]), strict=True)
+            for name in leading[:_MOST_PROFILED]
+        },
+        unprofiled=max(len(leading) - _MOST_PROFILED, 0),
+        unused=[name for name, kind in model.column_kinds_.items() if kind == "unused"],
+        listed_columns=leading[:_LISTED_CELLS],
+        unsure_count=len(unsure),
+        unsure=_listed(found, unsure[np.argsort(sureness[unsure], kind="stable")], leading),
+        far=_listed(found, found.far_rows, leading),
+        selection_figure=lambda: _selection_figure(model),
+        mixture_figure=lambda: _mixture_figure(found),
+        tables=tables,
+        SURE=SURE,
+    )
+
+
+def _shifts(model: GaussianMixture) -> pd.DataFrame:
+    """How far each cluster is from the whole table in each column, in standard deviations.
+
+    A column of levels gets twice the share of its rows that would have to change their level.
+    """
+    schema, mixture = model._model.schema, model._model.mixture
+    offsets = mixture.means - mixture.weights @ mixture.means
+    overall = np.sqrt(mixture.weights @ (offsets**2 + mixture.covariance.variances))
+    gaps = np.abs(mixture.level_shares - mixture.weights @ mixture.level_shares)
+    levels = [
+        gaps[:, schema.level_columns == i].sum(axis=1) for i in range(len(schema.categorical))
+    ]
+    names = [schema.columns[j].name for j in schema.numeric + schema.categorical]
+    return pd.DataFrame([*(offsets / overall).T, *levels], names)
+
+
+def _listed(found: ClusterFindings, positions: np.ndarray, leading: pd.Index) -> list[dict]:
+    """The first of these rows: their two likeliest clusters, and their strangest column."""
+    model, numbers = found.model, found.model._model.schema.numeric
+    deviations = np.sqrt(
+        np.broadcast_to(model._model.mixture.covariance.variances, model.means_.shape)
+    )
+    listed = []
+    for i in positions[:_LISTED_ROWS]:
+        row, k = found.X.iloc[i], found.clusters[i]
+        values = model._model.schema.encode(found.X.iloc[[i]]).numbers[0]
+        scores = np.nan_to_num(np.abs(values - model.means_[k]) / deviations[k])
+        strangest = found.X.columns[numbers[scores.argmax()]] if numbers else None
+        listed.append(
+            {
+                "place": found.X.index[i],
+                "clusters": [(c, found.proba[i, c]) for c in np.argsort(-found.proba[i])[:2]],
+                "cells": [_spelt(row[name]) for name in leading[:_LISTED_CELLS]],
+                "strangest": strangest and (strangest, _spelt(row[strangest]), scores.max()),
+            }
+        )
+    return listed
+
+
+def _spelt(value: Any) -> str:
+    return "" if pd.isna(value) else drawing.spell(value)
+
+
+def _selection_figure(model: GaussianMixture) -> Figure:
+    figure = drawing.new_figure(5.0, 3.9)
+    SelectionDisplay.from_estimator(model, ax=figure.subplots())
+    return figure
+
+
+def _mixture_figure(found: ClusterFindings) -> Figure | None:
+    model, figure = found.model, drawing.new_figure(5.0, 3.9)
+    try:
+        MixtureDisplay.from_estimator(model, found.X, uncertainty=True, ax=figure.subplots())
+    except NothingToDraw:
+        return None
+    return figure

@@ -1,0 +1,115 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+from sklearn.metrics import adjusted_rand_score, rand_score
+
+from gmmclf.cli import main, options
+from gmmclf.engine.covariance import COVARIANCE_MODELS
+from gmmclf.report import stability
+
+QUICK = ["--components", "1,2,3", "--covariance", "eee,VVI"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(stability, "_MOST_RESAMPLES", 8)
+
+
+@pytest.fixture
+def table(blobs):
+    X, y = (part[::4] for part in blobs)
+    frame = pd.DataFrame(X, columns=["<b>length</b>", "width"])
+    frame["tag"], frame["kind"] = [f"{7 * i:04d}" for i in range(100)], np.array(["a", "<i>"])[y]
+    frame.loc[:9, "kind"] = frame.loc[20, "width"] = None
+    frame.to_csv("table.csv", index=False)
+    return frame
+
+
+def run(*arguments, **settings):
+    return CliRunner().invoke(main, ["cluster", *arguments], catch_exceptions=False, **settings)
+
+
+def test_rows_report_and_model_agree(table, tmp_path):
+    saving = ["-o", "out.csv", "--model", "m.gmm", "--json"]
+    result = run("table.csv", "--keep", "tag", "--labels", "kind", *saving, *QUICK)
+    rows, found = pd.read_csv("out.csv", dtype={"tag": str}), json.loads(result.stdout)
+    assert list(rows) == ["cluster", "p_0", "p_1", "typicality", "tag"]
+    assert rows["tag"].tolist() == table["tag"].tolist()
+    assert rows["cluster"].tolist() == [0] * 50 + [1] * 50
+    assert found["class_table"] == {"<i>": [0, 50], "a": [40, 0]}
+    assert found["stability"] == [1, 1]
+    page = (tmp_path / "clusters.html").read_text(encoding="utf-8")
+    assert "The model finds 2 clusters. They are well separated, and stable" in page
+    assert "&lt;b&gt;length" in page
+    assert "<b>" not in page
+    assert "<i>" not in page
+    again = CliRunner().invoke(main, ["predict", "m.gmm", "table.csv", "--keep", "tag"])
+    assert again.stdout == (tmp_path / "out.csv").read_text()
+
+
+def test_the_indices_are_scikit_learns(whole):
+    result = run("iris", "--components", "3", "--covariance", "VEV", "-o", "out.csv", "--json")
+    found, clusters = json.loads(result.stdout), pd.read_csv("out.csv")["cluster"]
+    y = whole("iris")[1]
+    expected = [adjusted_rand_score(y, clusters), rand_score(y, clusters), 145 / 150, 562.55]
+    names = ["adjusted_rand_index", "rand_index", "purity", "bic"]
+    assert_allclose([found[name] for name in names], expected, rtol=1e-5)
+
+
+def test_noise_is_one_group_and_a_forced_split_is_unstable():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3))).add_prefix("x")
+    result = run("-", *QUICK, input=noise.to_csv(index=False))
+    assert pd.read_csv(io.StringIO(result.stdout))["cluster"].tolist() == [0] * 80
+    assert "one group" in result.stderr
+    forced = run("-", "--components", "4", "--covariance", "EII", input=noise.to_csv(index=False))
+    assert "overlapping, and not all stable when the rows are resampled" in forced.stderr
+
+
+@pytest.mark.parametrize("columns", [["x"], ["answer"], ["answer", "colour"], ["x", "day"]])
+def test_any_kinds_of_column_get_a_report(columns, tmp_path):
+    side = np.arange(60) % 2
+    x = np.random.default_rng(0).normal(size=60) + 9 * side
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(60) + 300 * side, "D")
+    frame = pd.DataFrame({"x": x, "day": days, "answer": np.array(["yes", "no"])[side]})
+    frame["colour"], frame["w"] = np.array(["red", "blue"])[side], np.arange(60) % 3
+    frame[[*columns, "w"]].to_csv("table.csv", index=False)
+    result = run("table.csv", "--weight", "w", *QUICK)
+    clusters = pd.read_csv(io.StringIO(result.stdout))["cluster"]
+    assert adjusted_rand_score(side, clusters) == (columns != ["answer"])
+    assert columns[-1] in (tmp_path / "clusters.html").read_text(encoding="utf-8")
+
+
+def test_a_typing_error_is_listed_by_its_line(table, tmp_path):
+    table.loc[30, "width"] = 4321
+    table.iloc[:, :2].to_csv("table.csv", index=False)
+    run("table.csv", *QUICK)
+    far = (tmp_path / "clusters.html").read_text(encoding="utf-8").partition('id="far"')[2]
+    assert '<th scope="row">32</th>' in far
+    assert "4321" in far
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-o", "table.csv"], "would replace its own input"),
+        (["--model", "clusters.html"], "cannot be both a report and a model file"),
+        (["--covariance", "round"], "'round' is not one of"),
+        (["--labels", "species"], "species"),
+        (["--json"], "--json needs -o"),
+    ],
+)
+def test_mistakes_are_named_and_write_nothing(table, tmp_path, arguments, message):
+    result = run("table.csv", *arguments)
+    assert result.exit_code
+    assert message in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
+
+
+def test_the_command_knows_every_covariance_model():
+    assert set(options.COVARIANCE_TYPES.split()) == set(COVARIANCE_MODELS)
