@@ -11,8 +11,9 @@ SPECIES = ["setosa", "versicolor", "virginica"]
 X, y, _ = read("iris")
 figure, axes = plt.subplots(2, 3, figsize=(13, 8), layout="constrained")
 
-criteria = GaussianMixture(range(1, 7), n_init=10).fit(X).search_results_.set_index("n_components")
-show("Full covariances, best of 10 starts", criteria, 1)
+criteria = GaussianMixture(range(1, 7)).fit(X).search_results_.set_index("n_components")
+criteria = criteria[["bic", "aic"]]
+show("Full covariances", criteria, 1)
 criteria.rename(columns=str.upper).plot(ax=axes[0, 0], style=["o-", "s--"], xlabel="Components")
 axes[0, 0].set_title("Information criteria (lower is better)")
 

@@ -12,7 +12,7 @@ from gmmclf import GaussianMixture
 truth = np.repeat([0, 1, 2], 300)
 noise = np.random.default_rng(0).normal(size=(900, 2))
 turn = np.array([[1, 1], [-1, 1]]) / np.sqrt(2)
-models = {"k-means": KMeans(3, n_init=10, random_state=0), "mixture": GaussianMixture(3, n_init=10)}
+models = {"k-means": KMeans(3, n_init=10, random_state=0), "mixture": GaussianMixture(3)}
 
 scores = {}
 for stretch in (1, 2, 4, 6):
