@@ -18,7 +18,7 @@ _RANKING_BUDGET = 20_000
 # cut at even steps through its distinct values, for where one value has most of the rows.
 _ROW_CUTS = np.array([1, 2.5, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 97.5, 99]) / 100
 _VALUE_CUTS = np.arange(1, 5) / 5
-_FEW_VALUES, _FEWEST_ROWS = 20, 30
+_FEW_VALUES, _FEWEST_ROWS, _FEWEST_DOT_ROWS = 20, 30, 5
 _WEEKDAYS = "Mon Tue Wed Thu Fri Sat Sun"
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
 
@@ -90,6 +90,9 @@ def effect(
     settings = max((list(view) for view in views), key=lambda v: _variance_beyond_noise(v, proba))
     if weight[is_blank].any():
         settings.append(({"kind": "blank", "label": "blank"}, np.flatnonzero(is_blank)))
+    # A level or blank that two rows of thousands have would be noise that sets the scale.
+    fewest = min(_FEWEST_DOT_ROWS, len(frame) / 100)
+    settings = [s for s in settings if "value" in s[0] or len(s[1]) >= fewest] or settings
 
     sample, stands_for = _sample(weight, _AVERAGED_ROWS)
     point_of_row = np.full(len(frame), -1)
