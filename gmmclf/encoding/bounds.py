@@ -20,7 +20,7 @@ _SLACK = 0.15
 _ROWS_FOR_A_STRAY = 500
 # A column that says nothing by itself has no trend to hold, and a model's fit at its edge is noise.
 # So its cells are set aside from this share of its span beyond the range seen.
-_UNRELATED_REACH = 0.05
+_UNRELATED_REACH = 0.25
 _RELATED_LEVEL = 1e-3
 # Dates move on. Those within this many seconds of the range seen (30 years) are not errors.
 _DATE_REACH = 30 * 365 * 86_400.0

@@ -17,11 +17,13 @@ from gmmclf.engine.rows import Rows
 _FLAG_LEVEL = 0.01
 _CYCLE_LEVEL = 0.001
 # With fewer values than this, binned members already give each its own effect.
-_FEWEST_CODES = 12
+_FEWEST_CODES = 18
 _FEWEST_CASES_A_CODE = 2
-# Standard deviations, and a ratio, by which neighbouring values must differ more than by chance.
+# Neighbouring values must differ by this many standard deviations more than by chance, and by this
+# share of what values a few places apart do.
 _CODE_SCORE = 4.0
-_CODE_RATIO = 1.5
+_CODE_RATIO = 0.5
+_FEW_PLACES = 4
 _FEWEST_EMPTY_ROWS = 5
 
 
@@ -93,14 +95,21 @@ def _whole_codes(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
         return
     codes = WholeCodes(j, distinct)
     counts = tally(codes.levels(values), rows)
-    pairs = counts[: len(counts) // 2 * 2].reshape(-1, 2, counts.shape[1])
-    both, sizes = pairs.sum(axis=1, keepdims=True), pairs.sum(axis=2, keepdims=True)
-    total = sizes.sum(axis=1, keepdims=True)
-    expected = both * sizes / total
-    statistics = ((pairs - expected) ** 2 / np.maximum(expected, 1e-300)).sum(axis=(1, 2))
-    total = total.ravel()
-    by_chance = (np.count_nonzero(both, axis=(1, 2)) - 1) * total / np.maximum(total - 1, 1)
+    near, chance = _differences(counts, 1)
+    apart, chance_apart = _differences(counts, _FEW_PLACES)
     # Each pair's say is capped, so that a measurement with a few sharp steps is no code.
-    found, chance = np.minimum(statistics, 3 * by_chance + 4).sum(), by_chance.sum()
-    if found > max(_CODE_RATIO * chance, chance + _CODE_SCORE * np.sqrt(2 * chance)):
+    excess = (np.minimum(near, 3 * chance + 4) - chance).sum()
+    is_rough = (near - chance).mean() > _CODE_RATIO * (apart - chance_apart).mean()
+    # Pairs overlap, which adds about a half to the variance of their sum.
+    if is_rough and excess > _CODE_SCORE * np.sqrt(3 * chance.sum()):
         yield codes
+
+
+def _differences(counts: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pearson's statistic between each row of counts and a later one, and its mean by chance."""
+    pairs = np.stack([counts[:-lag], counts[lag:]])
+    both, sizes = pairs.sum(axis=0), pairs.sum(axis=2, keepdims=True)
+    total = both.sum(axis=1)
+    expected = both * sizes / total[:, None]
+    statistics = ((pairs - expected) ** 2 / np.maximum(expected, 1e-300)).sum(axis=(0, 2))
+    return statistics, (np.count_nonzero(both, axis=1) - 1) * total / np.maximum(total - 1, 1)
