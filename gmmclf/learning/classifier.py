@@ -30,7 +30,7 @@ from gmmclf.model.set_aside import SetAside
 
 # Below this many cells a fit is mostly Python, and threads only queue for its lock.
 _FEWEST_THREADED_CELLS = 8_000
-_MOST_ROWS_FOR_REPLICAS = 100_000
+_LONG_TABLE_ROWS = 100_000
 
 
 def fit_classifier(
@@ -78,10 +78,7 @@ def fit_classifier(
         for name in configuration.learners:
             LEARNERS[name].search(search)
 
-        # With a long table behind it a model varies little, and averaging several adds little.
-        stacked = stack(
-            search, 1 if census.rows.sum() > _MOST_ROWS_FOR_REPLICAS else configuration.max_members
-        )
+        stacked = stack(search, is_long=census.rows.sum() > _LONG_TABLE_ROWS)
         kept = sorted((pair for pair in stacked if pair[1]), key=lambda pair: -round(pair[1], 6))
         chosen = [trial for trial, _ in kept]
         described = [trial for trial in search.trials if not np.isnan(trial.log_density)] or chosen

@@ -18,6 +18,7 @@ from gmmclf.model.member import Member
 
 # With one row a class nothing can be held out, and a model of so few rows is far too sure.
 _UNJUDGED_TEMPERATURE = 2.0
+_MOST_SCORES = 1_500_000
 
 
 class CrossValidator:
@@ -27,7 +28,18 @@ class CrossValidator:
         self, data: SearchRows, folds: np.ndarray, calibrate: bool, workers: Workers
     ) -> None:
         self.data, self.calibrate, self.workers = data, calibrate, workers
-        self.held_out = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
+        self._folds = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
+        # Scores are rows times classes, so with many classes only some rows of a fold are scored.
+        stride = -(-np.count_nonzero(folds >= 0) // max(_MOST_SCORES // data.class_count, 1))
+        labels = data.rows.labels
+        self.held_out = [
+            np.sort(
+                own[np.argsort(labels[own], kind="stable")][
+                    i * stride // len(self._folds) % len(own) :: stride
+                ]
+            )
+            for i, own in enumerate(self._folds)
+        ]
         self.all_held_out = np.concatenate([*self.held_out, np.empty(0, int)])
         self._training_sets: dict[Encoder, TrainingSet] = {}
         self._log_jacobians: dict[Encoder, float] = {}
@@ -36,7 +48,7 @@ class CrossValidator:
         """The encoded rows without that fold, or all of them."""
         if encoder not in self._training_sets:
             whole = replace(self.data, rows=encoder(self.data.rows))
-            folds = tuple(TrainingSet(whole, held_out) for held_out in self.held_out)
+            folds = tuple(TrainingSet(whole, held_out) for held_out in self._folds)
             self._training_sets[encoder] = TrainingSet(whole, folds=folds)
         data = self._training_sets[encoder]
         return data if fold is None else data.folds[fold]

@@ -6,7 +6,7 @@ The search judged other fits than these, so each is checked against the score th
 from dataclasses import replace
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.learning.calibration import HeldOut
+from gmmclf.learning.calibration import HeldOut, fit_temperature
 from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
 from gmmclf.learning.learner import Candidate, Fit, Trial
 
@@ -22,8 +22,8 @@ def fit_finally(
     """A fit that fails the check gives way to the one before: on the sample, or without a fold."""
     by_candidate = {trial.candidate: trial for trial in trials}
 
-    def passes(candidate: Candidate, fit: Fit) -> bool:
-        return not checked or keeps_its_promise(validator, by_candidate[candidate], fit)
+    def passes(candidate: Candidate, fit: Fit, retempered: bool = False) -> bool:
+        return not checked or keeps_its_promise(validator, by_candidate[candidate], fit, retempered)
 
     def fit_sample(candidate: Candidate) -> Fit:
         fit = candidate.learner.fit(validator.training_set(candidate.encoder))
@@ -34,7 +34,8 @@ def fit_finally(
     def fit_table(candidate: Candidate, all_rows: AllRows) -> Fit:
         data = validator.training_set(candidate.encoder)
         fit = candidate.learner.fit_all_rows(data, all_rows.through(candidate.encoder))
-        return fit if passes(candidate, fit) else fits[candidate]
+        # Reserved rows will give the member a new temperature.
+        return fit if passes(candidate, fit, all_rows.reserved_share > 0) else fits[candidate]
 
     batches = validator.batches(list(by_candidate))
     parts = validator.workers.map(
@@ -49,13 +50,14 @@ def fit_finally(
     return [fits[trial.candidate] for trial in trials]
 
 
-def keeps_its_promise(validator: CrossValidator, trial: Trial, fit: Fit) -> bool:
+def keeps_its_promise(validator: CrossValidator, trial: Trial, fit: Fit, retempered: bool) -> bool:
     """Whether a fit does about as well on the held-out rows as its candidate did in the search."""
     if not len(trial.truths):
         return True
     some = slice(None, None, -(-len(trial.truths) // _CHECKED_ROWS))
     rows = validator.training_set(trial.candidate.encoder).whole.rows[validator.all_held_out[some]]
     scores = fit.mixture.log_densities(rows, fit.groups.bounds)
-    truths = HeldOut(fit.groups, scores, rows.labels, rows.weights).judge(trial.temperature)[0]
+    scored = HeldOut(fit.groups, scores, rows.labels, rows.weights)
+    truths = scored.judge(fit_temperature([scored]) if retempered else trial.temperature)[0]
     promised = mean_log_loss(trial.truths[some], rows.weights)
     return mean_log_loss(truths, rows.weights) <= _TOLERATED_RATIO * promised + _TOLERATED_RISE

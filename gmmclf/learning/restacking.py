@@ -16,12 +16,7 @@ def restacked_on(average: Average, rows: Rows) -> Average:
         HeldOut(m.groups, m.scores(m.encoder(rows)), rows.labels, rows.weights)
         for m in average.members
     ]
-    return restacked(average, parts, known_shares(rows))
-
-
-def restacked(average: Average, parts: list[HeldOut], known: np.ndarray) -> Average:
-    """From each member's scores for the same rows, and the rows' `known_shares`."""
-    labels, weights = parts[0].labels, parts[0].weights
+    labels, weights, known = rows.labels, rows.weights, known_shares(rows)
     members = [
         replace(member, temperature=fit_temperature([part]))
         for member, part in zip(average.members, parts, strict=True)

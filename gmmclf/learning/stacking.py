@@ -12,10 +12,15 @@ from gmmclf.learning.search import Search
 
 # A member with less weight costs time and changes little.
 _LEAST_WEIGHT = 0.02
+_WEIGHT_STEPS = 400
 
 
-def stack(search: Search, most_replicas: int) -> list[tuple[Trial, float]]:
-    """Each trial with its weight, or 0. One that gives several members is listed for each."""
+def stack(search: Search, is_long: bool) -> list[tuple[Trial, float]]:
+    """Each trial with its weight, or 0. One that gives several members is listed for each.
+
+    With a table that `is_long` behind it a model varies little and costs much, so a learner whose
+    fits would otherwise be averaged gives only one.
+    """
     configuration, data, trials = search.configuration, search.validator.data, search.trials
     held_out, most = search.validator.all_held_out, configuration.max_members
     voters = np.flatnonzero([search.votes(trial) for trial in trials])
@@ -25,8 +30,12 @@ def stack(search: Search, most_replicas: int) -> list[tuple[Trial, float]]:
     if configuration.selection != "cv":
         weights[np.argmin([getattr(trial, configuration.selection) for trial in trials])] = 1
     elif len(held_out):
+        costly = [i for i in voters if is_long and trials[i].candidate.learner.most_members > 1]
+        voters = np.setdiff1d(voters, sorted(costly, key=lambda i: trials[i].log_loss)[1:]).astype(
+            int
+        )
         truths = np.array([trials[i].truths for i in voters])
-        wanted = [min(trials[i].candidate.learner.most_members, most_replicas) for i in voters]
+        wanted = [1 if is_long else trials[i].candidate.learner.most_members for i in voters]
         weights[voters], members[voters] = choose_members(
             truths, data.rows.weights[held_out], most, wanted
         )
@@ -78,10 +87,11 @@ def choose_members(
 
 
 def member_weights(truths: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
-    """The likeliest weights by EM, with one pseudo-observation for each member."""
+    """The likeliest weights by EM, with half a pseudo-observation for each member."""
     truths = truths + SLIP
     weights = np.full(len(truths), 1 / len(truths))
-    for _ in range(50):
-        weights = weights * (truths @ (row_weights / (weights @ truths))) + 1
+    # EM is slow here, as members agree on most rows. It still stops short, nearer to even weights.
+    for _ in range(_WEIGHT_STEPS):
+        weights = weights * (truths @ (row_weights / (weights @ truths))) + 0.5
         weights /= weights.sum()
     return weights

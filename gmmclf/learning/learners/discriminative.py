@@ -17,14 +17,10 @@ from gmmclf.learning.training_set import TrainingSet
 from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, with_counted_classes
 
-# Components a class, and the covariances that training starts from.
-_STARTS = (
-    (1, DIAG.regularised(1.0, ridge=0.1)),
-    (16, DIAG.regularised(1.0, ridge=0.1)),
-    (1, FULL.regularised(2.0, 0.2, 0.1)),
-    (4, FULL.regularised(2.0, 0.2, 0.1)),
-)
-_MOST_COMPONENTS = 64
+# The covariances that training starts from, with one component a class. Where classes need more,
+# binned mixtures do as well for less.
+_STARTS = (DIAG.regularised(1.0, ridge=0.1), FULL.regularised(2.0, 0.2, 0.1))
+_MOST_CLASSES = 64  # each step scores every row under every class
 _MOST_DENSE_ENTRIES = 10_000
 _ALLOWANCE = 0.05  # of the search's budget, since training makes some fifty passes
 _FEWEST_ROWS = 60
@@ -70,10 +66,9 @@ def search_discriminative(search: Search) -> None:
     if search.is_wide or len(search.validator.all_held_out) < _FEWEST_ROWS:
         return
     d, learners = data.rows.numbers.shape[1], []
-    for size, model in _STARTS:
-        size = max(min(size, _MOST_COMPONENTS // data.class_count), 1)
+    for model in _STARTS if data.class_count <= _MOST_CLASSES else ():
         given = configuration.counts and search.best.candidate.learner.counts
-        counts = given or Generative.sizes(data, [size])[0]
+        counts = given or Generative.sizes(data, [1])[0]
         learner = Discriminative(counts, model.regularised(), model, em=configuration.em)
         small = model.diagonal or sum(counts) * d * d <= _MOST_DENSE_ENTRIES
         allowed = configuration.covariance_model in (None, learner.em_model)
@@ -81,7 +76,7 @@ def search_discriminative(search: Search) -> None:
             learners.append(learner)
     candidates = [
         Candidate(search.warps[-1], replace(learner, tail_df=df))
-        for learner in dict.fromkeys(learners)
+        for learner in learners
         for df in configuration.tail_dfs
     ]
     hopeful = {candidate.learner.shared_work for candidate in search.hopeful(candidates)}

@@ -27,9 +27,10 @@ _REGULARISATIONS = {
     SPHERICAL: ((2.0, 0.0, 0.0), (0.1, 0.0, 0.0)),
 }
 # Under "auto". The first is the most cautious, and is the one used when no row can be held out.
+# The diagonal one does the work of the last dense one.
 _AUTO_MODELS = (
     TIED.regularised(decorrelation=0.01),
-    *(FULL.regularised(*amounts) for amounts in _DENSE),
+    *(FULL.regularised(*amounts) for amounts in _DENSE[:-1]),
     DIAG.regularised(2.0),
 )
 # The same for a wide table: the base alone, and then with each component's own factors.

@@ -26,10 +26,11 @@ from gmmclf.model.member import Member, Recipe, with_counted_classes
 # The variances of deviations that are tried, from nearly a scorecard to nearly a lookup table.
 _VARIANCES = (0.35, 2.0, 12.0, 72.0)
 _COMPONENTS_A_CLASS = 8
-_MOST_COMPONENTS = 64
+_MOST_COMPONENTS = 32
 _SLOTS_A_NUMBER = 24
 _MOST_ENTRIES = 400_000
 _FEWEST_CASES = 100
+_FEW_ROWS = 1_000  # which need fewer steps
 _REPLICAS = 3
 # Below this share of the classes' entropy, errors come more from rows not seen than from noise. So
 # the fold models then go on to all rows, where otherwise their variety is worth more.
@@ -63,26 +64,25 @@ class Binned(Learner):
         state, rows = self._state(data.folds[self.replica % len(data.folds)]), labelled(data.rows())
         class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
         if self.finishes:
-            feed = repeat(_batchable(state.prior, rows))
+            feed = _feed(_batchable(state.prior, rows))
             state = training.train_further(state, class_weights, feed, self._generator(1))
         return _as_fit(replace(state, base_rate=class_weights / class_weights.sum()))
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
         """A new model, with more knots, components and steps the more rows there are."""
         whole, generator = data.whole, self._generator(2)
-        all_rows = all_rows.unreserved().through(labelled)
+        all_rows = all_rows.through(labelled)
         *class_weights, n = all_rows.total(partial(_class_weights, whole.class_count))
         parts = int(-(-n * len(self.directions) // _PART_CELLS))
         growth = int(np.clip(1 + np.log2(2 * n / _ROWS_TO_GROW), 1, _MOST_GROWTH))
         first = all_rows.part(0, parts)
         prior = self._prior(first, whole, growth)
-        feed = _in_turn(all_rows, parts, prior, first)
-        state = training.train_scorecard(prior, np.array(class_weights), feed, generator, growth)
+        feed = training.Feed(_in_turn(all_rows, parts, prior, first), parts, growth)
+        state = training.train_scorecard(prior, np.array(class_weights), feed, generator)
         if self.variance:
             counts = np.array(self.counts) * (2 if growth > 1 else 1)
-            effort = max(growth, -(-parts // len(training.MIXTURE_ROUNDS)))
             state = training.train_mixture(
-                state, counts, self.variance, sum(class_weights), feed, generator, effort
+                state, counts, self.variance, sum(class_weights), feed, generator
             )
         return _as_fit(state)
 
@@ -121,7 +121,7 @@ class Binned(Learner):
             class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
             batchable, generator = _batchable(prior, rows), self._generator(0, data)
             return training.train_scorecard(
-                prior, class_weights, repeat(batchable), generator
+                prior, class_weights, _feed(batchable), generator
             ), batchable
 
         start, batchable = data.once((self.name, self.directions, self.seed), scorecard)
@@ -134,7 +134,7 @@ class Binned(Learner):
                 np.array(self.counts),
                 self.variance,
                 labelled(data.rows()).weights.sum(),
-                repeat(batchable),
+                _feed(batchable),
                 self._generator(0, data),
             ),
         )
@@ -170,7 +170,7 @@ def search_binned(search: Search) -> None:
         return
     if configuration.voters != (Binned.name,):
         is_small = data.class_cases.sum() < _FEWEST_CASES or not search.validator.held_out
-        if is_small or search.is_wide or data.class_count > _MOST_COMPONENTS / 2:
+        if is_small or search.is_wide or data.class_count > _MOST_COMPONENTS:
             return
     search.advance([Candidate(unchanged, learner) for learner in series])
 
@@ -182,6 +182,10 @@ def _as_fit(state: training.State) -> Fit:
 
 def _batchable(prior: ColumnPrior, rows: Rows) -> Batchable:
     return Batchable(*prior.bins.locate(rows), rows.weights / rows.weights.mean(), rows.labels)
+
+
+def _feed(batchable: Batchable) -> training.Feed:
+    return training.Feed(repeat(batchable), effort=0.6 if len(batchable.labels) < _FEW_ROWS else 1)
 
 
 def _in_turn(all_rows: AllRows, parts: int, prior: ColumnPrior, first: Rows) -> Iterator[Batchable]:

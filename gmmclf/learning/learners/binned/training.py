@@ -6,6 +6,7 @@ class several components, each the scorecard's factors plus a deviation that sta
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,9 @@ _MIXTURE_RATE = 0.25
 _STRIDES = 0.03, 1.0
 _LAST_ROUND_RATE = 0.4
 # A round is a run of steps under one prior. The last round's mean is the result.
-SCORECARD_ROUNDS = (36, 36, 36, 72)
-MIXTURE_ROUNDS = (100, 100, 100, 100, 100)
-_FINISHING_ROUNDS = (100, 100)
+_SCORECARD_STEPS = (36, 36, 36, 72)
+_MIXTURE_STEPS, _MIXTURE_ROUNDS = 100, 4
+_LAST_ROUND_EPOCHS = 2
 _FEWEST_BATCH_ROWS = 256
 _BATCHES_AN_EPOCH = 32
 _MOST_BATCH_ROWS = 2048
@@ -34,8 +35,13 @@ _FIRST_DEVIATION = 1.5
 _CLASS_LOOSENING = 2.0
 _INTERCEPT_VARIANCE = 100.0
 
-# The rows for each round. A large table gives a new part of itself each time.
-Feed = Iterator[kernels.Batchable]
+
+class Feed(NamedTuple):
+    """The rows to train on. A large table comes in parts, a new one for each round."""
+
+    rounds: Iterator[kernels.Batchable]
+    parts: int = 1
+    effort: float = 1.0  # multiplies the steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +79,8 @@ def train_scorecard(
     class_weights: np.ndarray,
     feed: Feed,
     generator: np.random.Generator,
-    effort: int = 1,
 ) -> State:
-    """`class_weights` count the cases of each class. `effort` multiplies the steps."""
+    """`class_weights` count the cases of each class."""
     cases, counts, columns = (
         class_weights.sum(),
         (class_weights > 0).astype(int),
@@ -87,8 +92,8 @@ def train_scorecard(
         prior, class_weights / cases, counts, parameters, variances, _FIRST_VARIANCE * prior.units
     )
     descent, freedom = _Descent(state, cases, feed, generator), max(counts.sum() - 1, 1)
-    for steps in SCORECARD_ROUNDS[:-1]:
-        state, loss = descent.run(state, effort * steps, _SCORECARD_RATE)
+    for steps in _SCORECARD_STEPS[:-1]:
+        state, loss = descent.run(state, round(max(feed.effort, 1) * steps), _SCORECARD_RATE)
         own = state.parameters[:-1, -len(counts) :][:, counts > 0]
         squares = own.var(axis=1) * counts.sum() / freedom
         # The mean of p (1 - p), summed over classes, is about this share of the log loss.
@@ -97,7 +102,7 @@ def train_scorecard(
         variances = prior.likeliest(variances, scaled, information, freedom**-0.5)
         own_variances = variances[columns] * prior.units + _STEP_FEEDBACK * squares * prior.steps
         state = replace(state, column_variances=variances, class_variances=own_variances)
-    return descent.run(state, effort * SCORECARD_ROUNDS[-1], _SCORECARD_RATE * _LAST_ROUND_RATE)[0]
+    return descent.settle(state, _SCORECARD_STEPS[-1], _SCORECARD_RATE)
 
 
 def train_mixture(
@@ -107,7 +112,6 @@ def train_mixture(
     cases: float,
     feed: Feed,
     generator: np.random.Generator,
-    effort: int = 1,
 ) -> State:
     """`variance` is that of a typical column's deviations: the larger, the sharper the model."""
     prior, counts = scorecard.prior, counts * scorecard.counts
@@ -132,15 +136,14 @@ def train_mixture(
         deviation_variances=variances,
     )
     descent = _Descent(state, cases, feed, generator)
-    for steps in MIXTURE_ROUNDS[:-1] * effort:
+    steps = round(_MIXTURE_STEPS * min(feed.effort, 1))
+    for _ in range(round(_MIXTURE_ROUNDS * max(feed.effort, 1))):
         state = descent.run(state, steps, _MIXTURE_RATE)[0]
         # Columns whose deviations have grown take part in interactions, and get more room.
         squares = np.mean(state.parameters[:-1, : counts.sum()] ** 2, axis=1) / prior.units
         variances = shared_out((prior.by_column(squares) + 1e-12) ** 0.8, 0.1)
         state = replace(state, deviation_variances=variances)
-    for _ in range(effort):
-        state = descent.run(state, MIXTURE_ROUNDS[-1], _MIXTURE_RATE * _LAST_ROUND_RATE)[0]
-    return state
+    return descent.settle(state, steps, _MIXTURE_RATE)
 
 
 def train_further(
@@ -150,9 +153,8 @@ def train_further(
     state = replace(state, base_rate=class_weights / class_weights.sum())
     descent = _Descent(state, class_weights.sum(), feed, generator)
     rate = _SCORECARD_RATE if state.deviation_variances is None else _MIXTURE_RATE
-    for steps, share in zip(_FINISHING_ROUNDS, (1, _LAST_ROUND_RATE), strict=True):
-        state = descent.run(state, steps, share * rate)[0]
-    return state
+    steps = round(_MIXTURE_STEPS * feed.effort)
+    return descent.settle(descent.run(state, steps, rate)[0], steps, rate)
 
 
 class _Descent:
@@ -169,9 +171,17 @@ class _Descent:
         start = np.where(signs == 0, state.parameters, np.abs(state.parameters) * signs)
         self.adam = kernels.Adam(start, *np.zeros((5, *start.shape)), signs)  # type: ignore[call-arg]
 
-    def run(self, state: State, steps: int, rate: float) -> tuple[State, float]:
+    def settle(self, state: State, steps: int, rate: float) -> State:
+        """The last round: shorter steps, averaged over all the rows."""
+        rate *= _LAST_ROUND_RATE / max(self.feed.effort, 1)
+        ends = [self.run(state, steps, rate, _LAST_ROUND_EPOCHS)[0] for _ in range(self.feed.parts)]
+        return replace(state, parameters=np.mean([end.parameters for end in ends], axis=0))
+
+    def run(
+        self, state: State, steps: int, rate: float, least_epochs: int = 0
+    ) -> tuple[State, float]:
         """The state with the mean parameters of some steps under its prior, and their mean loss."""
-        adam, rows, count = self.adam, next(self.feed), len(self.layout.classes)
+        adam, rows, count = self.adam, next(self.feed.rounds), len(self.layout.classes)
         variances = np.ones_like(adam.parameters)
         variances[:, count:] = np.append(state.class_variances, _INTERCEPT_VARIANCE)[:, None]
         if state.deviation_variances is not None:
@@ -186,6 +196,7 @@ class _Descent:
             min(max(n // _BATCHES_AN_EPOCH, len(variances) // 4), _MOST_BATCH_ROWS),
         )
         size = min(size, n)
+        steps = max(steps, least_epochs * n // size)
         epochs = np.tile(np.arange(n), (-(-size * steps // n), 1))
         order = self.generator.permuted(epochs, axis=1).ravel()[: size * steps]
         moving = count if state.deviation_variances is None else 0
