@@ -1,13 +1,27 @@
-"""Log loss and Brier score of the default classifier and its peers, on the tables in data/."""
+"""Log loss and Brier score of the default classifier and its peers, on the tables in data/.
+
+Peers that a folder's peers.csv records are read from it, and the others are run.
+"""
 
 import argparse
 import time
+import warnings
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from common import DATA, brier, hardware, held_out, log_loss, show, splits, suite_score, tables_in
+from common import (
+    DATA,
+    RECORDS,
+    brier,
+    hardware,
+    held_out,
+    log_loss,
+    show,
+    splits,
+    suite_score,
+    tables_in,
+)
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -46,6 +60,10 @@ def compare(folder, live_catboost):
         "logistic": lambda X: on_plain_numbers(LogisticRegression(max_iter=1000)),
         **({"catboost": catboost} if live_catboost else {}),
     }
+    recorded = pd.DataFrame(columns=["peer"])
+    if (folder / "peers.csv").exists():
+        recorded = pd.read_csv(folder / "peers.csv")
+        models = {name: models[name] for name in models.keys() & {"gmmclf", "catboost"}}
     records, extras = [], {}
     for table in tables_in(folder):
         folds = list(splits(table, folder))
@@ -59,35 +77,25 @@ def compare(folder, live_catboost):
                 p = calibration.calibration_test(y, proba).pvalue
                 extras[table] = {"calibration p": p, "fit and predict s": seconds}
     results = pd.DataFrame(records, columns=["table", "peer", "log_loss", "brier"])
-    if (folder / "peers.csv").exists():
-        recorded = pd.read_csv(folder / "peers.csv")
+    if len(recorded):
         results = pd.concat([results, recorded[~recorded["peer"].isin(models)]])
-        print(f"Run now: {', '.join(models)}. The other peers' scores are from peers.csv.")
 
     losses, briers = (
         results.pivot(index="table", columns="peer", values=score)
         for score in ("log_loss", "brier")
     )
-    shown = losses[list(dict.fromkeys([*models, *losses.filter(["catboost"])]))]
-    show("Log loss", shown.join(pd.DataFrame(extras).T))
+    shown = losses[list(dict.fromkeys([*models, *losses.filter(["catboost", "hist_boosting"])]))]
+    show("Log loss", shown.join(pd.DataFrame(extras).T), 4)
     suite = {
         "log loss": losses.apply(suite_score),
         "Brier": briers.apply(suite_score),
         "tables that gmmclf wins": losses.gt(losses["gmmclf"], axis=0).sum(),
     }
-    show("Suite", pd.DataFrame(suite).sort_values("log loss"))
+    show("Suite", pd.DataFrame(suite).sort_values("log loss"), 4)
 
 
 def steps(folder):
-    """Each line adds to the one above, down to the default."""
-    params = {"calibrate": False, "warp": False, "tail_df": None, "max_members": 1}
-    recipe = {
-        "shrinkage and K by held-out loss": {},
-        "a temperature for each candidate": {"calibrate": True},
-        "warped columns": {"warp": "auto"},
-        "Student-t tails": {"tail_df": "auto"},
-        "an average of up to 8": {"max_members": 8},
-    }
+    """What the suite loses when a step of the recipe is left out."""
 
     def suite(**params):
         pairs = [
@@ -99,15 +107,14 @@ def steps(folder):
             for score in (log_loss, brier)
         }
 
-    rows = {}
-    with patch("gmmclf.model.search._TUNED", ()):
-        for step, change in recipe.items():
-            params |= change
-            rows[step] = suite(**params)
-    rows["tuned candidates: the default"] = suite()
-    rows["the default with max_members=1"] = suite(max_members=1)
-    rows['the default with mixture="shared"'] = suite(mixture="shared")
-    show("What each step contributes", pd.DataFrame(rows).T)
+    without = {
+        "nothing": {},
+        "binned members": {"binning": False},
+        "the average": {"max_members": 1},
+        "a mixture for each class": {"mixture": "shared"},
+    }
+    rows = {step: suite(**params) for step, params in without.items()}
+    show("The default, without", pd.DataFrame(rows).T)
 
 
 def missing_cells():
@@ -132,11 +139,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--catboost", action="store_true", help="run it too (pip install catboost)")
     parser.add_argument("--steps", action="store_true", help="score each step of the recipe")
-    parser.add_argument("--folder", type=Path, default=DATA, help="other tables, laid out the same")
+    parser.add_argument("--missing", action="store_true", help="score tables with cells removed")
+    parser.add_argument("--folder", type=Path, help="one folder of tables, and not both suites")
     arguments = parser.parse_args()
     print(hardware())
-    if arguments.steps:
-        steps(arguments.folder)
-    else:
-        compare(arguments.folder, arguments.catboost)
+    warnings.filterwarnings("ignore", ".*not seen in training")
+    if arguments.missing:
         missing_cells()
+    else:
+        for folder in [arguments.folder] if arguments.folder else [DATA, RECORDS]:
+            steps(folder) if arguments.steps else compare(folder, arguments.catboost)

@@ -9,6 +9,7 @@ import pandas as pd
 from threadpoolctl import threadpool_info
 
 DATA = Path(__file__).parents[1] / "data"
+RECORDS = DATA / "records"
 OUTPUT = Path(__file__).parent / "output"
 
 

@@ -1,17 +1,21 @@
 """Speed and memory as ratios to scikit-learn, in one run. Run it while nothing else does.
 
-python experiments/speed.py [suite | million ...]
+python experiments/speed.py [suite | records | million | long ...]
 """
 
 import sys
 import time
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
-from common import hardware, show, splits, tables_in
+from common import DATA, RECORDS, hardware, show, splits, tables_in
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 
 from gmmclf import GMMClassifier
 
@@ -47,17 +51,56 @@ def clusters(n, d, count, seed=0):
     return X, cluster, centres
 
 
-def suite():
+def suite(folder=DATA):
     rows = {}
-    for name in tables_in():
-        X, y, *_ = next(splits(name))
+    for name in tables_in(folder):
+        X, y, *_ = next(splits(name, folder))
         rows[name] = {
-            "gmmclf": seconds(lambda X=X, y=y: GMMClassifier().fit(X, y), 2),
-            "boosting": seconds(lambda X=X, y=y: HistGradientBoostingClassifier().fit(X, y), 2),
+            "gmmclf": seconds(lambda X=X, y=y: GMMClassifier().fit(X, y), 1),
+            "boosting": seconds(lambda X=X, y=y: HistGradientBoostingClassifier().fit(X, y), 1),
         }
     table = pd.DataFrame(rows).T
     table.loc["total"] = table.sum()
     show("Seconds for one default fit", table.assign(ratio=table["gmmclf"] / table["boosting"]), 2)
+
+
+def records():
+    suite(RECORDS)
+
+
+def loans(n, seed):
+    """Thresholds, interactions, spikes at zero, and 3,000 levels whose sizes follow Zipf's law."""
+    generator, sizes = np.random.default_rng([2, seed]), 1 / np.arange(1, 3001)
+    x, amounts = generator.normal(size=(6, n)), generator.exponential(size=(3, n))
+    amounts *= generator.random((3, n)) < 0.4
+    shop = generator.choice(3000, n, p=sizes / sizes.sum())
+    log_odds = (
+        1.5 * (x[0] > 0.5)
+        + 0.8 * x[1] * x[2]
+        + 1.2 * ((x[3] < -0.3) & (amounts[0] > 0))
+        + np.where(amounts[1] == 0, 0.6, -0.5 * amounts[1])
+        + 0.5 * np.abs(x[4])
+        + np.random.default_rng(0).normal(0, 0.8, 3000)[shop]
+    )
+    X = pd.DataFrame(np.vstack([x, amounts]).T).add_prefix("x")
+    return X.assign(shop=pd.Categorical(shop)), generator.logistic(size=n) < log_odds - 1.3
+
+
+def long():
+    (X, y), (X_test, y_test) = loans(500_000, 0), loans(100_000, 1)
+    encoder = make_column_transformer((TargetEncoder(), ["shop"]), remainder="passthrough")
+    models = {
+        "gmmclf": GMMClassifier(),
+        "target-encoded boosting": make_pipeline(encoder, HistGradientBoostingClassifier()),
+    }
+    rows = {
+        name: {
+            "fit s": seconds(lambda model=model: model.fit(X, y), 1),
+            "log loss": log_loss(y_test, model.predict_proba(X_test)),
+        }
+        for name, model in models.items()
+    }
+    show("500,000 records", pd.DataFrame(rows).T, 4)
 
 
 def million():
@@ -105,8 +148,9 @@ def million():
 
 if __name__ == "__main__":
     print(hardware())
+    warnings.filterwarnings("ignore", ".*not seen in training")
     # Compiling is a cost of the first run after an install, and not of a fit.
     GMMClassifier().fit(*next(splits("iris"))[:2])
-    parts = {part.__name__: part for part in (suite, million)}
+    parts = {part.__name__: part for part in (suite, records, million, long)}
     for name in sys.argv[1:] or parts:
         parts[name]()
