@@ -35,7 +35,7 @@ def find_bulk(column: np.ndarray, rows: Rows) -> Bulk:
     # Halved twice, so that no difference overflows.
     values, index = np.unique(column[present] / 4, return_inverse=True)
     if len(values) < 2:
-        return Bulk(*[4 * values.sum()] * 2, 0.0, ())
+        return Bulk(4 * values.sum(), 4 * values.sum(), 0.0, ())
     weights, labels = rows.weights[present], rows.labels[present]
     cases = np.bincount(index, weights)
     half = (len(values) + 1) // 2 if len(values) > 2 else 2
@@ -75,8 +75,8 @@ def _grown(values: np.ndarray, low: int, high: int, factor: float) -> tuple[int,
 def _codes(values: np.ndarray, cases: np.ndarray, far: np.ndarray, span: float) -> np.ndarray:
     frequent = far & (cases >= _FEWEST_CODE_CASES)
     first, last = (
-        np.searchsorted(values, values + side * span, end)
-        for side, end in ((-1, "left"), (1, "right"))
+        np.searchsorted(values, values - span),
+        np.searchsorted(values, values + span, "right"),
     )
     passed = np.append(0, np.cumsum(frequent))
     return (

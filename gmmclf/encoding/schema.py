@@ -79,11 +79,15 @@ class Schema:
             levels[:, i] = np.where(codes < 0, codes, codes + self.level_starts[i])
         return self.with_derived(Rows.of(numbers, levels))
 
+    @cached_property
+    def _has_dates(self) -> bool:
+        return any(column.kind == "date" for column in self.columns)
+
     def _numbers(self, cells: Cells) -> np.ndarray:
         if isinstance(cells, pd.DataFrame):
-            dtypes = cells.dtypes.to_numpy()
+            dtypes = set(cells.dtypes.to_numpy())
             plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
-            if not plain or any(column.kind == "date" for column in self.columns):
+            if not plain or self._has_dates:
                 numbers = np.empty((len(cells), len(self.numeric)))
                 for i, j in enumerate(self.numeric):
                     numbers[:, i] = self.columns[j].as_numbers(cells.iloc[:, j])
@@ -160,11 +164,9 @@ class Schema:
 
 
 def infer_schema(cells: Cells, names: Sequence[str], categorical: Collection[int]) -> Schema:
-    frame = pd.DataFrame(cells)
+    columns = enumerate(zip(names, pd.DataFrame(cells).items(), strict=True))
     return Schema(
-        tuple(
-            infer_column(name, frame.iloc[:, j], j in categorical) for j, name in enumerate(names)
-        )
+        tuple(infer_column(name, values, j in categorical) for j, (name, (_, values)) in columns)
     )
 
 

@@ -1,74 +1,101 @@
-"""`GMMClassifier`."""
+"""`GMMClassifier`: its parameters, and fitting it."""
 
 import copy
 import warnings
-from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from gmmclf.encoding.columns import UNSEEN
 from gmmclf.encoding.limits import require_classes
 from gmmclf.encoding.sampling import draw_sample, take_census
-from gmmclf.encoding.tables import Block, MemoryTable
-from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
-from gmmclf.estimators.answering import answer, answer_rows
 from gmmclf.estimators.base import require_weight
-from gmmclf.estimators.interpreting import InterpretingClassifier
-from gmmclf.estimators.parameters import configure, whole_number
+from gmmclf.estimators.parameters import configure
+from gmmclf.estimators.predicting import PredictingClassifier
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.streams.stream import Stream
-from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.set_aside import SetAside
 
 
-class GMMClassifier(ClassifierMixin, InterpretingClassifier):
+class GMMClassifier(PredictingClassifier):
     """A calibrated average of Gaussian mixtures, for tables as they come.
 
     Every "auto" is searched, and a value that you give is used as it is.
 
     Parameters
     ----------
-    n_components : "auto", int, {class: int}, or a sequence of int to search
-        Components for each class, or in all if `mixture="shared"`. Capped by the distinct rows.
-    covariance_type : "auto", "full", "tied", "diag" or "spherical"
-    mixture : "per_class" or "shared"
+    n_components : "auto", int, dict or sequence of int, default="auto"
+        Components for each class, or in all if `mixture="shared"`. A dict gives each class its own
+        count, and a sequence is searched. Capped by the distinct rows.
+    covariance_type : str, default="auto"
+        "full", "tied", "diag", "spherical", "low_rank", or one of the 14 models "EII" to "VVV".
+    mixture : {"per_class", "shared"}, default="per_class"
         One mixture for each class, or one for all rows, fitted with the labels hidden.
-    selection : "cv", "bic" or "aic"
+    selection : {"cv", "bic", "aic"}, default="cv"
         Held-out log loss, which averages members, or a criterion, which keeps one.
-    shrinkage : "auto" or float
-        Imagined rows, for each column, that pull a covariance toward the pooled one.
-        0 is maximum likelihood.
-    warp : "auto" or bool
-        Bend skewed and heavy-tailed columns toward a normal shape.
-    tail_df : "auto", float or None
+    shrinkage : "auto" or float, default="auto"
+        Pseudo-observations, for each column, that pull a covariance toward the pooled one.
+        0 is plain maximum likelihood, without bounds on cells.
+    warp : "auto" or bool, default="auto"
+        Transform skewed and heavy-tailed columns toward a normal shape.
+    tail_df : "auto", float or None, default="auto"
         Degrees of freedom of Student-t predictive tails. None is Gaussian.
-    max_members : int
+    binning : "auto" or bool, default="auto"
+        Whether members have a free-form density for each column. "auto" tries them beside the
+        Gaussians, unless `covariance_type`, `shrinkage`, `warp` or `tail_df` is given.
+    monotonic_cst : array-like of int or dict, default=None
+        1 or -1 for a column in which the second class's probability may only rise or only fall,
+        and otherwise 0. A dict names the columns. For two classes; all members are then binned.
+    max_members : int, default=8
         The most mixtures that are averaged.
-    calibrate : bool
-        Fit temperatures on held-out rows, and try discriminatively tuned candidates.
-    assignment : "soft" or "hard"
+    calibrate : bool, default=True
+        Fit temperatures and class levels on held-out rows, and try members trained on the labels.
+    assignment : {"soft", "hard"}, default="soft"
         With "hard", each component votes only for its majority class.
-    priors : array, {class: share} or None
+    priors : array-like or dict, default=None
         The classes' shares where the model will be used. None takes them from `y`.
-    categorical_features : "auto", or column names, positions or a mask
+    class_weight : dict or "balanced", default=None
+        Multiplies each row's weight by its class's. The probabilities then describe that
+        reweighted population, and not the one in `y`.
+    categorical_features : "auto", or column names, positions or a mask, default="auto"
         Columns to take as levels, besides the text, categorical and boolean ones.
-    unlabeled : label or None
+    unlabeled : label, default=None
         The value in `y` that marks a row without a label. NaN marks every missing value.
-    n_init, max_iter, tol
-        Starts of EM, its most iterations, and the gain in nats a row that it may leave. "auto"
-        is thorough where the likelihood matters (`shrinkage=0`, BIC, AIC) and quick elsewhere.
-    n_jobs : int or None
+    n_init : "auto" or int, default="auto"
+        Starts of EM.
+    max_iter : int, default=500
+        The most iterations of EM.
+    tol : "auto" or float, default="auto"
+        The gain, in nats a row, that EM may leave. Like `n_init`, "auto" is thorough where the
+        likelihood matters (`shrinkage=0`, BIC, AIC) and quick elsewhere.
+    n_jobs : int, default=None
         Threads. None takes all cores, or a joblib worker's share. Results do not depend on it.
-    random_state : int, RandomState or None
-    verbose : bool
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the starts.
+    verbose : bool, default=False
         Show a progress bar on standard error once a fit has taken two seconds.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    priors_ : ndarray of shape (n_classes,)
+        The probabilities of a row with no evidence.
+    class_table_ : ndarray of shape (n_components, n_classes)
+    components_ : DataFrame
+        Each component, described by the training rows that it claims.
+    search_results_ : DataFrame
+        Each candidate's settings, held-out scores and weight.
+    set_aside_ : DataFrame
+        The training cells that were too far out to use.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from gmmclf import GMMClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> GMMClassifier().fit(X, y).predict_proba(X[:1]).round(1)
+    array([[1., 0., 0.]])
     """
 
     def __init__(
@@ -122,14 +149,36 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
 
     @classmethod
     def textbook(cls, n_components: Any = 1, **params: Any) -> Self:
-        """Plain EM: full covariances, one member, and no prior, warp, tails or calibration."""
+        """Plain EM: full covariances, one member, and no prior, bounds, warp or calibration.
+
+        Parameters
+        ----------
+        n_components : int, dict or sequence of int, default=1
+        **params
+            Any other parameters of the class.
+
+        Returns
+        -------
+        GMMClassifier
+        """
         plain = {"covariance_type": "full", "shrinkage": 0, "warp": False, "tail_df": None}
         return cls(n_components, **{**plain, "max_members": 1, "calibrate": False, **params})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to an array, a DataFrame, or a Dask collection of either.
+        """Search for the members, fit them, and calibrate their average.
 
-        Rows with the same value in `groups`, such as one subject's, are held out together.
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            It may have text, dates and missing cells, and may be a Dask collection.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+        groups : array-like of shape (n_samples,), default=None
+            Rows with the same value, such as one subject's, are held out together.
+
+        Returns
+        -------
+        self
         """
         self._require_labels(y)
         with self._fitting():
@@ -150,7 +199,20 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from one more batch. `classes` may name classes that have yet to appear."""
+        """Learn from one more batch.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like, default=None
+            May name classes that have yet to appear.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
         self._require_labels(y)
         with self._fitting():
             batch = inputs.as_block(self._batch(X), y, sample_weight, unlabeled=self.unlabeled)
@@ -173,181 +235,3 @@ class GMMClassifier(ClassifierMixin, InterpretingClassifier):
         if em.thorough and em.tol != 0 and not self.converged_:
             message = f"EM did not converge in max_iter={em.max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """(n, classes), equal to `responsibilities(X) @ class_table_`. Lazy for Dask input."""
-        return self._predict(X, self._fitted().probabilities, np.empty((0, len(self.classes_))))
-
-    def predict(self, X: Any) -> np.ndarray:
-        model = self._fitted()
-
-        def likeliest(rows: Rows) -> np.ndarray:
-            return model.classes[model.probabilities(rows).argmax(axis=1)]
-
-        return self._predict(X, likeliest, model.classes[:0])
-
-    def _predict(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
-        """Answer, and warn of the rows that have a level which the model has not seen."""
-        schema, unseen = self._model.schema, []
-
-        def counting(rows: Rows) -> np.ndarray:
-            marks = rows.levels[:, : len(schema.categorical)] == UNSEEN
-            unseen.append(np.append(marks.sum(axis=0), marks.any(axis=1).sum()))
-            return ask(rows)
-
-        answers = answer(self, schema, X, counting, like)
-        *by_column, count = sum(unseen, np.zeros(len(schema.categorical) + 1, int))
-        if count:
-            names = [
-                schema.columns[j].name
-                for j, n in zip(schema.categorical, by_column, strict=True)
-                if n
-            ]
-            warnings.warn(
-                f"{count:,} {'row has' if count == 1 else 'rows have'} a level not seen in "
-                f"training, in {', '.join(map(repr, names))}. Such a cell gives no evidence.",
-                stacklevel=3,
-            )
-        return answers
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`, over the rows that have a label."""
-        model = self._fitted()
-        table = self._table(X, y, sample_weight, unlabeled=self.unlabeled, reset=False)
-        right, total = np.sum(list(table.map(partial(_weight_right, model))), axis=0)
-        if not total:
-            raise ValueError("No row has both a label and a weight, so there is nothing to score.")
-        return float(right / total)
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        return self._predict(
-            X, partial(_log_probabilities, self._fitted()), np.empty((0, len(self.classes_)))
-        )
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The second class's log-odds if there are two, and otherwise the log-probabilities."""
-        model = self._fitted()
-        if len(model.classes) != 2:
-            return self.predict_log_proba(X)
-        return self._answer(X, lambda rows: np.diff(_log_probabilities(model, rows))[:, 0])
-
-    def responsibilities(self, X: Any) -> np.ndarray:
-        """(n, components) over all members, in the order of `components_`."""
-        return self._answer(X, self._fitted().responsibilities, len(self.class_table_))
-
-    def score_samples(self, X: Any) -> np.ndarray:
-        """The log-density of each row's present cells, in the units of X."""
-        return self._answer(X, self._fitted().log_density)
-
-    def typicality(self, X: Any) -> np.ndarray:
-        """A p-value for "this row looks like a known class". Small means novel."""
-        return self._answer(X, self._fitted().p_values)
-
-    def set_aside(self, X: Any) -> pd.DataFrame:
-        """The cells that are too far out to use, and that predictions take as unknown.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-
-        Returns
-        -------
-        DataFrame
-            Each cell's `row` (its position in X), `column` and `value`.
-        """
-        model = self._fitted()
-        block = inputs.as_block(inputs.match_columns(self, inputs.as_cells(X)))
-        parts = MemoryTable(block).map(partial(SetAside.of, model.schema, model.bounds))
-        return SetAside.joined(parts).table(model.schema)
-
-    def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
-        """A copy of X with conditional means, or likeliest levels, in its missing cells."""
-        model, cells = self._fitted(), inputs.as_cells(X)
-        matched = inputs.match_columns(self, cells)
-        frame = model.density_under_priors.impute(model.schema, pd.DataFrame(matched))
-        return frame[cells.columns] if isinstance(cells, pd.DataFrame) else frame.to_numpy()
-
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, np.ndarray]:
-        """New rows in the original units, and their classes. The seed defaults to the model's."""
-        model = self._fitted()
-        seed = inputs.seed_from(self.random_state if random_state is None else random_state)
-        count = whole_number("n_samples", n_samples)
-        frame, labels = model.density_under_priors.sample(
-            model.schema, count, np.random.default_rng(seed)
-        )
-        if self._column_labels:
-            return frame.set_axis(self._column_labels, axis=1), model.classes[labels]
-        return frame.to_numpy(), model.classes[labels]
-
-    @property
-    def priors_(self) -> np.ndarray:
-        """(classes,) the probabilities of a row with no evidence."""
-        return self._fitted().average.base_rate * self._model.average.shift
-
-    @property
-    def class_table_(self) -> np.ndarray:
-        """(components, classes) p(class | component)."""
-        return self._fitted().average.class_table
-
-    @property
-    def purity_(self) -> np.ndarray:
-        """(components,) the share of each one's class among the training rows that it claims."""
-        return self._fitted().profiles.purity
-
-    @property
-    def components_(self) -> pd.DataFrame:
-        """A row for each component, with its centre and spread in the units of X."""
-        return self._fitted().profiles.table(self._model.schema, self.classes_, self._model.average)
-
-    @property
-    def column_kinds_(self) -> dict[str, str]:
-        """How each column is read: "number", "date", "level" or "unused"."""
-        return {column.name: column.kind for column in self._fitted().schema.columns}
-
-    @property
-    def set_aside_(self) -> pd.DataFrame:
-        """The training cells that were too far out to use, as `set_aside` lists them."""
-        return self._fitted().set_aside.table(self._model.schema)
-
-    @property
-    def special_codes_(self) -> dict[str, tuple[float, ...]]:
-        """Far, frequent values, such as -999, that say something about the class."""
-        schema = self._fitted().schema
-        return {schema.columns[f.column].name: f.codes for f in schema.flags.values() if f.codes}
-
-    @property
-    def levels_(self) -> dict[str, tuple[str, ...]]:
-        return {c.name: c.levels for c in self._fitted().schema.columns if c.kind == "level"}
-
-    @property
-    def search_results_(self) -> pd.DataFrame:
-        """A row for each candidate that was tried."""
-        return pd.DataFrame(self._fitted().history.search_results)
-
-    @property
-    def converged_(self) -> bool:
-        """Whether every member's EM ended because it had less than `tol` left to gain."""
-        return self._fitted().history.converged
-
-    @property
-    def history_(self) -> list[np.ndarray]:
-        """For each member, EM's objective for each row at each iteration."""
-        return list(self._fitted().history.objectives)
-
-    @property
-    def n_iter_(self) -> int:
-        return max(map(len, self._fitted().history.objectives))
-
-
-def _log_probabilities(model: Ensemble, rows: Rows) -> np.ndarray:
-    return np.log(np.maximum(model.probabilities(rows), np.finfo(float).tiny))
-
-
-def _weight_right(model: Ensemble, block: Block) -> tuple[float, float]:
-    """The weight of the rows whose label is predicted, and of all rows with a label."""
-    labels = [*block.labels.categories, *model.classes]
-    if len({isinstance(label, str) for label in labels}) > 1:
-        raise ValueError(f"y has labels like {labels[0]!r}, and the model like {labels[-1]!r}.")
-    rows = block.rows(model.schema, model.classes)
-    right = answer_rows(model.probabilities, rows).argmax(axis=1) == rows.labels
-    return block.weights @ right, block.weights @ (block.labels.codes >= 0)

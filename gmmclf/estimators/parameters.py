@@ -52,7 +52,7 @@ def configure(p: Any, census: Census) -> Configuration:
     counts, seed = _counts(p.n_components, census, shared), seed_from(p.random_state)
     priors, names = class_priors(p.priors, census.classes), column_names(p)
     directions = _directions(p.monotonic_cst, names, len(census.classes))
-    learners, voters = _learners(p, any(directions))
+    learners, voters = _learners(p, bool(directions))
     return Configuration(
         learners=learners,
         voters=voters,
@@ -106,9 +106,9 @@ def _learners(p: Any, monotone: bool) -> tuple[tuple[str, ...], tuple[str, ...]]
     return tuple(learners), tuple(learners)
 
 
-def _directions(constraints: Any, names: list[str], class_count: int) -> tuple[int, ...]:
+def _directions(constraints: Any, names: list[str], class_count: int) -> dict[int, int]:
     if constraints is None:
-        return ()
+        return {}
     if isinstance(constraints, Mapping | pd.Series):
         constraints = dict(constraints)
         if unknown := [name for name in constraints if name not in names]:
@@ -122,7 +122,7 @@ def _directions(constraints: Any, names: list[str], class_count: int) -> tuple[i
         )
     if values.any() and class_count > 2:
         raise ValueError(f"monotonic_cst needs two classes, and y has {class_count}.")
-    return tuple(values.astype(int).tolist())
+    return {j: int(value) for j, value in enumerate(values) if value}
 
 
 def _class_weights(class_weight: Any, census: Census) -> tuple[float, ...] | None:

@@ -10,7 +10,8 @@ from gmmclf.engine.rows import Rows
 from gmmclf.model.member import Member
 from gmmclf.model.profiles import Profiles, likeliest_levels
 
-_BINS = 64
+# For each column, and for all columns together unless that leaves too few.
+_MOST_BINS, _MOST_BINS_IN_ALL, _FEWEST_BINS = 64, 4096, 12
 _NEGLIGIBLE = 1e-4
 # A component that claims fewer rows is made up to this many with its class's, so that it is no copy
 # of one training row.
@@ -23,7 +24,7 @@ class Claims:
 
     def __init__(self, schema: Schema, rows: Rows) -> None:
         self.schema, self.rows = schema, rows
-        d, self.width = rows.numbers.shape[1], 2 * min(_BINS, len(rows))
+        d, self.width = rows.numbers.shape[1], 2 * _bin_count(rows)
         bins = np.empty(rows.numbers.shape, np.intp)
         for j, column in enumerate(rows.numbers.T):
             own = quantile_bins(column, self.width // 2)
@@ -78,3 +79,8 @@ class Claims:
             slot = at[:, :, 0] + self.width * np.arange(counts.shape[1])
             quantiles.append(self.lows[slot] * part + self.highs[slot] * (1 - part))
         return quantiles
+
+
+def _bin_count(rows: Rows) -> int:
+    affordable = max(_MOST_BINS_IN_ALL // max(rows.numbers.shape[1], 1), _FEWEST_BINS)
+    return min(_MOST_BINS, affordable, len(rows))

@@ -5,10 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from gmmclf.encoding.all_levels import with_all_levels
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.sampling import Census
-from gmmclf.encoding.schema import infer_schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.engine.rows import labelled
 from gmmclf.learning import summaries
@@ -16,13 +14,13 @@ from gmmclf.learning.baseline import with_baseline
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
 from gmmclf.learning.final_fit import fit_finally
+from gmmclf.learning.learner import Trial
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.learning.preparation import prepare
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.learning.restacking import restacked_on
 from gmmclf.learning.search import Search
 from gmmclf.learning.stacking import stack
-from gmmclf.learning.whole_table import class_weighted, reserved_share
 from gmmclf.model.average import Average
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble, History
@@ -40,67 +38,40 @@ def fit_classifier(
 
     Gives the model, and its members' joint log loss on held-out rows, or NaN if there were none.
     """
-    schema = infer_schema(sample.cells, configuration.column_names, configuration.categorical)
-    factors = np.append(configuration.class_weights or np.ones(len(census.classes)), 1)
-    weighted = replace(sample, weights=sample.weights * factors[sample.codes(census.classes)])
-    prepared = prepare(configuration, schema, weighted, census.classes)
-    directions = tuple(
-        configuration.directions[j] for j in schema.numeric if configuration.directions
-    )
-    configuration = replace(configuration, directions=directions)
-    schema, bounds, data = prepared.schema, prepared.bounds, prepared.data
-    if table and len(sample) < census.rows.sum():
-        schema, rows = with_all_levels(table, schema, data.rows)
-        data = replace(data, rows=rows, level_columns=schema.level_columns)
-    # The whole table is worth as many cases, row for row, as its sample.
-    seen = data.rows.weights.sum() * census.rows.sum() / len(sample)
-    weight_unit = census.weights @ factors / seen
-    all_rows, far_cells = None, SetAside()
-    if table and configuration.guarded:
-        far_cells = SetAside.joined(table.map(partial(SetAside.of, schema, bounds)))
-    if table and len(sample) < census.rows.sum():
-        all_rows = AllRows.of(table, schema, census.classes, weight_unit)
-        independent = (
-            sample.groups is None and data.cases.sum() > 0.95 * (sample.labels.codes >= 0).sum()
-        )
-        # Where the likelihood is the aim, every row must count toward it.
-        may_reserve = independent and configuration.calibrate and not configuration.em.thorough
-        share = reserved_share(census.rows[:-1], len(sample), may_reserve)
-        all_rows = replace(all_rows, reserved_share=share).through(
-            bounds, partial(class_weighted, factors)
-        )
-
-    cells = data.rows.numbers.size + data.rows.levels.size
+    prepared = prepare(configuration, sample, census, table)
+    schema, bounds, rows = prepared.schema, prepared.bounds, prepared.data.rows
+    is_small = rows.numbers.size + rows.levels.size < _FEWEST_THREADED_CELLS
     with progress_bar(configuration.verbose) as bar:
-        workers = Workers(configuration.threads if cells >= _FEWEST_THREADED_CELLS else 1, bar)
-        validator = CrossValidator(data, prepared.folds, configuration.calibrate, workers)
+        workers = Workers(1 if is_small else configuration.threads, bar)
+        validator = CrossValidator(prepared.data, prepared.folds, configuration.calibrate, workers)
         search = Search(configuration, validator)
         for name in configuration.learners:
             LEARNERS[name].search(search)
 
-        stacked = stack(search, is_long=census.rows.sum() > _LONG_TABLE_ROWS)
-        kept = sorted((pair for pair in stacked if pair[1]), key=lambda pair: -round(pair[1], 6))
-        chosen = [trial for trial, _ in kept]
+        weights = stack(search, is_long=census.rows.sum() > _LONG_TABLE_ROWS)
+        chosen = sorted(filter(weights.get, weights), key=lambda trial: -round(weights[trial], 6))
         described = [trial for trial in search.trials if not np.isnan(trial.log_density)] or chosen
         densest = max(described, key=lambda trial: round(trial.log_density, 6))
+        all_rows = prepared.all_rows and prepared.all_rows.unreserved()
+        *fits, last = fit_finally(validator, [*chosen, densest], all_rows, configuration.guarded)
 
-        *fits, density_fit = fit_finally(
-            validator, [*chosen, densest], all_rows and all_rows.unreserved(), configuration.guarded
-        )
         members = tuple(
-            replace(validator.member(trial, fit), weight=weight)
-            for (trial, weight), fit in zip(kept, fits, strict=True)
-        )
-        if all_rows and all_rows.reserved_share:
-            average = restacked_on(
-                Average(members), all_rows.reserved().through(labelled).part(0, 1)
+            replace(
+                validator.member(trial, fit),
+                weight=weights[trial],
+                temperature=trial.final_temperature,
             )
-            final = {trial: m.weight for trial, m in zip(chosen, average.members, strict=True)}
-            stacked = [(trial, final.get(trial, 0.0)) for trial, _ in stacked]
-        else:
-            average = summaries.calibrated(validator, chosen, Average(members))
-        density = Density.of(validator.member(densest, density_fit))
+            for trial, fit in zip(chosen, fits, strict=True)
+        )
+        average = _calibrated(Average(members), validator, chosen, prepared.all_rows)
+        weights |= {trial: m.weight for trial, m in zip(chosen, average.members, strict=True)}
+        density = Density.of(validator.member(densest, last))
         priors = None if configuration.priors is None else np.array(configuration.priors)
+        far_cells = (
+            table.map(partial(SetAside.of, schema, bounds))
+            if table and configuration.guarded
+            else []
+        )
         model = Ensemble(
             schema,
             census.classes,
@@ -110,15 +81,24 @@ def fit_classifier(
             summaries.typicality(validator, densest, density),
             summaries.profiles(validator, schema, average.members, not configuration.guarded),
             History(
-                summaries.search_results(stacked),
+                summaries.search_results(weights),
                 tuple(fit.objectives for fit in fits),
                 all(fit.converged for fit in fits),
-                float(seen),
-                float(weight_unit),
+                prepared.seen,
+                prepared.weight_unit,
             ),
-            far_cells,
+            SetAside.joined(far_cells),
         )
-        model = with_baseline(model, sample, validator, chosen, factors)
-    held_out = data.rows.weights[validator.all_held_out]
-    truths = sum(weight * trial.truths for trial, weight in kept)
-    return model, mean_log_loss(truths, held_out) if len(held_out) else np.nan
+        model = with_baseline(model, sample, validator, chosen, prepared.class_weights)
+    truths = np.array([weights[trial] for trial in chosen]) @ [trial.truths for trial in chosen]
+    return model, mean_log_loss(truths, rows.weights[validator.all_held_out]) if len(
+        truths
+    ) else np.nan
+
+
+def _calibrated(
+    average: Average, validator: CrossValidator, chosen: list[Trial], all_rows: AllRows | None
+) -> Average:
+    if all_rows and all_rows.reserved_share:
+        return restacked_on(average, all_rows.reserved().through(labelled).part(0, 1))
+    return summaries.calibrated(validator, chosen, average)

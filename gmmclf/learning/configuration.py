@@ -41,8 +41,8 @@ class Configuration:
     calibrate: bool = True
     # Whether to bound cells, look for codes and cycles, and check the final fit.
     guarded: bool = True
-    # For each of the user's columns, and then for each number column once their kinds are known
-    directions: tuple[int, ...] = ()
+    # 1 or -1, by the position of a column in which the second class's probability is monotone
+    directions: dict[int, int] = field(default_factory=dict)
     class_weights: tuple[float, ...] | None = None
     priors: tuple[float, ...] | None = None
     column_names: tuple[str, ...] = ()

@@ -105,3 +105,12 @@ class Trial:
     log_density: float = np.nan  # of a row given its class, in the user's units
     bic: float = np.nan
     aic: float = np.nan
+    replicas: int = 1  # how many fits like this one are averaged in the model
+
+    @property
+    def final_temperature(self) -> float:
+        """A temperature above 1 makes up for one fit's noise, which averaging partly removes.
+
+        Replicas share many of their rows, so it falls by the root of their number.
+        """
+        return min(self.temperature, self.temperature ** (self.replicas**-0.5))

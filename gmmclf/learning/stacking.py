@@ -15,7 +15,7 @@ _LEAST_WEIGHT = 0.02
 _WEIGHT_STEPS = 400
 
 
-def stack(search: Search, is_long: bool) -> list[tuple[Trial, float]]:
+def stack(search: Search, is_long: bool) -> dict[Trial, float]:
     """Each trial with its weight, or 0. One that gives several members is listed for each.
 
     With a table that `is_long` behind it a model varies little and costs much, so a learner whose
@@ -49,11 +49,12 @@ def stack(search: Search, is_long: bool) -> list[tuple[Trial, float]]:
                 weights[min(own, key=lambda i: learners[i].settings.get("tail_df", 0))] = share
 
     entropy = max(entr(data.class_cases / data.class_cases.sum()).sum(), 1e-9)
-    return [
-        (replace(trial, candidate=replace(trial.candidate, learner=learner)), weight / count)
+    return {
+        replace(trial, candidate=replace(trial.candidate, learner=learner), replicas=count): weight
+        / count
         for trial, weight, count in zip(trials, weights / weights.sum(), members, strict=True)
         for learner in trial.candidate.learner.finalists(count, trial.log_loss / entropy)
-    ]
+    }
 
 
 def choose_members(

@@ -87,7 +87,7 @@ def profiles(
     return Profiles.joined(validator.workers.map("Describing", profile, members))
 
 
-def search_results(weighted: list[tuple[Trial, float]]) -> dict[str, np.ndarray]:
+def search_results(weights: dict[Trial, float]) -> dict[str, np.ndarray]:
     records = [
         {
             "kind": learner.recipe.kind,
@@ -98,14 +98,14 @@ def search_results(weighted: list[tuple[Trial, float]]) -> dict[str, np.ndarray]
             "warp": "asinh" if isinstance(encoder, Warp) and encoder.bent.any() else "none",
             "tuned": learner.name == "discriminative",
             "uses_unlabelled": learner.recipe.uses_unlabelled,
-            "temperature": trial.temperature,
+            "temperature": trial.final_temperature,
             "log_loss": trial.log_loss,
             "log_density": trial.log_density,
             "bic": trial.bic,
             "aic": trial.aic,
             "weight": weight,
         }
-        for trial, weight in weighted
+        for trial, weight in weights.items()
         for encoder, learner in [(trial.candidate.encoder, trial.candidate.learner)]
     ]
     return {name: np.array([record[name] for record in records]) for name in records[0]}

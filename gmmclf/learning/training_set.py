@@ -22,6 +22,7 @@ class SearchRows:
     cases: np.ndarray  # (n,) how many independent cases each row is worth, whatever its weight
     class_count: int
     level_columns: np.ndarray  # (L,) the column of each level
+    directions: tuple[int, ...]  # for each number column: 1 or -1 if answers must be monotone in it
 
     @cached_property
     def class_cases(self) -> np.ndarray:

@@ -116,7 +116,7 @@ def discriminative():
         loss = log_loss(test.labels, member.probabilities(test).T)
         return loss - log_loss(test.labels, chances[20_000:])
 
-    sample = TrainingSet(SearchRows(rows[:500], np.ones(500), 2, NO_LEVELS))
+    sample = TrainingSet(SearchRows(rows[:500], np.ones(500), 2, NO_LEVELS, ()))
     learner = Discriminative((1, 1), DIAG, DIAG.regularised(1.0, ridge=0.1))
     return rows[:20_000], learner, sample, excess_loss
 

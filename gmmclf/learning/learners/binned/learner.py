@@ -156,7 +156,7 @@ def search_binned(search: Search) -> None:
     """The scorecard, and then mixtures with ever larger deviations until that stops paying."""
     configuration, data = search.configuration, search.validator.data
     d, q = data.rows.numbers.shape[1], data.rows.levels.shape[1]
-    directions = (*(configuration.directions or (0,) * d), *(0,) * q)
+    directions = data.directions + (0,) * q
     scorecard = Binned(
         tuple((data.class_cases > 0).astype(int).tolist()), 0, directions, configuration.seed
     )
