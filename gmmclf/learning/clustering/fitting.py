@@ -11,12 +11,13 @@ from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.folds import merge_copies
 from gmmclf.encoding.limits import require_room
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel, as_covariance
+from gmmclf.engine.covariance import COVARIANCE_MODELS, LOW_RANK, CovarianceModel, as_covariance
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import best_run, run_em
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.statistics import Stats
+from gmmclf.learning.clustering.factor_start import factor_start
 from gmmclf.learning.clustering.grid import Grid
 from gmmclf.learning.clustering.race import Fit
 from gmmclf.learning.clustering.restarts import restarts
@@ -66,7 +67,9 @@ def fit_clustering(
         return Clustering(schema, mixture, model, sample.floor, n, history, converged, {})
 
     def finish_alone(own: Settings) -> tuple[Clustering, dict[str, Any]]:
-        fitted = finish(own.models[0], _starts(own, sample, workers))
+        model, find = own.models[0], partial(_starts, workers=workers)
+        starts = factor_start(own, sample, find) if model == LOW_RANK else find(own, sample)
+        fitted = finish(model, starts)
         scores = all_rows.total(partial(_summed_scores, fitted.mixture)) / n
         cell = (fitted.covariance_model, len(fitted.mixture.weights))
         return fitted, {**result_row(cell, scores, fitted.parameter_count, n), "found": True}
