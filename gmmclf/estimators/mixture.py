@@ -12,9 +12,7 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.encoding.columns import Column, infer_column
 from gmmclf.encoding.sampling import draw_sample, take_census
-from gmmclf.encoding.schema import Cells, Schema, infer_schema
 from gmmclf.encoding.tables import Block, MemoryTable, Table
 from gmmclf.engine.em import has_converged
 from gmmclf.engine.matrices import transposed
@@ -22,9 +20,9 @@ from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
 from gmmclf.estimators.answering import answer
 from gmmclf.estimators.base import MixtureEstimator, require_weight
-from gmmclf.estimators.mixture_parameters import cluster_settings, counts_of
+from gmmclf.estimators.mixture_parameters import cluster_schema, cluster_settings, counts_of
 from gmmclf.estimators.mixture_summary import summarise
-from gmmclf.estimators.parameters import is_auto, whole_number
+from gmmclf.estimators.parameters import whole_number
 from gmmclf.learning.clustering.fitting import fit_clustering
 from gmmclf.learning.clustering.sample import weight_unit
 from gmmclf.learning.clustering.stream import Stream
@@ -154,7 +152,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             self._stream, self._model = stream.update(
                 model,
                 batch,
-                self._infer_schema,
+                partial(cluster_schema, self),
                 lambda block: self._cluster(MemoryTable(block, threads), None),
                 counts_of(self.n_components)[-1],
                 threads,
@@ -166,7 +164,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         require_weight(census.weights)
         seed = inputs.seed_from(self.random_state)
         sample = draw_sample(table, census, seed)
-        schema = previous.schema if previous else self._infer_schema(sample.cells)
+        schema = previous.schema if previous else cluster_schema(self, sample.cells)
         settings = cluster_settings(self, schema, previous, seed)
         weight, count = float(census.weights.sum()), float(census.rows.sum())
         rows = sample.rows(schema, _NO_CLASSES)
@@ -182,26 +180,6 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
                 Workers(inputs.thread_count(self.n_jobs), bar),
             )
         return replace(fitted, seen=weight)
-
-    def _infer_schema(self, cells: Cells) -> Schema:
-        """Without an "auto", constant and boolean columns stay numbers, as in scikit-learn."""
-        names = inputs.column_names(self)
-        if is_auto(self.n_components) or is_auto(self.covariance_type):
-            schema = infer_schema(cells, names, ())
-        else:
-            schema = Schema(
-                tuple(
-                    Column(name, "number")
-                    if values.dtype.kind in "fiub"
-                    else infer_column(name, values, False)
-                    for name, (_, values) in zip(names, pd.DataFrame(cells).items(), strict=True)
-                )
-            )
-        if not schema.numeric and not schema.categorical:
-            raise ValueError(
-                f"There is nothing to cluster: no usable column varies in {len(cells)} sample(s)."
-            )
-        return schema
 
     def _judge_convergence(self, continued: bool) -> None:
         """A warm start may be one step long, so the steps before it count too."""

@@ -1,12 +1,14 @@
-"""Checking `GaussianMixture`'s parameters, and turning them into `Settings`."""
+"""Checking `GaussianMixture`'s parameters, and turning them into a schema and `Settings`."""
 
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gmmclf.encoding.schema import Schema
+from gmmclf.encoding.columns import Column, infer_column
+from gmmclf.encoding.schema import Cells, Schema
 from gmmclf.engine.covariance import (
     COVARIANCE_MODELS,
     EIGENVALUE_MODELS,
@@ -14,12 +16,52 @@ from gmmclf.engine.covariance import (
     CovarianceModel,
     as_covariance,
 )
+from gmmclf.estimators.inputs import column_names
 from gmmclf.estimators.parameters import choice, is_auto, non_negative, sizes, whole_number
 from gmmclf.learning.clustering.settings import CRITERIA, START_METHODS, USUAL_COUNTS, Settings
 from gmmclf.model.clustering import Clustering
 
 # Beyond this many columns, an orientation for each component costs too many rows and too long.
 _MOST_ORIENTED_COLUMNS = 80
+# A flag is a column of two whole numbers, in enough rows for that to be no accident.
+_FEWEST_FLAG_ROWS = 10
+
+
+def cluster_schema(p: Any, cells: Cells) -> Schema:
+    """How a `GaussianMixture` reads the columns. A single given model reads them as scikit-learn's.
+
+    A search reads flags as levels. As numbers they would make any cluster that has only one of the
+    two values look collapsed, and so hide it. With an "auto" it also leaves out constant columns.
+    """
+    is_open = is_auto(p.n_components) or is_auto(p.covariance_type)
+    searches = is_open or len(counts_of(p.n_components)) * len(_models(p.covariance_type, 0)) > 1
+    columns = []
+    for name, (_, values) in zip(column_names(p), pd.DataFrame(cells).items(), strict=True):
+        is_number = values.dtype.kind in "fiub" and not is_open
+        column = Column(name, "number") if is_number else infer_column(name, values, False)
+        if searches and column.kind == "number" and _is_flag(column.as_numbers(values)):
+            column = infer_column(name, values, True)
+        columns.append(column)
+    if all(column.kind == "unused" for column in columns):
+        # As in a stream's first row, where the constants are all that there is.
+        columns = [
+            Column(column.name, "number") if _is_amount(column.constant) else column
+            for column in columns
+        ]
+    schema = Schema(tuple(columns))
+    if not schema.numeric and not schema.categorical:
+        raise ValueError("There is nothing to cluster: each column is constant or names the rows.")
+    return schema
+
+
+def _is_flag(values: np.ndarray) -> bool:
+    present = values[np.isfinite(values)]
+    distinct = pd.unique(present)
+    return len(distinct) == 2 and len(present) >= _FEWEST_FLAG_ROWS and not (distinct % 1).any()
+
+
+def _is_amount(constant: float | str) -> bool:
+    return not isinstance(constant, str) and not np.isnan(constant)
 
 
 def cluster_settings(p: Any, schema: Schema, previous: Clustering | None, seed: int) -> Settings:

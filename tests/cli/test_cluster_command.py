@@ -27,6 +27,7 @@ def table(blobs):
     frame = pd.DataFrame(X, columns=["<b>length</b>", "width"])
     frame["tag"], frame["kind"] = [f"{7 * i:04d}" for i in range(100)], np.array(["a", "<i>"])[y]
     frame.loc[:9, "kind"] = frame.loc[20, "width"] = None
+    frame["flag"] = y.astype(float)
     frame.to_csv("table.csv", index=False)
     return frame
 

@@ -95,6 +95,22 @@ def test_tied_values_make_no_cluster(kind):
     assert kind != "rounded" or model.n_components_ == 1
 
 
+@pytest.mark.parametrize("n_components", ["auto", range(1, 5)])
+def test_flags_neither_hide_a_cluster_nor_make_one(n_components):
+    X, truth = separate(240)
+    X = np.c_[X, truth == 0, np.random.default_rng(1).random(240) < 0.2]
+    model = GaussianMixture(n_components).fit(X)
+    assert adjusted_rand_score(truth, model.predict(X)) == 1
+    assert model.levels_ == {"x3": ("0", "1"), "x4": ("0", "1")}
+
+
+def test_a_stream_can_search_from_its_first_row():
+    X, model = separate(150)[0], GaussianMixture("auto")
+    for batch in np.split(X, [1, 2, 3]):
+        model.partial_fit(batch)
+    assert model.n_components_ == 3
+
+
 def test_a_stray_row_is_no_cluster_and_hides_none():
     X, truth = separate(150)
     X[0, 2] = 9999
