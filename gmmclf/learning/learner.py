@@ -43,8 +43,12 @@ class Learner(ABC):
     @abstractmethod
     def fit(self, data: TrainingSet) -> Fit: ...
 
-    def finalists(self, members: int, share_of_entropy: float) -> list["Learner"]:
-        """A learner for each of its members, given its held-out loss over the base rate's."""
+    def finalists(self, replicas: range, share_of_entropy: float) -> list["Learner"]:
+        """A learner for each of its members, given its held-out loss over the base rate's.
+
+        Members with the same `shared_work` get different replica numbers, and should then differ
+        in their final fits, so that the average depends less on the seed.
+        """
         return [self]
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:

@@ -1,6 +1,7 @@
 """Choosing the members, and their weights."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -49,12 +50,15 @@ def stack(search: Search, is_long: bool) -> dict[Trial, float]:
                 weights[min(own, key=lambda i: learners[i].settings.get("tail_df", 0))] = share
 
     entropy = max(entr(data.class_cases / data.class_cases.sum()).sum(), 1e-9)
-    return {
-        replace(trial, candidate=replace(trial.candidate, learner=learner), replicas=count): weight
-        / count
-        for trial, weight, count in zip(trials, weights / weights.sum(), members, strict=True)
-        for learner in trial.candidate.learner.finalists(count, trial.log_loss / entropy)
-    }
+    stacked, earlier = {}, Counter[Hashable]()
+    for trial, weight, count in zip(trials, weights / weights.sum(), members, strict=True):
+        learner = trial.candidate.learner
+        first = 0 if is_long or not weight else earlier[learner.shared_work]
+        earlier[learner.shared_work] += count if weight else 0
+        for own in learner.finalists(range(first, first + count), trial.log_loss / entropy):
+            candidate = replace(trial.candidate, learner=own)
+            stacked[replace(trial, candidate=candidate, replicas=count)] = weight / count
+    return stacked
 
 
 def choose_members(

@@ -59,6 +59,7 @@ class Generative(Learner):
     em: EMSettings = field(default_factory=EMSettings)
     # Of the tails that a search tries, only the lightest is judged as a density.
     lightest_tails: bool = True
+    replica: int = 0  # the final fit of each starts from other seeds
 
     @classmethod
     def sizes(cls, data: SearchRows, per_class: Iterable[int]) -> list[tuple[int, ...]]:
@@ -69,6 +70,9 @@ class Generative(Learner):
     @classmethod
     def _counts(cls, data: SearchRows, room: np.ndarray, size: int) -> tuple[int, ...]:
         return tuple(np.minimum(room, size).astype(int).tolist())
+
+    def finalists(self, replicas: range, share_of_entropy: float) -> list[Learner]:
+        return [replace(self, replica=i) if max(self.counts) > 1 else self for i in replicas]
 
     def fit(self, data: TrainingSet) -> Fit:
         return self._read_off(self.run(data)[0], data)
@@ -142,7 +146,7 @@ class Generative(Learner):
     @property
     def em_run(self) -> Hashable:
         """All that a run of EM depends on."""
-        return self.blind, self.counts, self.em_model, self.uses_unlabelled, self.em
+        return self.blind, self.counts, self.em_model, self.uses_unlabelled, self.em, self.replica
 
     @property
     def shared_work(self) -> Hashable:
@@ -168,7 +172,8 @@ class Generative(Learner):
         return Groups.by_class(mixture)
 
     def run(self, data: TrainingSet) -> tuple[Run, Prior]:
-        return data.once(self.em_run, lambda: self._run(data))
+        learner = self if data.final else replace(self, replica=0)
+        return data.once(learner.em_run, lambda: learner._run(data))
 
     def _run(self, data: TrainingSet) -> tuple[Run, Prior]:
         whole, rows = data.whole, data.rows()
@@ -212,7 +217,7 @@ class Generative(Learner):
         return 1e-4 * data.within_class_variances + 1e-9 + np.exp(-spare_rows / 4)
 
     def _starts(self, rows: Rows, class_count: int, prior: Prior, count: int) -> Iterator[Stats]:
-        generator = np.random.default_rng(self.em.seed)
+        generator = np.random.default_rng(self.em.seed + self.replica)
         for start in range(count):
             draws = generator.random((max(self.counts), SEED_TRIALS))
             if start and self.uses_unlabelled and len(draws) == 1 and not self.blind:

@@ -54,9 +54,9 @@ class Binned(Learner):
     replica: int = 0
     finishes: bool = True
 
-    def finalists(self, members: int, share_of_entropy: float) -> list[Learner]:
-        finishes = members == 1 or share_of_entropy < _NEARLY_CERTAIN
-        return [replace(self, replica=i, finishes=finishes) for i in range(members)]
+    def finalists(self, replicas: range, share_of_entropy: float) -> list[Learner]:
+        finishes = len(replicas) == 1 or share_of_entropy < _NEARLY_CERTAIN
+        return [replace(self, replica=i, finishes=finishes) for i in replicas]
 
     def fit(self, data: TrainingSet) -> Fit:
         if not (data.final and data.folds):
