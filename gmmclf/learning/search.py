@@ -1,6 +1,6 @@
 """The state of a search, and the rules by which learners spend its time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -18,6 +18,8 @@ _MOST_ENTRIES = 8_000_000
 _MOST_WORK = 1e10
 # A series of sizes ends once its latest loss is this many times its best.
 _HOPELESS_SIZE = 1.1
+# The share of the budget for the one large size that is tried after a series has ended.
+_LEAP_ALLOWANCE = 0.2
 # A costly candidate that is this many times worse than the best on the first fold sees no other.
 _HOPELESS_FOLD = 1.3
 # Up to this many number columns, a dense covariance is cheap whatever the rows.
@@ -84,7 +86,7 @@ class Search:
     def grow(
         self,
         series: Sequence[Candidate],
-        sizes: Iterable[tuple[int, ...]],
+        sizes: Sequence[tuple[int, ...]],
         variants: Callable[[Candidate], list[Candidate]],
         costly_from: int,
     ) -> None:
@@ -93,19 +95,32 @@ class Search:
         Sizes above `costly_from` take most of the time, so only the best series goes on to them.
         """
         losses: dict[Candidate, list[float]] = {first: [] for first in series}
+        going = list(series)
         for counts in sizes:
-            candidates = {first: variants(resized(first, counts)) for first in losses}
+            candidates = {first: variants(resized(first, counts)) for first in going}
             trials = iter(self.judge([c for own in candidates.values() for c in own]))
             for first, own in candidates.items():
                 losses[first].append(min(np.inf, *(next(trials).log_loss for _ in own)))
             doubled = tuple(2 * count for count in counts)
-            losses = {
-                first: own
-                for first, own in losses.items()
-                if still_paying(own) and self.affordable(resized(first, doubled).learner)
-            }
+            going = [
+                first
+                for first in going
+                if still_paying(losses[first]) and self.affordable(resized(first, doubled).learner)
+            ]
             if max(counts) >= costly_from:
-                losses = dict(sorted(losses.items(), key=lambda item: round(min(item[1]), 8))[:1])
+                going = sorted(going, key=lambda first: round(min(losses[first]), 8))[:1]
+        # Loss can stay level over the middle sizes and then fall, where rows have close neighbours.
+        leader = min(series, key=lambda first: round(min(losses[first]), 8))
+        untried = [resized(leader, counts) for counts in sizes[len(losses[leader]) + 1 :]]
+        large = [c for c in untried if self.affordable(c.learner, _LEAP_ALLOWANCE)]
+        if large and self.validator.held_out:
+            self._leap(variants(large[-1]))
+
+    def _leap(self, candidates: list[Candidate]) -> None:
+        """Judge the candidates if, on the first fold, one beats the best so far."""
+        trials = self.validator.judge(candidates, folds=range(1))
+        if min(t.log_loss for t in trials) < self._first_fold_loss(self.best):
+            self.judge(candidates)
 
     def advance(self, series: Sequence[Candidate]) -> None:
         """Try ever more flexible candidates until one is worse than the one before.

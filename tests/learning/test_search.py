@@ -63,6 +63,11 @@ def test_growth_stops_for_each_series_by_itself():
     assert sizes_tried((0.5, 0.4, 0.3, 0.2, 0.1), (0.5, 0.51, 0.52, 0.1, 0.1)) == [16, 4]
 
 
+@pytest.mark.parametrize(("last", "size"), [(0.4, 16), (0.6, 4)])
+def test_one_large_size_is_kept_if_it_beats_a_level_series(last, size):
+    assert sizes_tried((0.5, 0.51, 0.52, 0.5, last)) == [size]
+
+
 def test_growth_stops_at_the_budget():
     assert sizes_tried((0.5, 0.4, 0.3, 0.2, 0.1), work=2e9) == [4]
 

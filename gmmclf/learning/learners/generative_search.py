@@ -12,7 +12,7 @@ from gmmclf.learning.learners.shared import Shared
 from gmmclf.learning.learners.wide import SUBSPACE
 from gmmclf.learning.search import Search, resized
 
-_SIZES = (1, 2, 4, 8, 16, 32, 64)
+_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 _COSTLY_SIZE = 16
 # Only far past the search's budget does the smallest mixture do without correlations.
 _FIRST_SIZE_ALLOWANCE = 10
