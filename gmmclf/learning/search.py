@@ -26,8 +26,6 @@ _HOPELESS_FOLD = 1.3
 _MOST_NARROW_COLUMNS = 80
 # Past that, all the classes' covariances may have this many entries.
 _MOST_DENSE_ENTRIES = 500_000
-# A dense covariance repays its cost from this many rows of its class for each column.
-_DENSE_ROWS_A_COLUMN = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +49,10 @@ class Search:
     def is_wide(self) -> bool:
         """Whether classes have fewer rows than columns, or very many columns. Learners whose
         parameters are trained one by one then cost much and gain little."""
-        return self._outgrows(rows_a_column=1)
+        return self.outgrows_dense(rows_a_column=1)
 
-    @property
-    def needs_low_rank(self) -> bool:
-        """Whether a dense covariance for each class would be costly, or short of rows."""
-        return self._outgrows(_DENSE_ROWS_A_COLUMN)
-
-    def _outgrows(self, rows_a_column: int) -> bool:
+    def outgrows_dense(self, rows_a_column: int) -> bool:
+        """Whether dense covariances would be costly, or classes lack these rows for each column."""
         data = self.validator.data
         n, d = data.rows.numbers.shape
         has_rows = n >= rows_a_column * d * data.class_count

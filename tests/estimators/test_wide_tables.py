@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.metrics import log_loss
+from sklearn.metrics import adjusted_rand_score, log_loss
 
-from gmmclf import GMMClassifier, load
+from gmmclf import GaussianMixture, GMMClassifier, load
 from gmmclf.encoding import sampling
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
+from gmmclf.learning import search
 
 COLUMNS, NOISE = 90, 0.5
 QUICK = {"n_components": 1, "warp": False, "tail_df": None, "max_members": 2}
@@ -72,6 +73,15 @@ def test_a_threshold_is_still_found_where_rows_outnumber_columns():
 def test_few_columns_or_plenty_of_rows_keep_dense_covariances(n, d):
     fitted = GMMClassifier(**QUICK, calibrate=False).fit(*draw(n, d=d))
     assert "full" in set(fitted.search_results_["covariance_type"])
+
+
+def test_unlabelled_rows_keep_dense_covariances_until_those_are_costly(monkeypatch):
+    X, y = draw(60)
+    semi = GMMClassifier(**QUICK, unlabeled=-1, n_init=1, max_iter=2, tol=0)
+    y[30:] = -1
+    assert "tied" in set(semi.fit(X, y).search_results_["covariance_type"])
+    monkeypatch.setattr(search, "_MOST_DENSE_ENTRIES", 10_000)
+    assert set(semi.fit(X, y).search_results_["covariance_type"]) == {"low_rank", "diag"}
 
 
 def test_nothing_that_a_wide_model_does_builds_a_dense_matrix(monkeypatch, tmp_path):
@@ -140,3 +150,19 @@ def test_the_classifier_takes_it_by_name_on_a_narrow_table(options):
     assert set(fitted.search_results_["covariance_type"]) == {"low_rank"}
     X, y = draw(600, seed=1, d=12)
     assert log_loss(y, fitted.predict_proba(X)) < least_loss(X, y) + 0.12
+
+
+def test_clustering_finds_the_rank_and_scores_as_its_dense_covariances_do():
+    X, y = draw(450, d=70)
+    X += 0.4 * np.random.default_rng(0).normal(size=(3, 70))[y]  # far less than the factors vary
+    weights = np.full(450, 1e-4)  # which must not be taken for a small sample
+    fitted = GaussianMixture(3, covariance_type="low_rank", tol=1e-4).fit(X, None, weights)
+    assert adjusted_rand_score(y, fitted.predict(X)) > 0.99
+    counts = [2 + 3 * (70 + 70 + 70 * rank - rank * (rank - 1) // 2) for rank in (2, 3)]
+    assert fitted.n_parameters_ in counts
+    laws = map(stats.multivariate_normal, fitted.means_, fitted.covariances_)
+    dense = logsumexp([law.logpdf(X) for law in laws], axis=0, b=fitted.weights_[:, None])
+    assert_allclose(fitted.score_samples(X), dense)
+    assert np.diff(fitted.lower_bounds_).min(initial=0) > -1e-9
+    before = fitted.score(X)
+    assert fitted.partial_fit(X[:90], None, weights[:90]).score(X) == pytest.approx(before, abs=0.5)

@@ -18,6 +18,8 @@ _COSTLY_SIZE = 16
 _FIRST_SIZE_ALLOWANCE = 10
 # On a wide table, further components need this many rows each, on average, to find their factors.
 _LOW_RANK_ROWS = 15
+# A dense covariance repays its cost from this many rows of its class for each column.
+_DENSE_ROWS_A_COLUMN = 10
 
 # Shrinkage, decorrelation and ridge, for a covariance type that the user gives.
 _DENSE = ((2.0, 0.01, 0.0), (0.02, 0.05, 0.0), (0.2, 0.01, 0.3), (2.0, 0.6, 0.0))
@@ -78,10 +80,16 @@ def _search(search: Search, learner: Generative, costly_from: int, also_supervis
 
 
 def _reads_low_rank(search: Search) -> bool:
-    """Where the likelihood itself is the aim, EM must run with the model that is asked for."""
-    configuration = search.configuration
-    is_open = configuration.covariance_model in (None, LOW_RANK)
-    return search.needs_low_rank and is_open and not configuration.em.maximum_likelihood
+    configuration, labels = search.configuration, search.validator.data.rows.labels
+    # Where the likelihood itself is the aim, EM must run with the model that is asked for.
+    if (
+        configuration.covariance_model not in (None, LOW_RANK)
+        or configuration.em.maximum_likelihood
+    ):
+        return False
+    # Without labels EM needs the correlations to place its components, so only cost rules them out.
+    unguided = Shared.name in configuration.learners or (labels < 0).any()
+    return search.outgrows_dense(0 if unguided else _DENSE_ROWS_A_COLUMN)
 
 
 def _variants(search: Search, candidate: Candidate) -> list[Candidate]:
