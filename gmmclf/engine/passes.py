@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache, reduce
 from operator import add
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -97,19 +98,22 @@ def log_densities(
     out = np.empty((len(tail_dfs), len(bounds) - 1, len(rows)))
     is_low_rank = isinstance(mixture.covariance, LowRankCovariance)
     score = _score_low_rank if is_low_rank else _score_in_strips
-    score(mixture, rows, log_weights, bounds, tail_dfs, at_peak, out)
+    score(mixture, rows, _Request(log_weights, bounds, tail_dfs, at_peak, out))
     return out
 
 
-def _score_in_strips(
-    mixture: Mixture,
-    rows: Rows,
-    log_weights: np.ndarray,
-    bounds: np.ndarray,
-    tail_dfs: tuple[float, ...],
-    at_peak: bool,
-    out: np.ndarray,
-) -> None:
+class _Request(NamedTuple):
+    """What `log_densities` was asked for, and where the answer goes."""
+
+    log_weights: np.ndarray  # (K,) within each group
+    bounds: np.ndarray
+    tail_dfs: tuple[float, ...]
+    at_peak: bool
+    out: np.ndarray
+
+
+def _score_in_strips(mixture: Mixture, rows: Rows, request: _Request) -> None:
+    log_weights, bounds, tail_dfs, at_peak, out = request
     densities, d = _densities(mixture, rows), mixture.means.shape[1]
     # Past about a third of the cells missing, it is cheaper to solve for those that are present.
     many = d + 1 if densities.diagonal else d // 3 + 1
@@ -141,15 +145,8 @@ def _score_in_strips(
     list(in_threads(score_block, blocks, threads=1))
 
 
-def _score_low_rank(
-    mixture: Mixture,
-    rows: Rows,
-    log_weights: np.ndarray,
-    bounds: np.ndarray,
-    tail_dfs: tuple[float, ...],
-    at_peak: bool,
-    out: np.ndarray,
-) -> None:
+def _score_low_rank(mixture: Mixture, rows: Rows, request: _Request) -> None:
+    log_weights, bounds, tail_dfs, at_peak, out = request
     with single_blas_thread():
         distances, log_determinants = _low_rank(mixture).distances(rows.numbers)
     distances *= not at_peak
