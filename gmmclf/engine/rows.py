@@ -62,7 +62,7 @@ class Rows:
 
     @cached_property
     def by_holes(self) -> np.ndarray:
-        """A strip costs as much as its row with the most missing cells, so like rows go together."""
+        """A strip costs as much as its least complete row, so like rows go together."""
         return np.argsort(self.holes, kind="stable")
 
     @cached_property
