@@ -1,4 +1,4 @@
-"""Streams in awkward orders against `fit` on the same rows, and a table with very many levels.
+"""Streams in awkward orders, against `fit` on the same rows.
 
 python experiments/streams.py [rows] [case ...]
 """
@@ -19,7 +19,7 @@ BATCHES = 100
 
 
 def table(case, n, seed):
-    """Rows in the order in which they arrive, and their labels."""
+    """Rows in the order in which they arrive, their labels, and the true probabilities."""
     generator, order = np.random.default_rng(seed), np.arange(n) / n
     X = pd.DataFrame(generator.normal(size=(n, 3)), columns=["a", "b", "c"])
     odds = X.sum(axis=1).to_numpy()
@@ -67,7 +67,6 @@ def compare(case, n):
 
 if __name__ == "__main__":
     cases = sys.argv[2:] or [
-        "shuffled",
         "sorted by class",
         "regions",
         "late column",

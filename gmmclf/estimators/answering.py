@@ -11,9 +11,7 @@ from gmmclf.encoding.tables import block_rows, take_rows
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.threads import in_threads
 from gmmclf.estimators.inputs import as_cells, is_dask, match_columns, thread_count
-
-# Rows scored at once: few enough that their scores stay in the cache.
-_ANSWER_ROWS = 4096
+from gmmclf.model.passes import in_passes
 
 
 def answer(
@@ -30,16 +28,11 @@ def answer(
     return _answer_cells(schema, ask, like, thread_count(estimator.n_jobs), cells)
 
 
-def answer_rows(ask: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
-    starts = range(0, len(rows), _ANSWER_ROWS)
-    return np.concatenate([ask(rows[start : start + _ANSWER_ROWS]) for start in starts])
-
-
 def _answer_cells(
     schema: Schema, ask: Callable[[Rows], np.ndarray], like: np.ndarray, threads: int, cells: Cells
 ) -> np.ndarray:
     def answer_block(start: int) -> np.ndarray:
-        return answer_rows(ask, schema.encode(take_rows(cells, slice(start, start + size)), start))
+        return in_passes(ask, schema.encode(take_rows(cells, slice(start, start + size)), start))
 
     size = block_rows(cells)
     blocks = in_threads(answer_block, range(0, len(cells), size), threads)

@@ -13,10 +13,11 @@ from gmmclf.encoding.columns import UNSEEN
 from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
-from gmmclf.estimators.answering import answer, answer_rows
+from gmmclf.estimators.answering import answer
 from gmmclf.estimators.interpreting import InterpretingClassifier
 from gmmclf.estimators.parameters import whole_number
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.passes import in_passes
 from gmmclf.model.set_aside import SetAside
 
 
@@ -303,5 +304,5 @@ def _weight_right(model: Ensemble, block: Block) -> tuple[float, float]:
     if len({isinstance(label, str) for label in labels}) > 1:
         raise ValueError(f"y has labels like {labels[0]!r}, and the model like {labels[-1]!r}.")
     rows = block.rows(model.schema, model.classes)
-    right = answer_rows(model.probabilities, rows).argmax(axis=1) == rows.labels
+    right = in_passes(model.probabilities, rows).argmax(axis=1) == rows.labels
     return block.weights @ right, block.weights @ (block.labels.codes >= 0)

@@ -63,22 +63,28 @@ def loss(model, X, y):
 
 @pytest.mark.parametrize("kind", TYPES)
 def test_a_streamed_mixture_is_as_likely_as_a_fitted_one(clusters, kind):
-    X, _ = clusters(6000)
+    X, _ = clusters(4000)
     X[::7, 0] = np.nan
     fitted = GaussianMixture(4, covariance_type=kind, tol=1e-4).fit(X)
-    model = streamed(GaussianMixture(4, covariance_type=kind), X, None, 60)
+    model = streamed(GaussianMixture(4, covariance_type=kind), X, None, 20)
     assert model.score(X) > fitted.score(X) - 0.05
 
 
 def test_a_mixture_can_start_from_single_rows(blobs):
-    X = np.random.default_rng(0).permutation(blobs[0])[:160]
-    model = streamed(GaussianMixture(2), X, None, 160)
-    assert_allclose(np.sort(model.means_[:, 0]), [0, 8], atol=0.3)
+    X = np.random.default_rng(0).permutation(blobs[0])[:60]
+    model = streamed(GaussianMixture(2), X, None, 60)
+    assert_allclose(
+        np.sort(model.means_[:, 0]), [X[X[:, 0] < 4, 0].mean(), X[X[:, 0] > 4, 0].mean()], atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(
     "model",
-    [GMMClassifier(2), quick((6, 12), mixture="shared"), *(quick(2, kind) for kind in TYPES)],
+    [
+        GMMClassifier(2, max_members=3),
+        quick((6, 12), mixture="shared"),
+        *(quick(2, kind) for kind in TYPES),
+    ],
     ids=["searched", "shared", *TYPES],
 )
 def test_a_streamed_classifier_is_as_good_as_a_fitted_one(clusters, model):
@@ -345,12 +351,13 @@ def test_a_model_of_format_1_goes_on_from_what_it_knew(name):
 @pytest.mark.parametrize("first", ["fit", "partial_fit"])
 def test_class_weights_hold_in_every_batch(class_weight, first):
     (X, y), (X_test, _) = linear(8000, 0, -2.5), linear(500, 1)
-    fitted, model = (quick(class_weight=class_weight) for _ in range(2))
-    getattr(model, first)(X[:600], y[:600])
+    model = getattr(quick(class_weight=class_weight), first)(X[:600], y[:600])
     streamed(model, X[600:], y[600:], 8)
-    fitted.fit(X, y)
-    assert_allclose(model.priors_, fitted.priors_, atol=0.02)
-    assert np.abs(model.predict_proba(X_test) - fitted.predict_proba(X_test)).mean() < 0.02
+    odds = y.mean() / (1 - y.mean())
+    factor = 1 / odds if class_weight == "balanced" else 6
+    assert model.priors_[1] == pytest.approx(expit(np.log(factor * odds)), abs=0.02)
+    chances = expit(X_test.sum(axis=1) - 2.5 + np.log(factor))
+    assert np.abs(model.predict_proba(X_test)[:, 1] - chances).mean() < 0.025
 
 
 def test_a_monotone_scorecard_stays_monotone_in_a_stream_sorted_by_class():

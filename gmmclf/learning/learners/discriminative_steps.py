@@ -36,7 +36,7 @@ _ROOT_2 = np.sqrt(2)
 
 # With all the rows of a large table: the most passes, and the steps on its sample after each.
 _PASSES = 3
-_STEPS_A_PASS = 8
+_STEPS_A_PASS = 6
 _DAMPING = 0.25  # as a share of a component's curvature, against what only the sample shows
 
 # In a stream: pseudo-observations that steady a small batch's curvature, and the least curvature of
@@ -127,6 +127,8 @@ def _refined(objective: Objective, vector: np.ndarray, all_rows: AllRows) -> np.
             damping *= 4
         surrogate = partial(_tilted, objective, best, tilt, damping)
         vector = _minimum(surrogate, best, _STEPS_A_PASS, 0.0)
+        if surrogate(best)[0] - surrogate(vector)[0] < _LEAST_GAIN * lowest:
+            break
     # No pass has checked the last steps, so they are kept only if all before them helped.
     return vector if damping == _DAMPING else best
 

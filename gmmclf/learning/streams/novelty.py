@@ -18,7 +18,7 @@ from gmmclf.engine.rows import Rows
 # A column calls for a search once this share of all rows is novel in it. The share doubles with
 # each such search, so a column that never stops changing, such as a time stamp, calls for few.
 _FIRST_SHARE = 0.01
-_MOST_USEFUL_SHARE = 0.08  # for levels, and for numbers whose last search lowered the loss
+_MOST_USEFUL_SHARE = 0.08  # for levels, and for any column while the model is paying for it
 _MOST_SHARE = 0.5
 _TAIL = 0.001  # of the numbers searched, left outside their range so that no typing error sets it
 
@@ -69,15 +69,15 @@ class Novelty:
         blanks = _blanks(schema, rows) - self.blank_shares * len(rows)
         return replace(self, counts=self.counts + np.array([novel, blanks]))
 
-    def due(self, total: float) -> np.ndarray:
-        """Which columns call for a search, in a stream of that many rows."""
-        chance = 2 * np.sqrt(total)
-        return self._novel > np.maximum(self.patience * total + chance, 2 * self.refused)
+    def due(self, total: float, is_costly: bool) -> np.ndarray:
+        """Which columns call for a search, in a stream of that many rows.
 
-    def next_patience(self, total: float, gained: bool) -> np.ndarray:
+        `is_costly` says that the model's answers have been off since the last search.
+        """
         is_level = np.array([column.kind == "level" for column in self.schema.columns])
-        most = np.where(is_level | gained, _MOST_USEFUL_SHARE, _MOST_SHARE)
-        return np.where(self.due(total), np.minimum(2 * self.patience, most), self.patience)
+        most = np.where(is_level | is_costly, _MOST_USEFUL_SHARE, _MOST_SHARE)
+        least = np.minimum(self.patience, most) * total + 2 * np.sqrt(total)
+        return self._novel > np.maximum(least, 2 * self.refused)
 
     def after_refusal(self) -> "Novelty":
         return replace(self, refused=self._novel)

@@ -20,6 +20,7 @@ from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.baseline import followed
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import Configuration
+from gmmclf.learning.restacking import restacked_on
 from gmmclf.learning.streams.made_up import like_made_up, stand_in_for
 from gmmclf.learning.streams.novelty import Novelty
 from gmmclf.learning.streams.repeats import Repeats
@@ -32,7 +33,9 @@ from gmmclf.model.set_aside import SetAside
 
 _CHECKED_ROWS = 1_000
 # Two estimates of a log loss from the same n rows differ by chance by this over the root of n.
-_LOSS_NOISE = 0.25
+_LOSS_NOISE = 0.35
+# A loss of this many nats a row, over the whole stream, is worth an early search.
+_COSTLY_REGRET = 0.002
 # Under drift each new row makes the stream forget this many old ones, down to this many in all.
 _FORGOTTEN_A_ROW = 4.0
 _FEWEST_REMEMBERED = 2_000
@@ -60,8 +63,8 @@ class Stream:
     def __init__(self, seed: int, model: Ensemble | None = None) -> None:
         self.seed, self.batches = seed, 0
         self.census = Census(np.empty(0), np.zeros(1), np.zeros(1))
-        # The count of repeated rows, and that count when they were last judged to be cases or not
-        self.repeated, self.judged_at, self.separate = 0, 0, False
+        self.separate = False  # whether equal rows are separate cases
+        self.repeated = self.judged_at = 0  # repeated rows: so far, and when that was last judged
         self.has_counts = False  # whether the last search took the weights for counts of cases
         self.made_up_in: Schema | None = None
         if model:
@@ -72,9 +75,8 @@ class Stream:
 
     def count(self, batch: Block, classes: Iterable[Any]) -> Census:
         """Add a batch to the census, before `update`. `classes` may name some that have no rows."""
-        self.census = take_census(MemoryTable(batch), [*self.census.classes, *classes]).plus(
-            self.census
-        )
+        counted = take_census(MemoryTable(batch), [*self.census.classes, *classes])
+        self.census = counted.plus(self.census)
         if not self.census.rows[:-1].any():
             raise ValueError("The first batch needs at least one row with a label.")
         require_at_most(
@@ -105,14 +107,17 @@ class Stream:
         if self._has_new_class(model):
             return self._adopted(*self._search(pool, configuration), self.novelty.patience)
         self._score_new_rows(model)
-        if self._is_outgrown():
+        is_costly = self.window.regret > _COSTLY_REGRET * model.history.seen
+        due = self.novelty.due(self.census.rows.sum(), is_costly)
+        if due.any() or self._is_outgrown():
             # The present model has learnt from more rows than the reservoir has, so it may win.
             found, loss = self._search(pool, configuration)
-            gain = self.reservoir.mean_loss(self._class_weighted(configuration)) - loss
-            noise = _LOSS_NOISE / np.sqrt(len(self.reservoir.keys))
-            if self._is_whole(pool) or not gain < -noise:
-                patience = self.novelty.next_patience(self.census.rows.sum(), gain > noise)
-                return self._adopted(found, loss, patience)
+            # Its record on rows not yet learnt would not show harm that later steps have done.
+            census = self._class_weighted(configuration)
+            present = max(self.reservoir.mean_loss(census), self._loss_of(model, census))
+            is_worse = loss > present + _LOSS_NOISE / np.sqrt(len(self.reservoir.keys))
+            if self._is_whole(pool) or not is_worse:
+                return self._adopted(found, loss, self.novelty.patience * (1 + due))
             self.last, self.novelty = self._search_record(), self.novelty.after_refusal()
         return self._step(model, rows, configuration)
 
@@ -142,7 +147,6 @@ class Stream:
         return (
             any(n and n >= 2 * last.counts[label] for label, n in now.counts.items())
             or now.mean_weight >= 2 * last.mean_weight
-            or bool(self.novelty.due(self.census.rows.sum()).any())
             or (last.remembered < 0.5 and last.later_rows >= _FEWEST_ROWS_BETWEEN)
         )
 
@@ -159,8 +163,7 @@ class Stream:
         model, loss = fit_classifier(configuration, sample, census, table)
         if table and len(sample) < len(pool):
             # Finished on more rows, it does nearly as well on new ones as on those it has seen.
-            rows = _weighted_rows(sample, self._class_weighted(configuration), model)
-            seen_loss = np.average(log_losses(model, rows), weights=rows.weights)
+            seen_loss = self._loss_of(model, self._class_weighted(configuration))
             loss = seen_loss + (loss - seen_loss) * len(sample) / len(pool)
         self.has_counts = model.history.seen > 2 * census.rows.sum()
         if self.made_up_in:  # the reservoir no longer shows how the user spells numbers and dates
@@ -170,6 +173,10 @@ class Stream:
             )
             model = replace(model, schema=replace(model.schema, columns=columns))
         return model, loss
+
+    def _loss_of(self, model: Ensemble, census: Census) -> float:
+        rows = _weighted_rows(self.reservoir.block, census, model)
+        return float(np.average(log_losses(model, rows), weights=rows.weights))
 
     def _adopted(self, model: Ensemble, loss: float, patience: np.ndarray | None) -> Ensemble:
         is_labelled = self.reservoir.block.labels.codes >= 0
@@ -195,7 +202,7 @@ class Stream:
         if len(unseen := labelled(rows[fresh])):
             self.window = self.window.slid(model, unseen, self.census)
         if self.window.is_full:
-            model = self._judge_window(model, configuration.calibrate)
+            model = self._judge_window(model, configuration)
         after = stepped(model, rows, fresh)
         if not configuration.guarded:
             return after
@@ -222,11 +229,18 @@ class Stream:
             self.judged_at = self.repeated
         return ~repeated | self.separate
 
-    def _judge_window(self, model: Ensemble, calibrate: bool) -> Ensemble:
+    def _judge_window(self, model: Ensemble, configuration: Configuration) -> Ensemble:
+        if not configuration.calibrate and self.window.recent is None:
+            # The search fitted no temperatures, and without some every window would surprise.
+            rows = _weighted_rows(self.reservoir.block, self._class_weighted(configuration), model)
+            rows = replace(model.bounds(rows), weights=rows.weights / rows.weights.mean())
+            self.window = replace(
+                self.window, settled=Calibration.of(restacked_on(model.average, rows))
+            )
         share = self.window.weight / model.history.seen
-        self.window = self.window.judged(model, calibrate)
+        self.window = self.window.judged(model)
         model = self.window.with_typicality(model, self.census)
-        model = self.window.calibrated(model) if calibrate else model
+        model = self.window.calibrated(model) if configuration.calibrate else model
         if not self.window.drifting:
             return model
         least = max(0.5, _FEWEST_REMEMBERED / self.census.rows.sum())

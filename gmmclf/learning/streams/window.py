@@ -19,7 +19,8 @@ from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member
 from gmmclf.model.typicality import Surprises, fit_typicality, held_out_surprises
 
-_MOST_ROWS = 6_000
+_MOST_ROWS = 2_500
+_TYPICALITY_ROWS = 6_000
 # A window is judged once it has this many rows, and this many outside its commonest class.
 _FEWEST_ROWS = 1_000
 _FEWEST_OTHER_ROWS = 20
@@ -63,6 +64,7 @@ class Window:
     settled: Calibration  # suits all the rows so far
     recent: Calibration | None = None  # the last window's own
     surprising: int = 0  # windows in a row
+    regret: float = 0.0  # the loss since the search that shifting each window would have saved
     weight: float = 0.0  # of all the rows since the last judgement, kept or not
     scores: Records = field(default_factory=dict)
     # For typicality. These are the latest rows, whenever they came.
@@ -92,10 +94,10 @@ class Window:
             self,
             weight=weight,
             scores=_joined(self.scores, scores, quotas),
-            surprises=_joined(self.surprises, vars(surprises), quotas),
+            surprises=_joined(self.surprises, vars(surprises), census.quotas(_TYPICALITY_ROWS)),
         )
 
-    def judged(self, model: Ensemble, is_calibrated: bool) -> "Window":
+    def judged(self, model: Ensemble) -> "Window":
         """An empty window, with what this one has shown."""
         members, labels = model.average.members, self.scores["labels"]
         weights = self.scores["weights"] / self.scores["weights"].max()
@@ -117,9 +119,10 @@ class Window:
         recent = replace(recent, weights=member_weights(truths(recent), weights))
         before, after = (mean_log_loss(c.weights @ truths(c), weights) for c in (usual, recent))
 
-        empty = Window(self.settled, recent, surprises=self.surprises)
-        if not is_calibrated and self.recent is None:  # the search left nothing to compare with
-            return replace(empty, settled=recent)
+        unshifted = mean_log_loss(mean[labels, np.arange(len(labels))], weights)
+        by_chance = (len(shift) - 1) / 2 / weights.sum()
+        regret = self.regret + self.weight * (unshifted - before - by_chance)
+        empty = Window(usual, recent, regret=regret, surprises=self.surprises)
         if before - after > max(_SURPRISING_SHARE * before, _SURPRISING_NATS / weights.sum()):
             return replace(empty, surprising=self.surprising + 1)
         share = self.weight / (self.weight + model.history.seen)
@@ -138,7 +141,7 @@ class Window:
         )
 
     def with_typicality(self, model: Ensemble, census: Census) -> Ensemble:
-        held, quotas = Surprises(**self.surprises), census.quotas(_MOST_ROWS)[:-1]
+        held, quotas = Surprises(**self.surprises), census.quotas(_TYPICALITY_ROWS)[:-1]
         # A reference that lacks a class, as in a stream sorted by class, would mislead.
         if (np.bincount(held.labels, minlength=len(quotas)) < quotas / 10).any():
             return model
