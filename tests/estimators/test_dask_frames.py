@@ -13,6 +13,12 @@ dd = pytest.importorskip("dask.dataframe")
 COLUMNS = ["a", "b"]
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """Dask's shuffle syncs every piece that it writes, which would take most of the time."""
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+
+
 @pytest.fixture
 def table(blobs):
     X, y = blobs
@@ -39,8 +45,6 @@ def test_shuffled_rows_keep_their_labels_weights_and_answers(table, how):
     model = GMMClassifier.textbook(1).fit(frame[COLUMNS], frame.y, frame.w, groups=frame.id)
     assert_allclose(model.components_.filter(like="_a"), local.components_.filter(like="_a"))
     assert model.score(frame[COLUMNS], frame.y, frame.w) == 1
-    mixture = GaussianMixture().fit(frame[COLUMNS], sample_weight=frame.w)
-    assert_allclose(mixture.means_[0], np.average(table[COLUMNS], axis=0, weights=table.w))
 
     lazy = frame[COLUMNS[::-1]]
     answers = frame.assign(
@@ -53,6 +57,14 @@ def test_shuffled_rows_keep_their_labels_weights_and_answers(table, how):
         assert_array_equal(column, answers.y)
     assert_array_equal(*dask.compute(model.predict(lazy), frame.y))
     assert model.predict_proba(lazy).compute()[:, 1].sum() == pytest.approx(200, abs=0.1)
+
+
+def test_shuffled_rows_keep_their_weights_in_a_mixture(table):
+    frame = shuffled(table, "merge")
+    mixture = GaussianMixture().fit(frame[COLUMNS], sample_weight=frame.w)
+    assert_allclose(mixture.means_[0], np.average(table[COLUMNS], axis=0, weights=table.w))
+    expected = mixture.score(table[COLUMNS], sample_weight=table.w)
+    assert mixture.score(frame[COLUMNS], sample_weight=frame.w) == pytest.approx(expected)
 
 
 def test_labels_from_another_run_of_a_shuffle_are_refused(table):
@@ -92,6 +104,9 @@ def test_columns_are_matched_by_name(table):
     lazy = dd.from_pandas(moved, npartitions=2)
     pd.testing.assert_frame_equal(model.explain(lazy).evidence, model.explain(moved).evidence)
     pd.testing.assert_frame_equal(model.impute(lazy), model.impute(moved))
+    pd.testing.assert_frame_equal(model.drift(lazy), model.drift(moved))
+    mixture = GaussianMixture().fit(table[COLUMNS])
+    pd.testing.assert_frame_equal(mixture.impute(lazy), mixture.impute(moved))
 
 
 def test_some_columns_of_parquet_files_and_empty_partitions(table, tmp_path):
