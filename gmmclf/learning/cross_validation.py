@@ -16,7 +16,8 @@ from gmmclf.learning.training_set import SearchRows, TrainingSet
 from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member
 
-# With one row a class nothing can be held out, and a model of so few rows is far too sure.
+# With one row a class nothing can be held out, and a model of so few rows is far too sure. Its
+# noise grows with the root of the columns, so the temperature does too, from this least value.
 _UNJUDGED_TEMPERATURE = 2.0
 _MOST_SCORES = 1_500_000
 
@@ -111,7 +112,8 @@ class CrossValidator:
 
     def _trial(self, candidate: Candidate, parts: list[HeldOut]) -> Trial:
         if not parts:
-            return Trial(candidate, _UNJUDGED_TEMPERATURE if self.calibrate else 1.0)
+            cautious = max(_UNJUDGED_TEMPERATURE, self.data.rows.numbers.shape[1] ** 0.5)
+            return Trial(candidate, cautious if self.calibrate else 1.0)
         temperature = fit_temperature(parts) if self.calibrate else 1.0
         truths = np.concatenate([part.judge(temperature)[0] for part in parts])
         weights = np.concatenate([part.weights for part in parts])
