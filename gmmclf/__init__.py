@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from gmmclf.displays.mixture import MixtureDisplay
     from gmmclf.displays.selection import SelectionDisplay
     from gmmclf.estimators.classifier import GMMClassifier
-    from gmmclf.estimators.mixture import GaussianMixture
     from gmmclf.estimators.loading import load
+    from gmmclf.estimators.mixture import GaussianMixture
     from gmmclf.report import write_report
 
 __all__ = [

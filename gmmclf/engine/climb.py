@@ -78,7 +78,7 @@ class CompiledClimb(Climb):
         self._densities = densities = Densities(
             start.centres.copy(),
             np.empty(second.shape),
-            np.empty(second.shape if rows.most_holes else (0, 0, 0)),
+            np.empty(second.shape if rows.most_missing else (0, 0, 0)),
             np.empty((count, d)),
             np.empty(start.level_mass.shape),
             model.diagonal,
@@ -89,8 +89,8 @@ class CompiledClimb(Climb):
         self.variances = (
             self._covariances[:, 0] if model.diagonal else self._covariances.diagonal(0, 1, 2)
         )
-        table = (rows.numbers, rows.levels, rows.weights, rows.labels, rows.by_holes)
-        holes = 0 if model.diagonal else rows.most_holes
+        table = (rows.numbers, rows.levels, rows.weights, rows.labels, rows.by_missing)
+        holes = 0 if model.diagonal else rows.most_missing
         self._expect = partial(accumulate, *table, holes, densities, log_priors, 1.0, *sums)
         priors = (prior.covariance.floor, prior.level_mass, prior.level_columns)
         constraint = starting_constraint(letters_of(model), sums.second)

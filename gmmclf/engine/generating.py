@@ -26,7 +26,7 @@ def imputed(
     variances to the scale on which they are to be averaged. Other numbers come back as NaN.
     """
     numbers, levels = np.full(rows.numbers.shape, np.nan), rows.levels.copy()
-    incomplete = np.flatnonzero((rows.holes > 0) | (rows.levels < 0).any(axis=1))
+    incomplete = np.flatnonzero((rows.missing_counts > 0) | (rows.levels < 0).any(axis=1))
     size = max(_MOST_CONDITIONALS // (mixture.means.size + len(mixture.means)), 64)
     for start in range(0, len(incomplete), size):
         index = incomplete[start : start + size]

@@ -119,7 +119,7 @@ def _score_in_strips(mixture: Mixture, rows: Rows, request: _Request) -> None:
     many = d + 1 if densities.diagonal else d // 3 + 1
 
     def score_block(order: np.ndarray) -> None:
-        fewest_missing = int(rows.holes[order[0]])
+        fewest_missing = int(rows.missing_counts[order[0]])
         matrices, solved = np.empty((0, 0, 0)), _most_solved(densities, rows, order)
         if fewest_missing >= many:
             matrices, solved = mixture.covariance.matrices, d - fewest_missing
@@ -139,7 +139,9 @@ def _score_in_strips(mixture: Mixture, rows: Rows, request: _Request) -> None:
         )
 
     # Each way of scoring gets blocks of its own: complete rows, a few cells missing, and many.
-    parts = np.split(rows.by_holes, np.searchsorted(rows.holes[rows.by_holes], [1, many]))
+    parts = np.split(
+        rows.by_missing, np.searchsorted(rows.missing_counts[rows.by_missing], [1, many])
+    )
     blocks = [b for part in parts if len(part) for b in _blocks(part, mixture, len(log_weights))]
     # Callers thread over larger pieces. The blocks are where an interrupted fit stops.
     list(in_threads(score_block, blocks, threads=1))
@@ -154,7 +156,7 @@ def _score_low_rank(mixture: Mixture, rows: Rows, request: _Request) -> None:
     for levels in rows.levels.T:
         offsets += np.where(levels < 0, 0, np.log(mixture.level_shares[:, levels]))
     d = rows.numbers.shape[1]
-    observed = d - rows.holes
+    observed = d - rows.missing_counts
     for t, df in enumerate(tail_dfs):
         misfits = distances if df == np.inf else (df + observed) * np.log1p(distances / df)
         out[t] = np.logaddexp.reduceat(offsets - misfits / 2, bounds[:-1])
@@ -171,8 +173,8 @@ def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     kernels.condition(
         rows.numbers,
         rows.levels,
-        rows.by_holes,
-        _most_solved(densities, rows, rows.by_holes),
+        rows.by_missing,
+        _most_solved(densities, rows, rows.by_missing),
         densities,
         means,
         variances,
@@ -202,7 +204,9 @@ def _log_norms(tail_dfs: tuple[float, ...], d: int) -> np.ndarray:
 
 def _most_solved(densities: kernels.Densities, rows: Rows, order: np.ndarray) -> int:
     """The most missing cells that a kernel must solve for together, in one of these rows."""
-    return 0 if densities.diagonal or not rows.most_holes else int(rows.holes[order].max())
+    return (
+        0 if densities.diagonal or not rows.most_missing else int(rows.missing_counts[order].max())
+    )
 
 
 def _blocks(order: np.ndarray, mixture: Mixture, visited: int) -> list[np.ndarray]:
@@ -221,7 +225,7 @@ def _densities(mixture: Mixture, rows: Rows) -> kernels.Densities:
     return kernels.Densities(
         np.require(mixture.means, np.float64, KERNEL_LAYOUT),
         stacked(covariance.precision_cholesky),
-        stacked(covariance.precisions) if rows.most_holes else np.empty((0, 0, 0)),
+        stacked(covariance.precisions) if rows.most_missing else np.empty((0, 0, 0)),
         np.log(diagonals(covariance.precision_cholesky), order="C"),
         np.log(mixture.level_shares, order="C"),
         diagonal,

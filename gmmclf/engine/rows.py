@@ -52,23 +52,23 @@ class Rows:
         )
 
     @cached_property
-    def holes(self) -> np.ndarray:
+    def missing_counts(self) -> np.ndarray:
         """(n,) the count of missing numbers in each row."""
         return np.isnan(self.numbers).sum(axis=1, dtype=np.int16)
 
     @cached_property
-    def most_holes(self) -> int:
-        return int(self.holes.max(initial=0))
+    def most_missing(self) -> int:
+        return int(self.missing_counts.max(initial=0))
 
     @cached_property
-    def by_holes(self) -> np.ndarray:
+    def by_missing(self) -> np.ndarray:
         """A strip costs as much as its least complete row, so like rows go together."""
-        return np.argsort(self.holes, kind="stable")
+        return np.argsort(self.missing_counts, kind="stable")
 
     @cached_property
     def by_label(self) -> np.ndarray:
         """A strip has one label, so that it visits only that label's components."""
-        return np.lexsort((self.holes, self.labels.astype(np.int16)))
+        return np.lexsort((self.missing_counts, self.labels.astype(np.int16)))
 
 
 def labelled(rows: Rows) -> Rows:

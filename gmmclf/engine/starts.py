@@ -22,7 +22,7 @@ SEED_TRIALS = 3
 
 def filled(rows: Rows) -> Rows:
     """The rows with each column's mean in its missing cells. Only for placing seeds."""
-    if not rows.most_holes:
+    if not rows.most_missing:
         return rows
     means = column_moments(rows)[0]
     return replace(rows, numbers=np.where(np.isnan(rows.numbers), means, rows.numbers))
@@ -88,7 +88,7 @@ def shared_stats(rows: Rows, shares: np.ndarray, level_count: int, diagonal: boo
     """Statistics of unlabelled rows that are given out to components in (K, n) `shares`."""
     count, d = len(shares), rows.numbers.shape[1]
     means = np.empty((count, d))
-    means[:] = column_moments(rows)[0] if rows.most_holes else rows.numbers[0]
+    means[:] = column_moments(rows)[0] if rows.most_missing else rows.numbers[0]
     sums = Sums(
         np.zeros((count, 1)),
         np.zeros((count, d)),

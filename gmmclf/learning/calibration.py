@@ -72,11 +72,11 @@ def fit_calibration(
     labels: np.ndarray,
     weights: np.ndarray,
 ) -> Average:
-    """The average with the temperature and class levels that suit its held-out answers.
+    """The average with the temperatures and class levels that suit its held-out answers.
 
     `probabilities` are (C, n) from `Average.uncalibrated`, and `known` is from `known_shares`.
-    Averaging makes calibrated members timid, which the temperature mends. It cannot move a class's
-    mean probability, which the levels do.
+    Averaging makes calibrated members timid, which a common temperature mends. Each class's
+    own may differ a little from it. None can move a class's mean probability, which the levels do.
     """
     seen = np.flatnonzero(average.base_rate)
     used = np.isin(labels, seen)
@@ -85,23 +85,28 @@ def fit_calibration(
     evidence = np.log(np.maximum(probabilities[np.ix_(seen, used)], 1e-300)) - log_priors
     truth = np.searchsorted(seen, labels[used]), np.arange(len(weights))
     # Each parameter is scaled by about its standard error, so that few steps are needed.
-    cases = np.append(weights.sum(), np.bincount(truth[0], weights, len(seen)))
-    scales = (_FINAL_STRENGTH + cases / 4) ** -0.5
+    cases = np.bincount(truth[0], weights, len(seen))
+    scales = (_FINAL_STRENGTH + np.r_[cases.sum(), cases, cases] / 4) ** -0.5
+
+    def unpacked(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        own, levels = np.split(values[1:], 2)
+        return np.exp(np.clip(values[0] + own, -5, 5)), levels
 
     def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         values = scaled * scales
-        tempered = evidence * np.exp(values[0])
-        errors = normalised(tempered + log_priors + values[1:, None] * known)
+        sharpness, levels = unpacked(values)
+        tempered = evidence * sharpness[:, None]
+        errors = normalised(tempered + log_priors + levels[:, None] * known)
         right = errors[truth]
         errors[truth] -= 1
         errors *= weights * right / (right + SLIP)
-        gradient = np.append(np.vdot(errors, tempered), errors @ known) + _FINAL_STRENGTH * values
+        slopes = np.einsum("cn,cn->c", errors, tempered)
+        gradient = np.r_[slopes.sum(), slopes, errors @ known] + _FINAL_STRENGTH * values
         loss = _FINAL_STRENGTH / 2 * values @ values - weights @ np.log(right + SLIP)
         return loss, gradient * scales
 
     options = {"gtol": 1e-3, "ftol": 0, "maxiter": 30}
     best = minimize(objective, np.zeros(len(scales)), jac=True, method="L-BFGS-B", options=options)
-    log_sharpness, *own = best.x * scales
-    levels = np.zeros(len(average.base_rate))
-    levels[seen] = own
-    return replace(average, temperature=math.exp(-log_sharpness), levels=levels)
+    sharpness, levels = np.ones(len(average.base_rate)), np.zeros(len(average.base_rate))
+    sharpness[seen], levels[seen] = unpacked(best.x * scales)
+    return replace(average, temperature=1 / sharpness, levels=levels)

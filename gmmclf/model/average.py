@@ -16,7 +16,7 @@ class Average:
     """A calibrated average of members."""
 
     members: tuple[Member, ...]
-    temperature: float = 1.0
+    temperature: float | np.ndarray = 1.0  # one, or (C,) for each class's evidence
     priors: np.ndarray | None = None  # (C,) if they are not to be the base rate
     # (C,) added to the classes' log-odds, in proportion to the share of known cells in a row
     levels: np.ndarray | None = None
@@ -80,7 +80,8 @@ class Average:
         """Temper the evidence in a (C, n) average, and combine it with the priors."""
         seen = self.shift > 0
         rate = self.base_rate[seen, None]
-        evidence = np.log(np.maximum(average[seen], 1e-300) / rate) / self.temperature
+        temperatures = np.broadcast_to(self.temperature, seen.shape)[seen, None]
+        evidence = np.log(np.maximum(average[seen], 1e-300) / rate) / temperatures
         if self.levels is not None:
             evidence += self.levels[seen, None] * known
         adjusted = np.zeros_like(average)

@@ -62,7 +62,7 @@ class Clustering:
             np.add, shares * (level_deviances - level_means) ** 2, columns
         )
         known, firsts = (rows.levels >= 0).T, self.schema.level_starts[:-1]
-        numbers = rows.numbers.shape[1] - rows.holes + 1e-9
+        numbers = rows.numbers.shape[1] - rows.missing_counts + 1e-9
         means = numbers + level_means[:, firsts] @ known
         scales = (2 * numbers + level_variances[:, firsts] @ known) / means
         return np.where(deviances > 1e-9, gammaincc(means / scales, deviances / scales), 1).max(0)

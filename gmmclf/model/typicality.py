@@ -65,7 +65,7 @@ def _surprises(
     )
     actual = groups.class_log_densities(log_densities(mixture, warped, groups.bounds)[0])
     peak = groups.class_log_densities(log_densities(best, warped, groups.bounds, at_peak=True)[0])
-    observed = rows.numbers.shape[1] - rows.holes + (rows.levels >= 0).sum(axis=1)
+    observed = rows.numbers.shape[1] - rows.missing_counts + (rows.levels >= 0).sum(axis=1)
     shortfall = np.where(np.isfinite(peak), peak, 0) - actual
     return np.log1p(2 * np.maximum(shortfall, 0) / np.maximum(observed, 1)).T, observed
 
@@ -80,7 +80,9 @@ def held_out_surprises(
     numbers = np.where(generator.random(copies.numbers.shape) < rates, np.nan, copies.numbers)
     levels = np.where(generator.random(copies.levels.shape) < rates, -1, copies.levels)
     hidden = replace(copies, numbers=numbers, levels=levels)
-    changed = (hidden.holes > copies.holes) | (levels != copies.levels).any(axis=1)
+    changed = (hidden.missing_counts > copies.missing_counts) | (levels != copies.levels).any(
+        axis=1
+    )
     rows = Rows.joined([rows, hidden[changed]])
     return Surprises(*_surprises(density, rows, level_columns), rows.labels, rows.weights)
 

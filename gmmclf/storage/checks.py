@@ -58,7 +58,9 @@ def _check_ensemble(model: Ensemble) -> None:
     for member in (*average.members, model.density):
         _check_member(member, schema, classes)
     _shares("the members' weights", [m.weight for m in average.members], (len(average.members),))
-    _numbers("the temperature", average.temperature, low=_TINY)
+    _numbers(
+        "the temperature", np.broadcast_to(average.temperature, classes), (classes,), low=_TINY
+    )
     if average.levels is not None:
         _numbers("the classes' levels", average.levels, (classes,))
     if average.priors is not None:

@@ -100,7 +100,9 @@ class Sample:
         """Roughly the multiply-adds in one step of EM."""
         d, n = self.d, len(self.rows)
         row = 50 + 8 * self.rows.levels.shape[1] + (3 * d if diagonal else d * d)
-        solving = 0 if diagonal else 10 * d**3 + 3 * (self.rows.holes.astype(float) ** 3).sum()
+        solving = (
+            0 if diagonal else 10 * d**3 + 3 * (self.rows.missing_counts.astype(float) ** 3).sum()
+        )
         return count * (n * row + solving)
 
     def thinned(self, size: int, seed: int) -> "Sample":

@@ -114,7 +114,7 @@ class Generative(Learner):
         rows, d = data.rows, data.rows.numbers.shape[1]
         entries, work = d, len(rows) * (d + _LEVEL_WORK * rows.levels.shape[1])
         if not self.em_model.diagonal:
-            missing = rows.holes[rows.holes > 0].astype(float)
+            missing = rows.missing_counts[rows.missing_counts > 0].astype(float)
             # Whitening the rows, solving for their missing cells, and factorising once a fold
             entries = d * d
             work += len(rows) * d * d / 2 + np.sum(d * d + 3 * missing**3) + 10 * d**3
@@ -192,7 +192,7 @@ class Generative(Learner):
             self._starts(rows, whole.class_count, prior, plan.starts if has_choice else 1)
         )
         prior = self._shrinking(prior, starts[0])
-        if not (data.final or has_choice or rows.most_holes):
+        if not (data.final or has_choice or rows.most_missing):
             return Run(maximize(starts[0], prior), starts[0], np.empty(0), True), prior
 
         def run_from(start: Stats) -> Run:

@@ -15,7 +15,7 @@ from gmmclf.engine.binned import Bins
 # Variances, as shares of their column's. A number's rises have 1 in all, and each step has more.
 _SLOPE = 0.25
 _STEP = 0.1
-_LEVEL = 0.3
+_LEVEL = 0.2
 # Each column's variance is drawn toward this share of the mean, by one parameter's worth.
 _TYPICAL_SHARE = 0.3
 

@@ -17,20 +17,18 @@ from gmmclf.learning.learners.binned.prior import ColumnPrior
 _FIRST_VARIANCE = 0.3
 # Steps are this share of a parameter's prior deviation, which is held within these limits.
 _SCORECARD_RATE = 0.6
-_MIXTURE_RATE = 0.25
+_MIXTURE_RATE = 0.17
 _STRIDES = 0.03, 1.0
 _LAST_ROUND_RATE = 0.4
 # A round is a run of steps under one prior. The last round's mean is the result.
 _SCORECARD_STEPS = (36, 36, 36, 72)
-_MIXTURE_STEPS, _MIXTURE_ROUNDS = 100, 4
+_MIXTURE_STEPS, _MIXTURE_ROUNDS = 100, 5
 _LAST_ROUND_EPOCHS = 2
-_FEWEST_BATCH_ROWS = 256
-_BATCHES_AN_EPOCH = 32
-_MOST_BATCH_ROWS = 2048
+_BATCH_ROWS = 256, 2048  # at least, and at most
 # A step that has grown large is allowed this share of its square as further variance.
 _STEP_FEEDBACK = 0.4
 # Deviations start with this standard deviation in a row's score.
-_FIRST_DEVIATION = 1.5
+_FIRST_DEVIATION = 2.5
 # Under a mixture, the classes' own factors have more to do than in the scorecard.
 _CLASS_LOOSENING = 2.0
 _INTERCEPT_VARIANCE = 100.0
@@ -191,11 +189,7 @@ class _Descent:
 
         # Each step visits every parameter, so a model with many needs large batches to be worth it.
         n = len(rows.labels)
-        size = max(
-            _FEWEST_BATCH_ROWS,
-            min(max(n // _BATCHES_AN_EPOCH, len(variances) // 4), _MOST_BATCH_ROWS),
-        )
-        size = min(size, n)
+        size = min(int(np.clip(max(6 * np.sqrt(n), len(variances) / 4), *_BATCH_ROWS)), n)
         steps = max(steps, least_epochs * n // size)
         epochs = np.tile(np.arange(n), (-(-size * steps // n), 1))
         order = self.generator.permuted(epochs, axis=1).ravel()[: size * steps]
