@@ -1,5 +1,6 @@
 """`gmmclf evaluate`: validate the classifier on held-out rows, and write the report."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -102,6 +103,7 @@ def evaluate(
         roles = Roles(target or "target", weight, group)
         rows = evaluation.as_cases(_read_test_table(test, model, roles, format, carried), used)
         notes += [f"in the test table, {note}" for note in rows.notes]
+        warnings.filterwarnings("ignore", ".* level not seen")  # those notes have said it
         baseline = evaluation.fit_logistic_regression(data.X[used], data.outcomes)
         models = {_MODEL: model, _BASELINE: baseline}
         result = evaluation.validate_on(models, data, rows, used, time, folds=folds)

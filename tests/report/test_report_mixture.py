@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import cross_val_predict
 
-from gmmclf import GMMClassifier
+from gmmclf import GMMClassifier, load
 from gmmclf.calibration import purity
 from gmmclf.displays.plane import component_moments, project
 from gmmclf.report import write_report
@@ -101,6 +102,15 @@ def test_the_cells_that_were_set_aside_are_listed(tmp_path, blobs):
     write_report(tmp_path / "r.html", y, model.predict_proba(rows), model=model, X=rows)
     page = " ".join(re.sub("<.*?>", " ", (tmp_path / "r.html").read_text("utf-8")).split())
     assert "x1 1 in training 9999999 in row 7 x1 1 in these rows -88888 in row 11" in page
+
+
+@pytest.mark.usefixtures("without_pictures")
+def test_a_model_from_the_first_release_gets_a_report(tmp_path):
+    model = load(next(Path(__file__).parents[1].rglob("format-1-classifier.gmm")))
+    rows, y = model.sample(100)
+    write_report(tmp_path / "r.html", y, model.predict_proba(rows), model=model, X=rows)
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"{len(model.search_results_)} candidates tried" in page
 
 
 @pytest.mark.usefixtures("without_pictures")
