@@ -19,6 +19,8 @@ _RANKING_BUDGET = 20_000
 _ROW_CUTS = np.array([1, 2.5, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 97.5, 99]) / 100
 _VALUE_CUTS = np.arange(1, 5) / 5
 _FEW_VALUES, _FEWEST_ROWS, _FEWEST_DOT_ROWS = 20, 30, 5
+# How far partial dependence may move a class's mean probability, as a share of it.
+_PLAUSIBLE = 0.25
 _WEEKDAYS = "Mon Tue Wed Thu Fri Sat Sun"
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
 
@@ -41,6 +43,8 @@ class Effect:
     partial : (points, classes) the mean probabilities if every row had the setting and kept its
         other cells: the partial dependence. It leaves out what the column shares with others,
         but may ask the model about rows that never occur.
+    is_plausible : whether ``partial`` averages to about the real rows' probabilities. If not, it
+        mostly shows what the model makes of unfamiliar rows, and is not drawn.
     point_of_row : (rows,) the point that stands for each row, or -1.
     """
 
@@ -48,6 +52,7 @@ class Effect:
     points: pd.DataFrame
     proba: pd.DataFrame
     partial: pd.DataFrame
+    is_plausible: bool
     point_of_row: np.ndarray
 
     @property
@@ -110,7 +115,9 @@ def effect(
     columns = ["kind", "label", "share", "value", "low", "high"]
     points = pd.DataFrame([point for point, _ in settings], columns=columns)
     tables = [pd.DataFrame(table, columns=model.classes_) for table in (means, partial)]
-    return Effect(name, points, tables[0], tables[1], point_of_row)
+    real, made_up = stands_for @ proba[sample], np.average(partial, 0, points["share"])
+    is_plausible = bool(np.all(np.abs(made_up - real) <= _PLAUSIBLE * np.minimum(real, 1 - real)))
+    return Effect(name, points, tables[0], tables[1], is_plausible, point_of_row)
 
 
 def spell_value(value: float, kind: str) -> str:

@@ -26,9 +26,11 @@ class EffectDisplay:
 
     The solid line and dots give the mean probability of the rows that have each value. For one
     class, the dashed line and rings give the mean if every row had that value and kept its other
-    cells (partial dependence). Levels, special codes and blanks are the dots, which are larger
-    where more rows have them. Of many levels, the 12 that matter most are drawn. Ticks along
-    the bottom mark each tenth of the values.
+    cells (partial dependence), unless those rows are too unlike real ones.
+
+    Levels, special codes and blanks are the dots, which are larger where more rows have them. Of
+    many levels, the 12 that matter most are drawn. Ticks along the bottom mark each tenth of the
+    values.
 
     Parameters
     ----------
@@ -113,7 +115,9 @@ class EffectDisplay:
         top = max(
             table[label].max()
             for each, classes in zip(self.effects, drawn, strict=True)
-            for table in ([each.proba, each.partial] if len(classes) == 1 else [each.proba])
+            for table in (
+                [each.proba, each.partial] if _has_partial(each, classes) else [each.proba]
+            )
             for label in classes
         )
         for panel, each, classes in zip(self.axes_, self.effects, drawn, strict=True):
@@ -161,6 +165,10 @@ def _panels(ax: Any, count: int) -> np.ndarray:
     return np.array([given[0].figure.add_subplot(grid[index]) for index in range(count)])
 
 
+def _has_partial(each: Effect, classes: list) -> bool:
+    return len(classes) == 1 and each.is_plausible
+
+
 def _draw(ax: Axes, each: Effect, classes: list) -> None:
     curve = each.points.dropna(subset="value")
     dots = each.points.drop(curve.index)
@@ -190,9 +198,11 @@ def _draw(ax: Axes, each: Effect, classes: list) -> None:
         handles.append(trace(each.proba[label], style, style["color"]))
     keys = [drawing.label(label, 12) for label in classes]
     if len(classes) == 1:
+        keys = ["rows with it"]
+    if _has_partial(each, classes):
         style = {"color": "0.35", "linestyle": "--", "linewidth": 1, "marker": "o"}
         handles.append(trace(each.partial[classes[0]], style, "none"))
-        keys = ["rows with it", "if all rows had it"]
+        keys.append("if all rows had it")
     legend = ax.legend(
         handles,
         ["label"] * len(keys),

@@ -16,7 +16,8 @@ class Sign:
     """The rows where ``column`` meets a ``condition``, which are this ``share`` of all rows.
 
     ``with_it`` and ``without_it`` are the model's mean probabilities for those rows and for the
-    others, and ``alone`` is their difference by partial dependence, where other cells are equal.
+    others, and ``alone`` is their difference by partial dependence, where other cells are equal
+    (NaN if that is not plausible).
     ``observed`` is the class's real share among the rows that meet the condition.
     """
 
@@ -53,7 +54,7 @@ def _strongest(effect: Effect, label: Any, happened: np.ndarray, weight: np.ndar
         is_met = np.isin(np.arange(len(share)), points)
         if not is_met.all():
             inside, outside = (np.average(proba, 0, share * side) for side in (is_met, ~is_met))
-            met, alone = share @ is_met, inside[1] - outside[1]
+            met, alone = share @ is_met, inside[1] - outside[1] if effect.is_plausible else np.nan
             values = met, inside[0], outside[0], alone, hits @ is_met / met
             signs.append(Sign(effect.column, condition, *map(float, values)))
     rising = [sign for sign in signs if sign.with_it > sign.without_it + 1e-9]

@@ -121,7 +121,9 @@ def test_neither_copies_nor_survey_weights_give_noise_any_skill(design):
     answers["w"] = np.rint(2000 * rng.lognormal(0, 0.5, 1000))
     pd.concat([answers] * (3 if design == "copies" else 1)).to_csv("noise.csv", index=False)
     option = "--drop w" if design == "copies" else "--weight w"
-    found = results(f"evaluate noise.csv --target status --components 8 --folds 2 {option}")
+    found = results(
+        f"evaluate noise.csv --target status --components 8 --covariance diag --folds 2 {option}"
+    )
     assert not found["verdict"]["has_skill"]
     assert abs(found["skill"]["log_loss"]["value"]) < 0.03
 

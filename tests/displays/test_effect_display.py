@@ -99,6 +99,17 @@ def test_a_date_is_shown_by_its_trend_or_by_its_cycle():
     assert trend.partial[1].round(9).is_monotonic_increasing
 
 
+def test_partial_dependence_on_rows_that_never_occur_is_not_drawn(loans):
+    rng = np.random.default_rng(0)
+    y, first = rng.random(400) < 0.2, rng.normal(size=400)
+    # Two sensors agree, unless there is a fault. Setting one of them makes every row a fault.
+    X = np.column_stack([first, np.where(y, rng.normal(size=400), rng.normal(first, 0.02))])
+    sensors = draw(GMMClassifier.textbook().fit(X, y), X, 0)
+    keys = [len(each.ax_.get_legend().get_texts()) for each in (sensors, draw(*loans[:2], "debt"))]
+    assert keys == [1, 2]
+    assert sensors.effects[0].partial[True].min() > 0.7
+
+
 def test_classes_may_be_truth_values(blobs):
     X, y = blobs
     display = draw(GMMClassifier(**QUICK).fit(X, y == 1), X, 0, target_class=False)
