@@ -46,7 +46,8 @@ def _from_record(build: Callable[[Record], Any]) -> Callable[..., Any]:
 
 
 def _ensemble(old: Record) -> Ensemble:
-    results = old.search_results
+    kinds = np.where(old.search_results["tuned"], "discriminative", "gaussian")
+    results = {"kind": kinds, **old.search_results}
     uses_unlabelled = bool(results["uses_unlabelled"][results["weight"] > 0].all())
     # The file repeats a warp for each member that uses it, and has at most one that is bent.
     warps = {bool(member.warp.bent.any()): member.warp for member in old.members}

@@ -211,12 +211,16 @@ def test_report_reads_what_predict_wrote(loans, labels):
 @pytest.mark.usefixtures("without_drawing")
 def test_evaluate_with_every_kind_of_role(loans):
     status = loans["status"].where(loans["id"] % 10 > 0)
+    # Models of under 50 rows vary much from split to split, so one column makes the skill plain.
+    loans = loans.assign(
+        arrears=4 * (loans["status"] == "bad") + np.random.default_rng(0).normal(size=120)
+    )
     table = loans.assign(status=status, n=loans["id"] % 3, who=loans["id"] % 17).to_csv(index=False)
     line = f"evaluate - --target Status --weight n --group who --folds 3 --json {QUICK}"
     result = run(line, table)
     scores = json.loads(result.stdout)
     assert (scores["folds"], scores["n_groups"]) == (3, 17)
-    assert scores["scores"]["log_loss"]["value"] < scores["base_rate"]["log_loss"]
+    assert scores["scores"]["log_loss"]["value"] < scores["base_rate"]["log_loss"] / 2
     assert list(scores["others"]) == ["logistic regression"]
     assert "note: left out 40 rows with a weight of 0" in result.stderr
     assert "note: used 8 rows with an empty target as unlabelled" in result.stderr

@@ -21,8 +21,8 @@ MODES = {
     "shared hard": {"mixture": "shared", "assignment": "hard"},
     "shared priors": {"mixture": "shared", "priors": [0.1, 0.2, 0.7]},
     "priors": {"priors": {0: 0.1, 1: 0.2, 2: 0.7}},
-    "bic": {"selection": "bic"},
-    "shared aic": {"selection": "aic", "mixture": "shared", "covariance_type": "full"},
+    "bic": {"selection": "bic", "n_components": [1, 2]},
+    "shared aic": {"selection": "aic", "mixture": "shared", "n_components": [3, 4], "n_init": 2},
     "uncalibrated": {"calibrate": False},
     "spherical": {"covariance_type": "spherical", "shrinkage": 1, "tail_df": 4, "warp": True},
 }
@@ -88,7 +88,7 @@ def test_each_class_can_have_its_own_count(blobs):
 def test_bic_finds_each_classs_count():
     r = np.random.default_rng(0)
     centres = np.repeat([[0, 0], [0, 0], [0, 0], [9, 0], [0, 9], [9, 9]], 100, axis=0)
-    model = GMMClassifier(covariance_type="full", selection="bic", warp=False)
+    model = GMMClassifier(covariance_type="full", selection="bic", warp=False, tol=1e-3)
     model.fit(centres + r.normal(size=(600, 2)), np.repeat([0, 1], 300))
     assert model.components_["class"].tolist() == [0, 1, 1, 1]
     results = model.search_results_

@@ -100,6 +100,7 @@ def test_format_1_keeps_its_answers_in_every_mode_and_when_saved_again(mode, tmp
             "imputed": model.impute(rows)["speed"],
             "priors": model.priors_,
         }
+        assert set(model.search_results_["kind"]) <= {"gaussian", "discriminative"}
         for name, expected in MODES[mode].items():
             assert_allclose(answers[name], expected, rtol=1e-8, atol=1e-9, err_msg=name)
 
