@@ -15,11 +15,12 @@ NEVER_HELD_OUT = -1
 _FEWEST_ROWS_FOR_THREE_FOLDS = 1_500
 # A table of larger counts is dealt in bundles of cases.
 _MOST_DEALT_CASES = 200_000
+_UNCAPPED_SHARE = 0.995
 
 
 @dataclass(frozen=True, eq=False)
 class Folded:
-    """Distinct rows, with weights that sum to the number of cases."""
+    """Distinct rows, with weights that sum to the number of equal cases that they are worth."""
 
     rows: Rows
     cases: np.ndarray  # (n,) how many independent cases each row is worth, whatever its weight
@@ -76,12 +77,22 @@ def fold(rows: Rows, groups: np.ndarray | None, seed: int) -> Folded:
     labels, folds = folded.rows.labels, folded.folds
     # A class that lies in one fold would be unknown to the models that are scored on it.
     spread = np.bincount(np.unique((labels + 1) * 8 + folds + 1) // 8)[labels + 1]
-    weights = folded.rows.weights * (folded.cases.sum() / folded.rows.weights.sum())
+    weights = _effective(folded.rows.weights, folded.cases)
     return Folded(
         replace(folded.rows, weights=weights),
         folded.cases,
         np.where((labels < 0) | (spread < 2), NEVER_HELD_OUT, folds),
     )
+
+
+def _effective(weights: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    """The weights, scaled to sum to Kish's count: unequal weights tell less than equal ones.
+
+    The heaviest few are capped for the count, or one very common row would discount all others.
+    """
+    each = weights / weights.max() / cases
+    each = np.minimum(each, np.quantile(each, _UNCAPPED_SHARE, method="lower"))
+    return weights / weights.sum() * ((each @ cases) ** 2 / (each**2 @ cases))
 
 
 def _divided(merged: Rows, counts: np.ndarray, fold_count: int, seed: int) -> Folded:

@@ -23,7 +23,8 @@ _LAST_ROUND_RATE = 0.4
 # A round is a run of steps under one prior. The last round's mean is the result.
 _SCORECARD_STEPS = (36, 36, 36, 72)
 _MIXTURE_STEPS, _MIXTURE_ROUNDS = 100, 5
-_LAST_ROUND_EPOCHS = 2
+# Rare levels need several visits to settle, which a scorecard can best afford.
+_SCORECARD_EPOCHS, _MIXTURE_EPOCHS = 6, 2
 _BATCH_ROWS = 256, 2048  # at least, and at most
 # A step that has grown large is allowed this share of its square as further variance.
 _STEP_FEEDBACK = 0.4
@@ -172,7 +173,8 @@ class _Descent:
     def settle(self, state: State, steps: int, rate: float) -> State:
         """The last round: shorter steps, averaged over all the rows."""
         rate *= _LAST_ROUND_RATE / max(self.feed.effort, 1)
-        ends = [self.run(state, steps, rate, _LAST_ROUND_EPOCHS)[0] for _ in range(self.feed.parts)]
+        epochs = _SCORECARD_EPOCHS if state.deviation_variances is None else _MIXTURE_EPOCHS
+        ends = [self.run(state, steps, rate, epochs)[0] for _ in range(self.feed.parts)]
         return replace(state, parameters=np.mean([end.parameters for end in ends], axis=0))
 
     def run(
