@@ -90,8 +90,8 @@ class CompiledClimb(Climb):
             self._covariances[:, 0] if model.diagonal else self._covariances.diagonal(0, 1, 2)
         )
         table = (rows.numbers, rows.levels, rows.weights, rows.labels, rows.by_missing)
-        holes = 0 if model.diagonal else rows.most_missing
-        self._expect = partial(accumulate, *table, holes, densities, log_priors, 1.0, *sums)
+        most_missing = 0 if model.diagonal else rows.most_missing
+        self._expect = partial(accumulate, *table, most_missing, densities, log_priors, 1.0, *sums)
         priors = (prior.covariance.floor, prior.level_mass, prior.level_columns)
         constraint = starting_constraint(letters_of(model), sums.second)
         results: tuple = (densities, log_priors, self.weights, self._covariances)

@@ -47,7 +47,7 @@ class Learner(ABC):
         """A learner for each of its members, given its held-out loss over the base rate's.
 
         Members with the same `shared_work` get different replica numbers, and should then differ
-        in their final fits, so that the average depends less on the seed.
+        in their fits, so that the average depends less on the seed.
         """
         return [self]
 

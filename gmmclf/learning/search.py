@@ -18,8 +18,12 @@ _MOST_ENTRIES = 8_000_000
 _MOST_WORK = 1e10
 # A series of sizes ends once its latest loss is this many times its best.
 _HOPELESS_SIZE = 1.1
-# The share of the budget for the one large size that is tried after a series has ended.
-_LEAP_ALLOWANCE = 0.2
+# The share of the budget for mixtures of over so many components a class, and for the one large
+# size that is tried after a series has ended. They pay on narrow tables, where they are cheap.
+_LARGE_SIZE = 64
+_LARGE_ALLOWANCE = 0.05
+# A hopeless candidate leads to another only if its loss is under this share of the one before.
+_CATCHING_UP = 0.9
 # A costly candidate that is this many times worse than the best on the first fold sees no other.
 _HOPELESS_FOLD = 1.3
 # Up to this many number columns, a dense covariance is cheap whatever the rows.
@@ -96,17 +100,19 @@ class Search:
             for first, own in candidates.items():
                 losses[first].append(min(np.inf, *(next(trials).log_loss for _ in own)))
             doubled = tuple(2 * count for count in counts)
+            allowance = _LARGE_ALLOWANCE if max(doubled) > _LARGE_SIZE * max(sizes[0]) else 1.0
             going = [
                 first
                 for first in going
-                if still_paying(losses[first]) and self.affordable(resized(first, doubled).learner)
+                if still_paying(losses[first])
+                and self.affordable(resized(first, doubled).learner, allowance)
             ]
             if max(counts) >= costly_from:
                 going = sorted(going, key=lambda first: round(min(losses[first]), 8))[:1]
         # Loss can stay level over the middle sizes and then fall, where rows have close neighbours.
         leader = min(series, key=lambda first: round(min(losses[first]), 8))
         untried = [resized(leader, counts) for counts in sizes[len(losses[leader]) + 1 :]]
-        large = [c for c in untried if self.affordable(c.learner, _LEAP_ALLOWANCE)]
+        large = [c for c in untried if self.affordable(c.learner, _LARGE_ALLOWANCE)]
         if large and self.validator.held_out:
             self._leap(variants(large[-1]))
 
@@ -119,14 +125,14 @@ class Search:
     def advance(self, series: Sequence[Candidate]) -> None:
         """Try ever more flexible candidates until one is worse than the one before.
 
-        Those that are hopeless on the first fold are passed over, for as long as they improve.
+        Those that are hopeless on the first fold are passed over, for as long as they catch up.
         """
         last: Trial | None = None
         for candidate in series:
             if any(map(self.votes, self.trials)) and self.validator.held_out:
                 [trial] = self.validator.judge([candidate], folds=range(1))
                 if not self._is_hopeful(trial):
-                    if last and not trial.log_loss < self._first_fold_loss(last):
+                    if last and not trial.log_loss < _CATCHING_UP * self._first_fold_loss(last):
                         return
                     last = trial
                     continue

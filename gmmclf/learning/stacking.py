@@ -50,13 +50,14 @@ def stack(search: Search, is_long: bool) -> dict[Trial, float]:
                 weights[min(own, key=lambda i: learners[i].settings.get("tail_df", 0))] = share
 
     entropy = max(entr(data.class_cases / data.class_cases.sum()).sum(), 1e-9)
-    stacked, earlier = {}, Counter[Hashable]()
+    stacked = {}
+    earlier: Counter[Hashable] = Counter()
     for trial, weight, count in zip(trials, weights / weights.sum(), members, strict=True):
         learner = trial.candidate.learner
         first = 0 if is_long or not weight else earlier[learner.shared_work]
         earlier[learner.shared_work] += count if weight else 0
-        for own in learner.finalists(range(first, first + count), trial.log_loss / entropy):
-            candidate = replace(trial.candidate, learner=own)
+        for finalist in learner.finalists(range(first, first + count), trial.log_loss / entropy):
+            candidate = replace(trial.candidate, learner=finalist)
             stacked[replace(trial, candidate=candidate, replicas=count)] = weight / count
     return stacked
 

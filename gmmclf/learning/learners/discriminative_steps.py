@@ -157,9 +157,11 @@ def step(
     ascent = moves.gradient(start, _statistics(start, errors)) / temperature
 
     priors = np.exp(groups.log_priors)
-    doubt = posteriors * (1 - posteriors) @ batch.weights + _STEADYING_ROWS * priors * (1 - priors)
-    doubt /= (weight + _STEADYING_ROWS) * priors * temperature**2
-    a_row = start.weights * doubt[groups.of_component]
+    information = posteriors * (1 - posteriors) @ batch.weights + _STEADYING_ROWS * priors * (
+        1 - priors
+    )
+    information /= (weight + _STEADYING_ROWS) * priors * temperature**2
+    a_row = start.weights * information[groups.of_component]
     past = moves.curvature(seen * a_row + _ANCHOR)
     move = ascent / moves.curvature((seen + weight) * a_row + _ANCHOR)
     # Columns that are correlated make the diagonal too small, and the step too long.

@@ -59,7 +59,7 @@ class Generative(Learner):
     em: EMSettings = field(default_factory=EMSettings)
     # Of the tails that a search tries, only the lightest is judged as a density.
     lightest_tails: bool = True
-    replica: int = 0  # the final fit of each starts from other seeds
+    replica: int = 0  # each starts from other seeds
 
     @classmethod
     def sizes(cls, data: SearchRows, per_class: Iterable[int]) -> list[tuple[int, ...]]:
@@ -172,8 +172,7 @@ class Generative(Learner):
         return Groups.by_class(mixture)
 
     def run(self, data: TrainingSet) -> tuple[Run, Prior]:
-        learner = self if data.final else replace(self, replica=0)
-        return data.once(learner.em_run, lambda: learner._run(data))
+        return data.once(self.em_run, lambda: self._run(data))
 
     def _run(self, data: TrainingSet) -> tuple[Run, Prior]:
         whole, rows = data.whole, data.rows()
