@@ -5,7 +5,6 @@ Peers that a folder's peers.csv records are read from it, and the others are run
 
 import argparse
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -143,7 +142,6 @@ if __name__ == "__main__":
     parser.add_argument("--folder", type=Path, help="one folder of tables, and not both suites")
     arguments = parser.parse_args()
     print(hardware())
-    warnings.filterwarnings("ignore", ".*not seen in training")
     if arguments.missing:
         missing_cells()
     else:

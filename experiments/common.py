@@ -1,6 +1,7 @@
 """What the experiments share: the tables, their scoring, and where results go."""
 
 import platform
+import warnings
 from pathlib import Path
 
 import joblib
@@ -11,6 +12,9 @@ from threadpoolctl import threadpool_info
 DATA = Path(__file__).parents[1] / "data"
 RECORDS = DATA / "records"
 OUTPUT = Path(__file__).parent / "output"
+
+# Held-out rows of real tables have some.
+warnings.filterwarnings("ignore", ".*not seen in training")
 
 
 def tables_in(folder=DATA):

@@ -6,7 +6,6 @@ python experiments/speed.py [suite | records | million | long ...]
 import sys
 import time
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -148,7 +147,6 @@ def million():
 
 if __name__ == "__main__":
     print(hardware())
-    warnings.filterwarnings("ignore", ".*not seen in training")
     # Compiling is a cost of the first run after an install, and not of a fit.
     GMMClassifier().fit(*next(splits("iris"))[:2])
     parts = {part.__name__: part for part in (suite, records, million, long)}

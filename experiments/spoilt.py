@@ -7,7 +7,6 @@ clean table, or one that has lost as much information.
 """
 
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -93,7 +92,6 @@ def rises(fit, table, seed):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*not seen in training")
     seed, tables = int(sys.argv[1]) if sys.argv[1:] else 0, sys.argv[2:] or TABLES
     for fit in (gmmclf, boosting):
         table = pd.DataFrame({name: rises(fit, name, seed) for name in tables})

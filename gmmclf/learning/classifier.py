@@ -26,7 +26,6 @@ from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble, History
 from gmmclf.model.set_aside import SetAside
 
-# Below this many cells a fit is mostly Python, and threads only queue for its lock.
 _FEWEST_THREADED_CELLS = 8_000
 _LONG_TABLE_ROWS = 100_000
 
@@ -42,7 +41,7 @@ def fit_classifier(
     schema, bounds, rows = prepared.schema, prepared.bounds, prepared.data.rows
     is_small = rows.numbers.size + rows.levels.size < _FEWEST_THREADED_CELLS
     with progress_bar(configuration.verbose) as bar:
-        workers = Workers(1 if is_small else configuration.threads, bar)
+        workers = Workers(configuration.threads, bar, is_small)
         validator = CrossValidator(prepared.data, prepared.folds, configuration.calibrate, workers)
         search = Search(configuration, validator)
         for name in configuration.learners:

@@ -66,7 +66,8 @@ class CrossValidator:
         """A trial for each candidate, on all folds or on some."""
         tasks = list(product(self.batches(candidates), folds or range(len(self.held_out))))
         parts: dict[Candidate, list[HeldOut]] = {candidate: [] for candidate in candidates}
-        scored = self.workers.map("Searching", lambda task: self._score(*task), tasks)
+        is_compiled = all(candidate.learner.is_compiled for candidate in candidates)
+        scored = self.workers.map("Searching", lambda task: self._score(*task), tasks, is_compiled)
         for (batch, _), results in zip(tasks, scored, strict=True):
             for candidate, part in zip(batch, results, strict=True):
                 parts[candidate].append(part)

@@ -37,6 +37,8 @@ class Learner(ABC):
     name: ClassVar[str]
     # How many of its fits are worth averaging, each as a member.
     most_members: ClassVar[int] = 1
+    # Whether it spends its time in kernels even on a small table, so that threads always help.
+    is_compiled: ClassVar[bool] = False
 
     counts: tuple[int, ...]  # components for each class, or one number if they are shared
 

@@ -30,16 +30,22 @@ def progress_bar(shown: bool, stage: str = "", redraw_every: int = 1) -> tqdm:
 class Workers:
     threads: int = 1
     bar: tqdm = field(default_factory=lambda: progress_bar(False))
+    # On a small table most work is Python's, and threads would only queue for its lock.
+    is_small: bool = False
 
     def map(
-        self, stage: str, work: Callable[[Item], Result], items: Sequence[Item]
+        self,
+        stage: str,
+        work: Callable[[Item], Result],
+        items: Sequence[Item],
+        is_compiled: bool = False,
     ) -> list[Result]:
         # How many steps there are depends on what the search finds, so the total grows with it.
         if not self.bar.disable:
             self.bar.total = (self.bar.total or 0) + len(items)
             self.bar.set_description_str(stage, refresh=False)
-        results = []
-        for result in in_threads(work, items, self.threads):
+        results, threads = [], 1 if self.is_small and not is_compiled else self.threads
+        for result in in_threads(work, items, threads):
             results.append(result)
             self.bar.update()
         return results

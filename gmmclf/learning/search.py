@@ -22,7 +22,9 @@ _HOPELESS_SIZE = 1.1
 # size that is tried after a series has ended. They pay on narrow tables, where they are cheap.
 _LARGE_SIZE = 64
 _LARGE_ALLOWANCE = 0.05
-# A hopeless candidate leads to another only if its loss is under this share of the one before.
+# A costly candidate leads to another only if its loss is under this share of the one before; or,
+# if it is hopeless, under the second.
+_STILL_GAINING = 0.99
 _CATCHING_UP = 0.9
 # A costly candidate that is this many times worse than the best on the first fold sees no other.
 _HOPELESS_FOLD = 1.3
@@ -123,7 +125,7 @@ class Search:
             self.judge(candidates)
 
     def advance(self, series: Sequence[Candidate]) -> None:
-        """Try ever more flexible candidates until one is worse than the one before.
+        """Try ever more flexible candidates until one gains next to nothing.
 
         Those that are hopeless on the first fold are passed over, for as long as they catch up.
         """
@@ -138,7 +140,7 @@ class Search:
                     continue
             [trial] = self.judge([candidate])
             is_comparable = last and len(last.truths) == len(trial.truths)
-            if last and is_comparable and not round(trial.log_loss - last.log_loss, 8) < 0:
+            if last and is_comparable and not trial.log_loss < _STILL_GAINING * last.log_loss:
                 return
             last = trial
 
@@ -149,7 +151,7 @@ class Search:
 
     def _is_hopeful(self, trial: Trial) -> bool:
         best = min(filter(self.votes, self.trials), key=lambda trial: trial.log_loss)
-        return trial.log_loss < _HOPELESS_FOLD * self._first_fold_loss(best) + 3 / len(trial.truths)
+        return trial.log_loss < _HOPELESS_FOLD * self._first_fold_loss(best) + 1 / len(trial.truths)
 
     def _first_fold_loss(self, trial: Trial) -> float:
         first = self.validator.held_out[0]

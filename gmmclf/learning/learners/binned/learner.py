@@ -30,7 +30,7 @@ _MOST_COMPONENTS = 32
 _SLOTS_A_NUMBER = 24
 _MOST_ENTRIES = 400_000
 _FEWEST_CASES = 100
-_FEW_ROWS = 1_000  # which need fewer steps
+_ROWS_FOR_ALL_STEPS = 4_000  # fewer rows need fewer steps, down to half
 _REPLICAS = 3
 # Below this share of the classes' entropy, errors come more from rows not seen than from noise. So
 # the fold models then go on to all rows, where otherwise their variety is worth more.
@@ -46,6 +46,7 @@ _MOST_GROWTH = 3
 class Binned(Learner):
     name = "binned"
     most_members = _REPLICAS
+    is_compiled = True
 
     variance: float = 0.0  # of the components' deviations from their class; 0 is a scorecard
     directions: tuple[int, ...] = ()  # for each column of the rows
@@ -185,7 +186,8 @@ def _batchable(prior: ColumnPrior, rows: Rows) -> Batchable:
 
 
 def _feed(batchable: Batchable) -> training.Feed:
-    return training.Feed(repeat(batchable), effort=0.6 if len(batchable.labels) < _FEW_ROWS else 1)
+    effort = np.clip(np.sqrt(len(batchable.labels) / _ROWS_FOR_ALL_STEPS), 0.5, 1)
+    return training.Feed(repeat(batchable), effort=float(effort))
 
 
 def _in_turn(all_rows: AllRows, parts: int, prior: ColumnPrior, first: Rows) -> Iterator[Batchable]:
