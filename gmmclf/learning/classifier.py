@@ -49,8 +49,7 @@ def fit_classifier(
 
         weights = stack(search, is_long=census.rows.sum() > _LONG_TABLE_ROWS)
         chosen = sorted(filter(weights.get, weights), key=lambda trial: -round(weights[trial], 6))
-        described = [trial for trial in search.trials if not np.isnan(trial.log_density)] or chosen
-        densest = max(described, key=lambda trial: round(trial.log_density, 6))
+        densest = _densest(search.trials, chosen)
         all_rows = prepared.all_rows and prepared.all_rows.unreserved()
         *fits, last = fit_finally(validator, [*chosen, densest], all_rows, configuration.guarded)
 
@@ -93,6 +92,14 @@ def fit_classifier(
     return model, mean_log_loss(truths, rows.weights[validator.all_held_out]) if len(
         truths
     ) else np.nan
+
+
+def _densest(trials: list[Trial], chosen: list[Trial]) -> Trial:
+    """If no density could be judged, the first Gaussian member stands in, or the first trial."""
+    described = [trial for trial in trials if not np.isnan(trial.log_density)]
+    if described:
+        return max(described, key=lambda trial: round(trial.log_density, 6))
+    return next((t for t in chosen if t.candidate.learner.recipe.covariance_model), trials[0])
 
 
 def _calibrated(

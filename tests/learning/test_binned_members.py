@@ -120,6 +120,13 @@ def test_a_probability_never_moves_against_a_stated_direction(seed, direction):
         model.partial_fit(X[300:], y[300:])
 
 
+def test_a_direction_holds_with_no_row_to_hold_out():
+    model = GMMClassifier(monotonic_cst=[1]).fit([[0.0], [1.0]], [0, 1])
+    low, high = model.predict_proba([[0.0], [1.0]])[:, 1]
+    assert low < 0.5 < high < 0.9
+    assert np.isfinite(model.score_samples([[0.5]])).all()
+
+
 def test_a_true_direction_costs_little(linear):
     model = GMMClassifier(monotonic_cst=[1, 1, 0]).fit(*linear(600))
     X, y = linear(3000, seed=1)
