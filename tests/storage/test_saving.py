@@ -105,6 +105,19 @@ def test_format_1_keeps_its_answers_in_every_mode_and_when_saved_again(mode, tmp
             assert_allclose(answers[name], expected, rtol=1e-8, atol=1e-9, err_msg=name)
 
 
+FORMAT_2 = json.loads((FIXTURES / "format-2-answers.json").read_text())
+
+
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
+@pytest.mark.parametrize("kind", FORMAT_2)
+def test_format_2_keeps_its_answers(kind):
+    """On rows with a special code, a blank, a new level, a far cell and a late date."""
+    model = gmmclf.load(FIXTURES / f"format-2-{kind}.gmm")
+    rows = pd.read_csv(FIXTURES / "format-2-rows.csv")[list(model.feature_names_in_)]
+    for name, expected in FORMAT_2[kind].items():
+        assert_allclose(getattr(model, name)(rows), expected, rtol=1e-8, atol=1e-9, err_msg=name)
+
+
 @pytest.fixture
 def saved(blobs, tmp_path):
     GMMClassifier.textbook(1).fit(*blobs).save(tmp_path / "model")
