@@ -151,7 +151,7 @@ class Search:
 
     def _is_hopeful(self, trial: Trial) -> bool:
         best = min(filter(self.votes, self.trials), key=lambda trial: trial.log_loss)
-        return trial.log_loss < _HOPELESS_FOLD * self._first_fold_loss(best) + 1 / len(trial.truths)
+        return trial.log_loss < _HOPELESS_FOLD * self._first_fold_loss(best) + 3 / len(trial.truths)
 
     def _first_fold_loss(self, trial: Trial) -> float:
         first = self.validator.held_out[0]
