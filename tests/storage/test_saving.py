@@ -78,16 +78,21 @@ def test_format_1_files_still_open(whole):
     )
 
 
-MODES = json.loads((FIXTURES / "format-1-modes.json").read_text())
+MODES = {
+    (version, mode): answers
+    for version in (1, 2)
+    for mode, answers in json.loads((FIXTURES / f"format-{version}-modes.json").read_text()).items()
+}
+ROWS = {1: "format-1-rows.csv", 2: "format-2-far-rows.csv"}
 
 
 @pytest.mark.filterwarnings("ignore:.*not seen in training")
-@pytest.mark.parametrize("mode", MODES)
-def test_format_1_keeps_its_answers_in_every_mode_and_when_saved_again(mode, tmp_path):
-    """Release 0.1's answers, on rows with blanks, a new level, a far cell and a late date."""
-    opened = gmmclf.load(FIXTURES / f"format-1-{mode}.gmm")
+@pytest.mark.parametrize(("version", "mode"), MODES)
+def test_old_formats_keep_their_answers_in_every_mode_and_when_saved_again(version, mode, tmp_path):
+    """The release's answers, on rows with blanks, a new level, far cells and a late date."""
+    opened = gmmclf.load(FIXTURES / f"format-{version}-{mode}.gmm")
     opened.save(tmp_path / "again")
-    rows = pd.read_csv(FIXTURES / "format-1-rows.csv")[list(opened.feature_names_in_)]
+    rows = pd.read_csv(FIXTURES / ROWS[version])[list(opened.feature_names_in_)]
     for model in (opened, gmmclf.load(tmp_path / "again")):
         answers = {
             "predict_proba": model.predict_proba(rows),
@@ -100,8 +105,8 @@ def test_format_1_keeps_its_answers_in_every_mode_and_when_saved_again(mode, tmp
             "imputed": model.impute(rows)["speed"],
             "priors": model.priors_,
         }
-        assert set(model.search_results_["kind"]) <= {"gaussian", "discriminative"}
-        for name, expected in MODES[mode].items():
+        assert set(model.search_results_["kind"]) <= {"gaussian", "discriminative", "binned"}
+        for name, expected in MODES[version, mode].items():
             assert_allclose(answers[name], expected, rtol=1e-8, atol=1e-9, err_msg=name)
 
 
