@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gmmclf.version import __version__
+
 if TYPE_CHECKING:
     from gmmclf import calibration
     from gmmclf.decisions import decide
@@ -14,17 +16,22 @@ if TYPE_CHECKING:
     from gmmclf.estimators.loading import load
     from gmmclf.estimators.mixture import GaussianMixture
     from gmmclf.report import write_report
+    from gmmclf.scoring.scorer import Scorer
+    from gmmclf.storage.serving import load_scorer
 
 __all__ = [
     "EffectDisplay",
     "GMMClassifier",
     "GaussianMixture",
     "MixtureDisplay",
+    "Scorer",
     "SelectionDisplay",
+    "__version__",
     "calibration",
     "decide",
     "diagnose",
     "load",
+    "load_scorer",
     "write_report",
 ]
 
@@ -34,10 +41,12 @@ _HOMES = {
     "GMMClassifier": "estimators.classifier",
     "GaussianMixture": "estimators.mixture",
     "MixtureDisplay": "displays.mixture",
+    "Scorer": "scoring.scorer",
     "SelectionDisplay": "displays.selection",
     "decide": "decisions",
     "diagnose": "diagnosis",
     "load": "estimators.loading",
+    "load_scorer": "storage.serving",
     "write_report": "report",
 }
 

@@ -50,8 +50,8 @@ def subgroup_columns(
 def class_options(costs: Sequence[str], positive: str | None, classes: list) -> dict[str, Any]:
     """Return `--costs` and `--positive` as the arguments of `write_report`."""
     from gmmclf.cli.class_values import parse_costs
-    from gmmclf.encoding.text import Vocabulary
     from gmmclf.files.cells import quote, quote_some
+    from gmmclf.scoring.text import Vocabulary
 
     shown = None if positive is None else Vocabulary(classes).find(positive)
     if positive is not None and shown is None:

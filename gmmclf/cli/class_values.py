@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gmmclf.encoding.text import Vocabulary, fold
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.table import name_key
+from gmmclf.scoring.text import Vocabulary, fold
 
 # A label may itself hold commas and equals signs, as in "<=50K", so only a number ends a pair.
 _PAIR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)")

@@ -153,9 +153,9 @@ def _read_test_table(
     path: str, model: Any, roles: "Roles", format: dict[str, Any], carry: list[str]
 ) -> "TrainingTable":
     """Return the table in the model's columns, with "BAD" or "1.0" as its class "bad" or "1"."""
-    from gmmclf.encoding.text import Vocabulary
     from gmmclf.files.features import read_for_model
     from gmmclf.files.table import Format
+    from gmmclf.scoring.text import Vocabulary
 
     kinds, levels = model.column_kinds_, model.levels_
     try:

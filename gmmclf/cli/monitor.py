@@ -46,7 +46,7 @@ def monitor(
     check_output(output, [model_file, table], "an HTML report")
     from gmmclf.cli.new_rows import read_new_rows
     from gmmclf.cli.scoring import class_labels, load_classifier
-    from gmmclf.estimators.interpreting import drift_of
+    from gmmclf.estimators.classifier import drift_of
     from gmmclf.files.outcomes import Roles
     from gmmclf.report import assess
     from gmmclf.report.monitoring import Monitoring

@@ -7,13 +7,14 @@ import pandas as pd
 
 from gmmclf import GMMClassifier
 from gmmclf.cli.scoring import class_labels, model_input
-from gmmclf.encoding.text import Vocabulary, map_distinct
+from gmmclf.encoding.cells import map_distinct
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.features import read_for_model
 from gmmclf.files.labels import UNLABELLED
 from gmmclf.files.outcomes import Roles
 from gmmclf.files.table import Format
 from gmmclf.files.training import TrainingTable
+from gmmclf.scoring.text import Vocabulary
 
 
 def read_new_rows(

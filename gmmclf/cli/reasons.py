@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from gmmclf import GMMClassifier
-from gmmclf.encoding.text import map_distinct, tidy
+from gmmclf.encoding.cells import map_distinct
+from gmmclf.scoring.text import tidy
 
 _NO_EVIDENCE = 1e-9  # in log-odds; a column that says nothing can differ from 0 by rounding
 

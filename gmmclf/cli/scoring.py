@@ -11,9 +11,9 @@ from gmmclf.cli.cluster_columns import cluster_columns, cluster_header
 from gmmclf.cli.console import say_notes
 from gmmclf.cli.reasons import reason_columns
 from gmmclf.cli.set_aside import SetAsideNote
-from gmmclf.encoding.text import as_text
 from gmmclf.files.features import FeatureReader
 from gmmclf.files.forecasts import PROBABILITY_PREFIX
+from gmmclf.scoring.text import as_text
 
 _PRIOR_SAMPLE_CELLS = 2_000_000
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from gmmclf.encoding.text import as_text
 from gmmclf.files.cells import count, quote
+from gmmclf.scoring.text import as_text
 
 _MOST_SHOWN = 5
 

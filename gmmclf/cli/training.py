@@ -15,12 +15,12 @@ import gmmclf
 from gmmclf.cli.class_values import parse_class_weight, parse_monotonic
 from gmmclf.cli.console import say_notes
 from gmmclf.cli.set_aside import SetAsideNote
-from gmmclf.encoding.text import as_text
 from gmmclf.files.cells import count, quote
 from gmmclf.files.labels import UNLABELLED
 from gmmclf.files.outcomes import Outcomes, Roles
 from gmmclf.files.table import Format, name_key
 from gmmclf.files.training import TrainingTable, read_training_table
+from gmmclf.scoring.text import as_text
 
 if TYPE_CHECKING:
     from gmmclf import GMMClassifier

@@ -8,12 +8,13 @@ from scipy.linalg import eigh
 
 from gmmclf.displays.plane import Plane
 from gmmclf.encoding.schema import Schema
-from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.generating import imputed
-from gmmclf.engine.mixture import Mixture, normalised
+from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive, log_joints
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.arrays import normalised
+from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.rows import Rows
 
 _DAY = 86_400  # dates are modelled in seconds and drawn in days
 
@@ -87,16 +88,8 @@ class Gaussians:
 
     def _filled(self, rows: Rows) -> np.ndarray:
         """On the mixture's scale, with conditional means in the gaps."""
-        rows, predictive = (
-            self.warp(rows) if self.warp else rows,
-            GaussianPredictive.of(self.mixture),
-        )
-        guesses = imputed(
-            self.mixture,
-            rows,
-            lambda own: normalised(log_joints(predictive, own)),
-            np.zeros(1, int),
-        )
+        rows = self.warp(rows) if self.warp else rows
+        guesses = imputed(GaussianPredictive.of(self.mixture), rows, np.zeros(1, int))
         return np.where(np.isnan(rows.numbers), guesses.numbers, rows.numbers)
 
     def _covariances(self, columns: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.columns import level_text
-from gmmclf.encoding.derived import Derived, WholeCodes
 from gmmclf.encoding.limits import MOST_LEVELS, require_at_most
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.columns import level_text
+from gmmclf.scoring.derived import Derived, WholeCodes
+from gmmclf.scoring.rows import Rows
 
 # By the position of a user's column: its level texts, or its whole numbers if they are codes.
 Values = dict[int, set]

@@ -9,14 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gmmclf.encoding.encoder import Encoder
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, MemoryTable, Table
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import summarize
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.statistics import Stats
 from gmmclf.engine.threads import in_threads
+from gmmclf.scoring.rows import Rows
 
 Result = TypeVar("Result")
 
@@ -26,7 +25,7 @@ class AllRows:
     """A table's rows, block by block, after some encoders."""
 
     total_of_blocks: Callable[[Callable], Any]
-    encoders: tuple[Encoder, ...] = ()
+    encoders: tuple[Callable[[Rows], Rows], ...] = ()
     reserved_share: float = 0.0
 
     @staticmethod
@@ -40,7 +39,7 @@ class AllRows:
             return AllRows(lambda work: reduce(add, in_threads(work, blocks, table.threads)))
         return AllRows(lambda work: table.total(partial(_chained, (encode, work))))
 
-    def through(self, *encoders: Encoder) -> "AllRows":
+    def through(self, *encoders: Callable[[Rows], Rows]) -> "AllRows":
         return replace(self, encoders=self.encoders + encoders)
 
     def total(self, work: Callable[[Rows], Result]) -> Result:

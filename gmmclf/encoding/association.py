@@ -6,7 +6,7 @@ They take rows whose weights count independent cases, so that copies and heavy r
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 
 def tally(codes: np.ndarray, rows: Rows) -> np.ndarray:

@@ -1,18 +1,15 @@
-"""Bounding the influence of one cell.
-
-A Gaussian's log-density is quadratic, so one far cell would outweigh every other column. Here a far
-cell is set aside, as if nothing were known of it, and any other is held within the range seen.
-"""
+"""Finding the range within which each column's cells are held, and beyond which they are far."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from gmmclf.encoding.association import is_related
 from gmmclf.encoding.bulk import Bulk
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.encoders import Bounds
+from gmmclf.scoring.rows import Rows
 
 # The edge lies at most this share of the column's span beyond any class's second most extreme row.
 _SLACK = 0.15
@@ -24,32 +21,6 @@ _UNRELATED_REACH = 0.25
 _RELATED_LEVEL = 1e-3
 # Dates move on. Those within this many seconds of the range seen (30 years) are not errors.
 _DATE_REACH = 30 * 365 * 86_400.0
-
-
-@dataclass(frozen=True, eq=False)
-class Bounds:
-    """An encoder. Each array has an entry for each number column."""
-
-    edges: np.ndarray  # (2, d) lower and upper
-    limits: np.ndarray  # (2, d) a cell beyond these is far
-    flags: np.ndarray  # (d,) the column of `Rows.levels` that says whether it is blank, or -1
-
-    @staticmethod
-    def none(d: int) -> "Bounds":
-        endless = np.repeat([[-np.inf], [np.inf]], d, axis=1)
-        return Bounds(endless, endless, np.full(d, -1))
-
-    def far(self, rows: Rows) -> np.ndarray:
-        """(n, d)"""
-        return (rows.numbers < self.limits[0]) | (rows.numbers > self.limits[1])
-
-    def __call__(self, rows: Rows) -> Rows:
-        numbers, levels, far = np.clip(rows.numbers, *self.edges), rows.levels, self.far(rows)
-        if far.any():
-            numbers[far], levels = np.nan, levels.copy()
-            row, column = np.nonzero(far & (self.flags >= 0))
-            levels[row, self.flags[column]] = -1
-        return replace(rows, numbers=numbers, levels=levels)
 
 
 def fit_bounds(

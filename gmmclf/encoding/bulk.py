@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc
 
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 # A far value is a code if this many cases have it, and the few values near it are codes too.
 _FEWEST_CODE_CASES = 2.5

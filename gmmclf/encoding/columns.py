@@ -1,62 +1,42 @@
 """One column of a user's table: what kind it is, and its values as numbers or level codes."""
 
-import datetime
-import numbers
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.kinds import Kind, infer_kind
+from gmmclf.encoding.cells import read_dates, read_numbers, typed_numbers
+from gmmclf.encoding.kinds import infer_kind
 from gmmclf.encoding.limits import MOST_LEVELS, require_at_most
-from gmmclf.encoding.numbers import is_number, typed_numbers
 from gmmclf.encoding.spelling import Spelling
-from gmmclf.encoding.text import UnreadableCell, Vocabulary
+from gmmclf.scoring.columns import MISSING, PERCENT, PLAIN_TYPES, ColumnRule, level_text
 
-# The codes of a blank cell, and of a level that the column did not have in training.
-MISSING, UNSEEN = -1, -2
-
-_PLAIN_TYPES = (str, bytes, numbers.Number, np.generic, datetime.date, datetime.timedelta)
 # Text with this share of distinct values names its rows; it does not describe them.
 _IDENTIFIER_SHARE = 0.8
 _FEWEST_IDENTIFIERS = 20
-_ADVICE = {
-    "kind": "Correct it, make it a missing value, or name the column in categorical_features.",
-    "decimal": "Convert the column to numbers first.",
-    "dates": "Convert the column with pandas.to_datetime first.",
-    None: "Correct it, or make it a missing value.",
-}
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    name: str
-    kind: Kind
-    levels: tuple[str, ...] = ()
-    constant: float | str = np.nan  # the one value of an unused column, if it had one
-    # The decimal mark or the order of dates that the training text showed, if it showed one.
-    spelling: str | None = None
-
-    @cached_property
-    def _codes(self) -> dict[str | None, int]:
-        return {level: code for code, level in enumerate(self.levels)}
-
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.levels)
+class Column(ColumnRule):
+    """A column's rule, applied to a whole pandas column at once."""
 
     def as_codes(self, values: pd.Series) -> np.ndarray:
         """Indexes into `levels`, or `MISSING`, or `UNSEEN`."""
         codes, distinct = _factorize(values)
-        return np.array([*map(self._code, distinct), MISSING])[codes]
+        return np.array([*map(self.code, distinct), MISSING])[codes]
 
     def as_numbers(self, values: pd.Series) -> np.ndarray:
         """float64, with dates and durations in seconds. NaN for a missing cell."""
-        return self._read(values)[0]
+        if self.kind != "date" and (typed := typed_numbers(values)) is not None:
+            return typed
+        _require_plain_values(self.name, values.dropna())
+        with self.naming():
+            if self.kind == "date":
+                return read_dates(values, self.spelling) / 1e6
+            return read_numbers(values, self.spelling, PERCENT)
 
     def fill(self, values: pd.Series, guesses: pd.Series | None) -> pd.Series:
         """The user's column with guesses in its gaps, in its own type where that can hold them."""
@@ -82,42 +62,16 @@ class Column:
             return pd.to_timedelta(values).mask(gaps, pd.to_timedelta(guesses.round(), unit="s"))
         return guesses  # present numbers came through unchanged
 
-    def _code(self, value: Any) -> int:
-        text = level_text(value)
-        level = text if text in self._codes else self._vocabulary.find(text)
-        # New text may be a new level. A number among words means that the column was recoded.
-        recoded = level is None and isinstance(value, numbers.Number | np.bool_)
-        if recoded and not any(map(is_number, self.levels)):
-            raise ValueError(
-                f"Column {self.name!r} has the value {text}, but in training it held levels such "
-                f"as {self.levels[0]!r}. Code it as it was in training."
-            )
-        return self._codes.get(level, UNSEEN)
-
-    def _read(self, values: pd.Series) -> tuple[np.ndarray, str | None]:
-        """Return the values as numbers, and the spelling of their text if they show one."""
-        dates = self.kind == "date"
-        if not dates and (typed := typed_numbers(values)) is not None:
-            return typed, None
-        _require_plain_values(self.name, values.dropna())
-        spelling = Spelling(dates, self.spelling, percent=0.01)
-        try:
-            readings = spelling.survey(values)
+    def spelt_as(self, present: pd.Series) -> "Column":
+        """Return the column with the decimal mark or order of dates that these cells show."""
+        if self.kind != "date" and typed_numbers(present) is not None:
+            return self
+        spelling = Spelling(self.kind == "date", percent=PERCENT)
+        with self.naming():
+            spelling.survey(present)
             spelling.settle()
-        except UnreadableCell as error:
-            raise ValueError(
-                f"Column {self.name!r} has {error.cell!r} in row {error.row}, which "
-                f"{error.reason}. {_ADVICE[error.question]}"
-            ) from None
         chosen, *others = spelling.allowed
-        return readings[chosen] / (1e6 if dates else 1), None if others else chosen
-
-
-def level_text(value: Any) -> str:
-    """Levels match by their text, so that 1 still matches after a gap has made it 1.0."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
+        return self if others else replace(self, spelling=chosen)
 
 
 def _factorize(values: pd.Series) -> tuple[np.ndarray, Iterable[Any]]:
@@ -142,10 +96,11 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
         _require_plain_values(name, present)
     kind = "level" if categorical else infer_kind(name, present)
     if kind != "level":
-        read, spelling = Column(name, kind)._read(present)
+        column = Column(name, kind).spelt_as(present)
+        read = column.as_numbers(present)
         read = read[~np.isnan(read)]
         if len(read) and (read.min() < read.max() or np.isinf(read[0])):
-            return Column(name, kind, spelling=spelling)
+            return column
         return Column(
             name, "unused", constant=read[0] if len(read) and kind == "number" else np.nan
         )
@@ -169,9 +124,9 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
 
 def _require_plain_values(name: str, present: pd.Series) -> None:
     kinds = set(map(type, present.to_numpy())) if present.dtype == object else ()
-    if all(issubclass(kind, _PLAIN_TYPES) for kind in kinds):
+    if all(issubclass(kind, PLAIN_TYPES) for kind in kinds):
         return
-    row, value = next(item for item in present.items() if not isinstance(item[1], _PLAIN_TYPES))
+    row, value = next(item for item in present.items() if not isinstance(item[1], PLAIN_TYPES))
     raise TypeError(
         f"Column {name!r} has a {type(value).__name__} in row {row}: each argument "
         "must be a string, a date or a number."

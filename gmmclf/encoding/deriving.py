@@ -8,10 +8,10 @@ from scipy.special import chdtrc
 
 from gmmclf.encoding.association import g_test, tally
 from gmmclf.encoding.bulk import Bulk
-from gmmclf.encoding.derived import PERIODS, Cycle, Derived, Flag, WholeCodes
 from gmmclf.encoding.limits import MOST_LEVELS
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.derived import PERIODS, Cycle, Derived, Flag, WholeCodes
+from gmmclf.scoring.rows import Rows
 
 # The chance, for each column, of taking blanks or a cycle as evidence when they are not.
 _FLAG_LEVEL = 0.01

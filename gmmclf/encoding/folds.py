@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmmclf.encoding.cases import find_cases
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
+from gmmclf.weights import effective_count, effective_counts
 
 NEVER_HELD_OUT = -1
 _FEWEST_ROWS_FOR_THREE_FOLDS = 1_500
@@ -28,7 +29,7 @@ class Folded:
 
 
 def deal_folds(units: np.ndarray, labels: np.ndarray, fold_count: int, seed: int) -> np.ndarray:
-    """Each row's fold, stratified by class, or `NEVER_HELD_OUT` if its unit has no label.
+    """Give each row's fold, stratified by class, or `NEVER_HELD_OUT` if its unit has no label.
 
     Units are dealt in turn, class by class and largest first, each under its rarest class.
     scikit-learn's grouped splitter takes a Python step for each group, which is too slow here.
@@ -48,7 +49,7 @@ def deal_folds(units: np.ndarray, labels: np.ndarray, fold_count: int, seed: int
 
 
 def merge_copies(rows: Rows) -> tuple[Rows, np.ndarray]:
-    """Distinct rows, sorted, with summed weights; and the index of one original of each."""
+    """Return distinct rows, sorted, with summed weights; and the index of one original of each."""
     order, starts = _runs(np.nan_to_num(rows.numbers, nan=np.inf), rows.levels, rows.labels)
     weights = np.add.reduceat(rows.weights[order], starts)
     return replace(rows[order[starts]], weights=weights), order[starts]
@@ -65,10 +66,8 @@ def fold(rows: Rows, groups: np.ndarray | None, seed: int) -> Folded:
     counts = np.add.reduceat(cases.counts[order], starts)
     fold_count = 3 if len(merged) >= _FEWEST_ROWS_FOR_THREE_FOLDS else 5
     if divisible:
-        # Unequal weights make rows worth fewer cases than their number (Kish, 1965).
-        scale = weights.max()
-        squares = np.add.reduceat(((rows.weights / scale) ** 2 / cases.counts)[order], starts)
-        counts = (weights / scale) ** 2 / np.maximum(squares, 1e-300)
+        runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+        counts = effective_counts(rows.weights[order], runs, len(starts), cases.counts[order])
         folded = _divided(merged, counts, fold_count, seed)
     else:
         folded = Folded(
@@ -76,7 +75,7 @@ def fold(rows: Rows, groups: np.ndarray | None, seed: int) -> Folded:
         )
     labels, folds = folded.rows.labels, folded.folds
     # A class that lies in one fold would be unknown to the models that are scored on it.
-    spread = np.bincount(np.unique((labels + 1) * 8 + folds + 1) // 8)[labels + 1]
+    spread = np.bincount(np.unique([labels + 1, folds], axis=1)[0])[labels + 1]
     weights = _effective(folded.rows.weights, folded.cases)
     return Folded(
         replace(folded.rows, weights=weights),
@@ -86,13 +85,13 @@ def fold(rows: Rows, groups: np.ndarray | None, seed: int) -> Folded:
 
 
 def _effective(weights: np.ndarray, cases: np.ndarray) -> np.ndarray:
-    """The weights, scaled to sum to Kish's count: unequal weights tell less than equal ones.
+    """Scale the weights to sum to Kish's count: unequal weights tell less than equal ones.
 
     The heaviest few are capped for the count, or one very common row would discount all others.
     """
     each = weights / weights.max() / cases
     each = np.minimum(each, np.quantile(each, _UNCAPPED_SHARE, method="lower"))
-    return weights / weights.sum() * ((each @ cases) ** 2 / (each**2 @ cases))
+    return weights / weights.sum() * effective_count(each * cases, cases)
 
 
 def _divided(merged: Rows, counts: np.ndarray, fold_count: int, seed: int) -> Folded:
@@ -108,7 +107,7 @@ def _divided(merged: Rows, counts: np.ndarray, fold_count: int, seed: int) -> Fo
 
 
 def _runs(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The order that sorts rows by these columns, and where each run of equal rows starts in it."""
+    """Return the order that sorts rows by these columns, and where each run of equals starts."""
     keys = np.column_stack(columns)
     order = np.lexsort(keys.T[::-1])
     keys = keys[order]

@@ -3,15 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from typing import Literal
 
 import pandas as pd
 
-from gmmclf.encoding.dates import is_date
-from gmmclf.encoding.numbers import number_in, plain_numbers, typed_numbers, unit_of
-from gmmclf.encoding.text import MISSING_MARKS, tidy
-
-Kind = Literal["number", "date", "level", "unused"]
+from gmmclf.encoding.cells import plain_numbers, typed_numbers
+from gmmclf.scoring.columns import Kind
+from gmmclf.scoring.dates import is_date
+from gmmclf.scoring.numbers import number_in, unit_of
+from gmmclf.scoring.text import MISSING_MARKS, tidy
 
 _JUDGED_VALUES = 500  # the commonest ones
 _MOST_GRADES = 20  # a scale with more steps than this is a measurement

@@ -4,15 +4,15 @@
 one of its cells can be read. If two remain and they disagree, other evidence must decide.
 """
 
-import re
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.dates import DATE_ORDERS, is_date, read_dates, to_datetimes
-from gmmclf.encoding.numbers import CURRENCY, DECIMAL_MARKS, is_number, plain_numbers, read_numbers
-from gmmclf.encoding.text import UnreadableCell, as_text
+from gmmclf.encoding.cells import plain_numbers, read_dates, read_numbers, to_datetimes
+from gmmclf.scoring.dates import DATE_ORDERS, is_date, means_day_first
+from gmmclf.scoring.numbers import CURRENCY, DECIMAL_MARKS, is_number, means_point
+from gmmclf.scoring.text import UnreadableCell, as_text
 
 
 class Spelling:
@@ -68,11 +68,10 @@ class Spelling:
         """
         if len(self.allowed) == 1 or self._doubt is None:
             return
-        votes, cell = set(self.allowed).intersection(evident), as_text(self._doubt.cell).strip()
-        # What nearly everyone means who writes 01.02.2024, 1.250 or $1,250.
-        if self.dates and "." in cell[:3]:
+        votes, cell = set(self.allowed).intersection(evident), as_text(self._doubt.cell)
+        if self.dates and means_day_first(cell):
             votes.add("day-first")
-        if not self.dates and not semicolons and ("," not in cell or re.match(r"[(-]?[$£¥]", cell)):
+        if not self.dates and not semicolons and means_point(cell):
             votes.add(".")
         if len(votes) != 1:
             raise self._doubt

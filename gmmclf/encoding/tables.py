@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.schema import Cells, Schema
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.threads import in_threads
+from gmmclf.scoring.rows import Rows
 
 Result = TypeVar("Result")
 Combine = Callable[[Any, Any], Any]

@@ -1,17 +1,13 @@
-"""Standardising columns, after an optional bend toward a normal shape.
+"""Fitting a `Warp`: the bend that makes each column most nearly normal, and its scale."""
 
-The bend is asinh((x - origin) / unit): a line near the origin and a logarithm beyond it. With the
-origin at one end of a column it removes skew, and in the middle it pulls in both tails. It is
-smooth, strictly increasing and has a closed inverse, so densities and samples carry through.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
 
-from gmmclf.engine.rows import Rows, column_moments
+from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.rows import Rows, column_moments
 
 _ORIGIN_QUANTILES = (0.005, 0.5, 0.995)
 _UNITS = np.array([3, 1.5, 0.75, 0.4, 0.15, 0.05])  # times the column's robust spread
@@ -22,50 +18,9 @@ _PIECE_COLUMNS = 64
 _PIECE_CELLS = 100_000
 # A bend must raise the correlation with normal scores by this much.
 _LEAST_GAIN = 0.002
-_LARGEST = 1e300
 # Scaled columns span at most this. Scaled by its deviation alone, a column that is nearly always
 # one value would put its few other rows far from everything.
 _WIDEST = 5.0
-
-
-@dataclass(frozen=True, eq=False)
-class Warp:
-    bent: np.ndarray  # (d,) bool
-    origins: np.ndarray
-    units: np.ndarray
-    means: np.ndarray  # of the values after bending
-    scales: np.ndarray
-
-    def __call__(self, rows: Rows) -> Rows:
-        values = self._bend(rows.numbers)
-        values -= self.means
-        with np.errstate(over="ignore"):
-            values /= self.scales
-        return replace(rows, numbers=values)
-
-    def _reduce(self, numbers: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            values = numbers - self.origins
-            values /= self.units
-        return np.clip(values, -_LARGEST, _LARGEST, out=values)
-
-    def _bend(self, numbers: np.ndarray) -> np.ndarray:
-        values = self._reduce(numbers)
-        if self.bent.any():
-            values[:, self.bent] = np.arcsinh(values[:, self.bent])
-        return values
-
-    def log_jacobian(self, numbers: np.ndarray) -> np.ndarray:
-        """(n,) what to add to a log-density of warped rows to get one in the user's units."""
-        slopes = np.log(np.hypot(1, self._reduce(numbers))) * self.bent
-        return -np.nansum(slopes + np.log(self.units) + np.log(self.scales), axis=1)
-
-    def invert(self, values: np.ndarray, variances: np.ndarray | float = 0.0) -> np.ndarray:
-        """The mean, in the user's units, of a normal variable on the warped scale."""
-        values = values * self.scales + self.means
-        growth = np.exp(np.minimum(variances * self.scales**2 / 2, 100))
-        unbent = np.sinh(np.clip(values, -100, 100)) * growth
-        return np.where(self.bent, unbent, values) * self.units + self.origins
 
 
 def fit_warp(rows: Rows, bend: bool, one_scale: bool = False) -> Warp:

@@ -1,10 +1,4 @@
-"""Mixtures whose components have a free-form density for each column.
-
-A component's density is a product over columns. Each column's part is the column's own histogram
-times a factor, whose logarithm is piecewise linear in a number and free for each level. The
-histograms are the same in all components and cancel in the responsibilities, so only the factors
-are scored. A missing cell leaves its factor out.
-"""
+"""Binned mixtures as training and the kernels need them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,33 +7,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gmmclf.engine.kernels import binned as kernels
-from gmmclf.engine.rows import Rows
+from gmmclf.engine.predictive import Predictive
+from gmmclf.scoring.checks import require_numbers
+from gmmclf.scoring.components import Binned, Slots
+from gmmclf.scoring.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Bins:
-    """The slots of a binned mixture: each number column's knots, and then all the levels."""
-
-    knots: np.ndarray  # (knots,) ascending within each column, which has two or more
-    starts: np.ndarray  # (columns + 1,) each column's first slot
+class Bins(Slots):
     mass: np.ndarray  # (slots,) each slot's share of its column's rows
     shares: np.ndarray  # (columns,) of the evidence about the class, each column taken by itself
     directions: np.ndarray  # (columns,) in which the second class's probability must move, or 0
-
-    @cached_property
-    def columns(self) -> np.ndarray:
-        """(slots,)"""
-        return np.repeat(np.arange(len(self.shares)), np.diff(self.starts))
-
-    @cached_property
-    def is_knot(self) -> np.ndarray:
-        """(slots,)"""
-        return np.arange(len(self.mass)) < len(self.knots)
-
-    @cached_property
-    def is_rise(self) -> np.ndarray:
-        """(slots,) whether it is a knot with another before it."""
-        return (np.diff(self.columns, prepend=-1) == 0) & self.is_knot
 
     @cached_property
     def widths(self) -> np.ndarray:
@@ -51,6 +29,13 @@ class Bins:
         positions -= np.bincount(columns, mass * positions)[columns]
         # A column that is nearly always one value would otherwise put the rest very far out.
         return gaps / np.maximum(np.sqrt(np.bincount(columns, mass * positions**2)), 0.1)[columns]
+
+    def check(self, d: int, level_starts: np.ndarray) -> None:
+        super().check(d, level_starts)
+        require_numbers("the bins", self.mass, (self.starts[-1],), low=0)
+        require_numbers(
+            "the bins", [self.shares, self.directions], (2, len(self.starts) - 1), -1, 1
+        )
 
     def locate(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         return kernels.locate(rows.numbers, rows.levels, self.knots, self.starts)
@@ -67,21 +52,17 @@ class Bins:
 
 
 @dataclass(frozen=True, eq=False)
-class BinnedMixture:
-    weights: np.ndarray  # (K,)
-    table: np.ndarray  # (K, C) one-hot
+class BinnedMixture(Binned, Predictive):
     bins: Bins
-    log_factors: np.ndarray  # (slots, K)
 
     @cached_property
     def _padded(self) -> np.ndarray:
         return np.pad(self.log_factors, ((0, 2), (0, -len(self.weights) % kernels.BLOCK)))
 
-    def log_densities(self, rows: Rows, bounds: np.ndarray) -> np.ndarray:
-        """(G, n) log p(row | group), less a term for each row that is the same in all groups."""
+    def log_densities(self, rows: Rows, starts: np.ndarray) -> np.ndarray:
         sums = kernels.add_factors(self._padded, *self.bins.locate(rows))
         scores = np.ascontiguousarray(sums[:, : len(self.weights)].T)
-        starts, sizes = bounds[:-1], np.diff(bounds)
+        starts, sizes = starts[:-1], np.diff(starts)
         if sizes.max() == 1:
             return scores
         tops = np.maximum.reduceat(scores, starts)

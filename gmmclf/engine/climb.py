@@ -18,8 +18,8 @@ from gmmclf.engine.kernels.gaussian import Densities, accumulate
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import summarize
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.statistics import Stats
+from gmmclf.scoring.rows import Rows
 
 # An M step without a closed form gets this many rounds. EM's next step goes on from there.
 _ROUNDS = 2

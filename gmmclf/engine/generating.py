@@ -7,23 +7,24 @@ import numpy as np
 
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import conditionals
-from gmmclf.engine.rows import Rows
+from gmmclf.engine.predictive import GaussianPredictive, log_joints
+from gmmclf.scoring.arrays import normalised
+from gmmclf.scoring.rows import Rows
 
 # Conditional means are held for this many components, rows and columns at once.
 _MOST_CONDITIONALS = 2_000_000
 
 
 def imputed(
-    mixture: Mixture,
+    mixture: GaussianPredictive,
     rows: Rows,
-    responsibilities: Callable[[Rows], np.ndarray],
     level_starts: np.ndarray,
     expectation: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda means, variances: means,
 ) -> Rows:
-    """Guesses for the cells that rows lack: conditional means, and likeliest levels.
+    """Guess the cells that rows lack: conditional means, and likeliest levels.
 
-    `responsibilities` gives (K, n) for some of the rows. `expectation` takes normal means and
-    variances to the scale on which they are to be averaged. Other numbers come back as NaN.
+    `expectation` takes normal means and variances to the scale on which they are to be averaged.
+    The numbers that were present come back as NaN.
     """
     numbers, levels = np.full(rows.numbers.shape, np.nan), rows.levels.copy()
     incomplete = np.flatnonzero((rows.missing_counts > 0) | (rows.levels < 0).any(axis=1))
@@ -31,7 +32,7 @@ def imputed(
     for start in range(0, len(incomplete), size):
         index = incomplete[start : start + size]
         own = rows[index]
-        shares = responsibilities(own)
+        shares = normalised(log_joints(mixture, own))
         means = np.einsum("kn,knd->nd", shares, expectation(*conditionals(mixture, own)))
         numbers[index] = np.where(np.isnan(own.numbers), means, np.nan)
         for i, first in enumerate(level_starts[:-1]):
@@ -49,7 +50,7 @@ def draw_rows(
     generator: np.random.Generator,
     tail_df: float = np.inf,
 ) -> Rows:
-    """A row from each of these components."""
+    """Draw a row from each of these components."""
     numbers = np.empty((len(components), mixture.means.shape[1]))
     levels = np.empty((len(components), len(level_starts) - 1), np.intp)
     for k in np.unique(components):

@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 
 from gmmclf.engine.covariance import Covariance, CovarianceModel
+from gmmclf.scoring.components import Gaussians
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
-    weights: np.ndarray  # (K,)
-    means: np.ndarray  # (K, d)
+class Mixture(Gaussians):
     covariance: Covariance
-    level_shares: np.ndarray  # (K, L); each column's levels sum to 1
-    table: np.ndarray  # (K, C) p(class | component); C is 0 for clustering
 
     def parameter_count(
         self, model: CovarianceModel, level_columns: np.ndarray, count: int | None = None
@@ -30,10 +27,3 @@ def information_criteria(log_likelihood: Any, parameters: Any, n: float) -> dict
     """BIC and AIC for n rows, of one fit or of an array of fits. Lower is better."""
     deviance = -2 * log_likelihood
     return {"bic": deviance + parameters * np.log(n), "aic": deviance + 2 * parameters}
-
-
-def normalised(log_values: np.ndarray) -> np.ndarray:
-    """A softmax down the first axis that never gives an exact zero."""
-    values = np.exp(np.maximum(log_values - log_values.max(axis=0), -300))
-    values /= values.sum(axis=0)
-    return values

@@ -1,22 +1,22 @@
 """Passes over rows. Blocks have a fixed size and add in order, so threads change no result."""
 
 from collections.abc import Iterable
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import add
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import gammaln
 
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.kernels import gaussian as kernels
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.rows import KERNEL_LAYOUT, Rows
 from gmmclf.engine.statistics import Stats
 from gmmclf.engine.threads import in_threads, single_blas_thread
 from gmmclf.engine.woodbury import LowRankGaussians
+from gmmclf.scoring.components import log_norms
+from gmmclf.scoring.rows import KERNEL_LAYOUT, Rows
 
 # Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
 _BLOCK_WORK = 40_000_000
@@ -84,21 +84,21 @@ def label_log_priors(mixture: Mixture, blind: bool = False) -> np.ndarray:
 def log_densities(
     mixture: Mixture,
     rows: Rows,
-    bounds: np.ndarray,
+    starts: np.ndarray,
     tail_dfs: tuple[float, ...] = (np.inf,),
     *,
     at_peak: bool = False,
 ) -> np.ndarray:
-    """(tails, groups, n) log p(row | group), where a group is the components between two bounds.
+    """Return (tails, groups, n) log p(row | group), for groups that begin at `starts`.
 
     `at_peak` gives what the row would score if its observed numbers sat on every component's mean.
     """
-    group_weights = np.add.reduceat(mixture.weights, bounds[:-1])
-    log_weights = np.log(mixture.weights / np.repeat(group_weights, np.diff(bounds)))
-    out = np.empty((len(tail_dfs), len(bounds) - 1, len(rows)))
+    group_weights = np.add.reduceat(mixture.weights, starts[:-1])
+    log_weights = np.log(mixture.weights / np.repeat(group_weights, np.diff(starts)))
+    out = np.empty((len(tail_dfs), len(starts) - 1, len(rows)))
     is_low_rank = isinstance(mixture.covariance, LowRankCovariance)
     score = _score_low_rank if is_low_rank else _score_in_strips
-    score(mixture, rows, _Request(log_weights, bounds, tail_dfs, at_peak, out))
+    score(mixture, rows, _Request(log_weights, starts, tail_dfs, at_peak, out))
     return out
 
 
@@ -106,14 +106,14 @@ class _Request(NamedTuple):
     """What `log_densities` was asked for, and where the answer goes."""
 
     log_weights: np.ndarray  # (K,) within each group
-    bounds: np.ndarray
+    starts: np.ndarray
     tail_dfs: tuple[float, ...]
     at_peak: bool
     out: np.ndarray
 
 
 def _score_in_strips(mixture: Mixture, rows: Rows, request: _Request) -> None:
-    log_weights, bounds, tail_dfs, at_peak, out = request
+    log_weights, starts, tail_dfs, at_peak, out = request
     densities, d = _densities(mixture, rows), mixture.means.shape[1]
     # Past about a third of the cells missing, it is cheaper to solve for those that are present.
     many = d + 1 if densities.diagonal else d // 3 + 1
@@ -132,7 +132,7 @@ def _score_in_strips(mixture: Mixture, rows: Rows, request: _Request) -> None:
             np.require(matrices, np.float64, KERNEL_LAYOUT),
             at_peak,
             log_weights,
-            bounds,
+            starts,
             np.array(tail_dfs, float),
             _log_norms(tail_dfs, d),
             out,
@@ -148,7 +148,7 @@ def _score_in_strips(mixture: Mixture, rows: Rows, request: _Request) -> None:
 
 
 def _score_low_rank(mixture: Mixture, rows: Rows, request: _Request) -> None:
-    log_weights, bounds, tail_dfs, at_peak, out = request
+    log_weights, starts, tail_dfs, at_peak, out = request
     with single_blas_thread():
         distances, log_determinants = _low_rank(mixture).distances(rows.numbers)
     distances *= not at_peak
@@ -159,7 +159,7 @@ def _score_low_rank(mixture: Mixture, rows: Rows, request: _Request) -> None:
     observed = d - rows.missing_counts
     for t, df in enumerate(tail_dfs):
         misfits = distances if df == np.inf else (df + observed) * np.log1p(distances / df)
-        out[t] = np.logaddexp.reduceat(offsets - misfits / 2, bounds[:-1])
+        out[t] = np.logaddexp.reduceat(offsets - misfits / 2, starts[:-1])
     out += _log_norms(tail_dfs, d)[:, None, observed]
 
 
@@ -189,17 +189,8 @@ def _low_rank(mixture: Mixture) -> LowRankGaussians:
     return _prepared[mixture]
 
 
-@lru_cache(maxsize=64)
 def _log_norms(tail_dfs: tuple[float, ...], d: int) -> np.ndarray:
-    half = np.arange(d + 1) / 2
-    return np.array(
-        [
-            -half * np.log(2 * np.pi)
-            if df == np.inf
-            else gammaln(df / 2 + half) - gammaln(df / 2) - half * np.log(df * np.pi)
-            for df in tail_dfs
-        ]
-    )
+    return np.array([log_norms(df, d) for df in tail_dfs])
 
 
 def _most_solved(densities: kernels.Densities, rows: Rows, order: np.ndarray) -> int:

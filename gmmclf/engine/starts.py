@@ -10,8 +10,8 @@ from gmmclf.engine.kernels.seeds import spread_seeds
 from gmmclf.engine.maximize import Prior, shares_by_column, without_starved
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, summarize
-from gmmclf.engine.rows import Rows, column_moments
 from gmmclf.engine.statistics import Stats
+from gmmclf.scoring.rows import Rows, column_moments
 
 # Assignments are all but hard, yet a row midway between two centres is shared. So rounding,
 # which changes with the units, cannot send the fit another way.

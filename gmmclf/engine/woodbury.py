@@ -13,7 +13,7 @@ from gmmclf.engine.covariance.full import factorised
 from gmmclf.engine.covariance.low_rank import Factors, LowRankCovariance
 from gmmclf.engine.kernels.factors import FARTHEST, filter_cells, find_chains
 from gmmclf.engine.matrices import squared_lengths
-from gmmclf.engine.rows import KERNEL_LAYOUT
+from gmmclf.scoring.rows import KERNEL_LAYOUT
 
 # Rows are scored in pieces whose arrays have about this many entries.
 _PIECE_ENTRIES = 500_000

@@ -1,7 +1,7 @@
 """What the two estimators share."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 from gmmclf.encoding.tables import MemoryTable, Table
 from gmmclf.engine.threads import single_blas_thread
 from gmmclf.estimators import inputs
-from gmmclf.storage.model_file import write_model
+from gmmclf.estimators.answering import answer
+from gmmclf.model.density import Density
+from gmmclf.scoring.rows import Rows
+from gmmclf.scoring.scorer import Scorer
+from gmmclf.storage.model_file import plain_scorer, write_model
 from gmmclf.storage.saved import Saved
 
 
@@ -49,14 +53,62 @@ class MixtureEstimator(BaseEstimator):
         path : str or path-like
             The file to write. It is replaced only once the new one is complete.
         """
+        write_model(path, self._saved())
+
+    def scorer(self) -> Scorer:
+        """Give the model as plain data, which answers one row quickly and needs only NumPy."""
+        return plain_scorer(self._saved())
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Give the log-density of each row's present cells, in the units of X."""
+        return self._answer(X, self._fitted().log_density, np.empty(0))
+
+    def typicality(self, X: Any) -> np.ndarray:
+        """Give a p-value for "this row is from a known class or cluster". Small means novel."""
+        return self._answer(X, self._fitted().p_values, np.empty(0))
+
+    def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
+        """Give a copy of X with conditional means, or likeliest levels, in its missing cells."""
+        schema, cells = self._fitted().schema, inputs.as_cells(X)
+        frame = self._density.imputed(schema, pd.DataFrame(inputs.match_columns(self, cells)))
+        return frame[cells.columns] if isinstance(cells, pd.DataFrame) else frame.to_numpy()
+
+    @property
+    def column_kinds_(self) -> dict[str, str]:
+        """How each column is read: "number", "date", "level" or "unused"."""
+        return {column.name: column.kind for column in self._fitted().schema.columns}
+
+    @property
+    def levels_(self) -> dict[str, tuple[str, ...]]:
+        return {c.name: c.levels for c in self._fitted().schema.columns if c.kind == "level"}
+
+    @property
+    def search_results_(self) -> pd.DataFrame:
+        """A row for each candidate that was tried."""
+        return pd.DataFrame(self._fitted().search_results)
+
+    @property
+    def _density(self) -> Density:
+        return self._model.density
+
+    def _saved(self) -> Saved:
         model, parameters = self._fitted(), self.get_params(deep=False)
         if isinstance(parameters["random_state"], np.random.RandomState):
             parameters["random_state"] = None
-        write_model(path, Saved(model, parameters, self.n_features_in_, self._column_labels))
+        return Saved(model, parameters, self.n_features_in_, self._column_labels)
+
+    def _answer(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
+        return answer(self, self._model.schema, X, ask, like)
+
+    def _as_given(self, frame: pd.DataFrame) -> np.ndarray | pd.DataFrame:
+        """Return made-up rows in the form of the training table."""
+        return (
+            frame.set_axis(self._column_labels, axis=1) if self._column_labels else frame.to_numpy()
+        )
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
-        """A fit that fails or is interrupted leaves the estimator as it was."""
+        """Leave the estimator as it was if a fit fails or is interrupted."""
         before = dict(self.__dict__)
         try:
             with single_blas_thread():
@@ -76,7 +128,7 @@ class MixtureEstimator(BaseEstimator):
         *,
         reset: bool = True,
     ) -> Table:
-        """With `reset`, X's columns become the estimator's. Without, they are matched to those."""
+        """Make a table. With `reset` X's columns become the estimator's; else they are matched."""
         check_columns = inputs.learn_columns if reset else inputs.match_columns
         if inputs.is_dask(X):
             from gmmclf.estimators.distributed import DaskTable, header, in_order

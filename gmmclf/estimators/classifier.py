@@ -1,27 +1,46 @@
-"""`GMMClassifier`: its parameters, and fitting it."""
+"""`GMMClassifier`: it checks what users pass, and hands it to `learning` and `model`."""
 
 import copy
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gmmclf.encoding.limits import require_classes
 from gmmclf.encoding.sampling import draw_sample, take_census
+from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.estimators import inputs
-from gmmclf.estimators.base import require_weight
-from gmmclf.estimators.parameters import configure
-from gmmclf.estimators.predicting import PredictingClassifier
+from gmmclf.estimators.base import MixtureEstimator, require_weight
+from gmmclf.estimators.classifier_summary import summarise
+from gmmclf.estimators.parameters import class_priors, configure, whole_number
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import EMSettings
+from gmmclf.learning.recalibration import Recalibration, recalibrate
 from gmmclf.learning.streams.stream import Stream
+from gmmclf.model.average import Average
+from gmmclf.model.density import Density
+from gmmclf.model.drift import Drift, measure_drift
+from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.explanations import Explanation
+from gmmclf.model.gaussians import SoleGaussians
+from gmmclf.model.passes import in_passes
+from gmmclf.model.prior_shift import estimate_priors
+from gmmclf.model.set_aside import SetAside
+from gmmclf.scoring.columns import UNSEEN
+from gmmclf.scoring.rows import Rows
 
 
-class GMMClassifier(PredictingClassifier):
+class GMMClassifier(ClassifierMixin, MixtureEstimator):
     """A calibrated average of Gaussian mixtures, for tables as they come.
 
-    Every "auto" is searched, and a value that you give is used as it is.
+    Every "auto" is searched, and a value that you give is used as it is. Every method takes `X` as
+    `fit` does, and matches a frame's columns by name. Predictions for a Dask collection are lazy.
 
     Parameters
     ----------
@@ -50,7 +69,7 @@ class GMMClassifier(PredictingClassifier):
     max_members : int, default=8
         The most mixtures that are averaged.
     calibrate : bool, default=True
-        Fit temperatures and class levels on held-out rows, and try members trained on the labels.
+        Fit temperatures and intercepts on held-out rows, and try members trained on the labels.
     assignment : {"soft", "hard"}, default="soft"
         With "hard", each component votes only for its majority class.
     priors : array-like or dict, default=None
@@ -97,6 +116,9 @@ class GMMClassifier(PredictingClassifier):
     >>> GMMClassifier().fit(X, y).predict_proba(X[:1]).round(1)
     array([[1., 0., 0.]])
     """
+
+    _model: Ensemble
+    _recalibration: tuple[Average, Recalibration]
 
     def __init__(
         self,
@@ -227,6 +249,10 @@ class GMMClassifier(PredictingClassifier):
             self._stream = stream
         return self
 
+    @property
+    def _density(self) -> Density:
+        return self._model.density_under_priors
+
     def _require_labels(self, y: Any) -> None:
         if y is None:
             raise ValueError("GMMClassifier requires y to be passed, but the target y is None.")
@@ -235,3 +261,413 @@ class GMMClassifier(PredictingClassifier):
         if em.thorough and em.tol != 0 and not self.converged_:
             message = f"EM did not converge in max_iter={em.max_iter} iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Give each class's probability, which equals `responsibilities(X) @ class_table_`."""
+        return self._predict(X, self._fitted().probabilities, np.empty((0, len(self.classes_))))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Give each row's likeliest class."""
+        model = self._fitted()
+
+        def likeliest(rows: Rows) -> np.ndarray:
+            return model.classes[model.probabilities(rows).argmax(axis=1)]
+
+        return self._predict(X, likeliest, model.classes[:0])
+
+    def _predict(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
+        """Answer, and warn of the rows that have a level which the model has not seen."""
+        schema, unseen = self._model.schema, []
+
+        def counting(rows: Rows) -> np.ndarray:
+            marks = rows.levels[:, : len(schema.categorical)] == UNSEEN
+            unseen.append(np.append(marks.sum(axis=0), marks.any(axis=1).sum()))
+            return ask(rows)
+
+        answers = self._answer(X, counting, like)
+        *by_column, count = sum(unseen, np.zeros(len(schema.categorical) + 1, int))
+        if count:
+            names = [
+                schema.columns[j].name
+                for j, n in zip(schema.categorical, by_column, strict=True)
+                if n
+            ]
+            warnings.warn(
+                f"{count:,} {'row has' if count == 1 else 'rows have'} a level not seen in "
+                f"training, in {', '.join(map(repr, names))}. Such a cell gives no evidence.",
+                stacklevel=3,
+            )
+        return answers
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the accuracy of `predict`, over the rows that have a label."""
+        model = self._fitted()
+        table = self._table(X, y, sample_weight, unlabeled=self.unlabeled, reset=False)
+        right, total = np.sum(list(table.map(partial(_weight_right, model))), axis=0)
+        if not total:
+            raise ValueError("No row has both a label and a weight, so there is nothing to score.")
+        return float(right / total)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Give the logarithm of `predict_proba`."""
+        return self._predict(
+            X, partial(_log_probabilities, self._fitted()), np.empty((0, len(self.classes_)))
+        )
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Give the second class's log-odds if there are two, and otherwise log-probabilities."""
+        model = self._fitted()
+        if len(model.classes) != 2:
+            return self.predict_log_proba(X)
+        return self._predict(
+            X, lambda rows: np.diff(_log_probabilities(model, rows))[:, 0], np.empty(0)
+        )
+
+    def responsibilities(self, X: Any) -> np.ndarray:
+        """Give each component's share of each row, with columns in the order of `components_`."""
+        return self._answer(
+            X, self._fitted().responsibilities, np.empty((0, len(self.class_table_)))
+        )
+
+    def set_aside(self, X: Any) -> pd.DataFrame:
+        """List the `row` (a position in X), `column` and `value` of each cell that is far out."""
+        model = self._fitted()
+        block = inputs.as_block(inputs.match_columns(self, inputs.as_cells(X)))
+        parts = MemoryTable(block).map(partial(SetAside.of, model.schema, model.bounds))
+        return SetAside.joined(parts).table(model.schema)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, np.ndarray]:
+        """Draw new rows from the model's density.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int or RandomState, default=None
+            None takes the model's.
+
+        Returns
+        -------
+        X : ndarray or DataFrame
+            In the original units.
+        y : ndarray of shape (n_samples,)
+        """
+        model = self._fitted()
+        seed = inputs.seed_from(self.random_state if random_state is None else random_state)
+        count = whole_number("n_samples", n_samples)
+        frame, labels = self._density.sample(model.schema, count, np.random.default_rng(seed))
+        return self._as_given(frame), model.classes[labels]
+
+    @property
+    def priors_(self) -> np.ndarray:
+        """(classes,) the probabilities of a row with no evidence."""
+        return self._fitted().average.base_rate * self._model.average.shift
+
+    @property
+    def class_table_(self) -> np.ndarray:
+        """(components, classes) p(class | component)."""
+        return self._fitted().average.class_table
+
+    @property
+    def purity_(self) -> np.ndarray:
+        """(components,) the share of each one's class among the training rows that it claims."""
+        return self._fitted().profiles.purity
+
+    @property
+    def components_(self) -> pd.DataFrame:
+        """A row for each component, with its centre and spread in the units of X."""
+        return self._fitted().profiles.table(self._model.schema, self.classes_, self._model.average)
+
+    @property
+    def set_aside_(self) -> pd.DataFrame:
+        """The training cells that were too far out to use, as `set_aside` lists them."""
+        return self._fitted().set_aside.table(self._model.schema)
+
+    @property
+    def special_codes_(self) -> dict[str, tuple[float, ...]]:
+        """Far, frequent values, such as -999, that say something about the class."""
+        schema = self._fitted().schema
+        return {schema.columns[f.column].name: f.codes for f in schema.flags.values() if f.codes}
+
+    @property
+    def converged_(self) -> bool:
+        """Whether every member's EM ended because it had less than `tol` left to gain."""
+        return self._fitted().history.converged
+
+    @property
+    def history_(self) -> list[np.ndarray]:
+        """For each member, EM's objective for each row at each iteration."""
+        return list(self._fitted().history.objectives)
+
+    @property
+    def n_iter_(self) -> int:
+        return max(map(len, self._fitted().history.objectives))
+
+    def explain(
+        self, X: Any, target_class: Any = None, *, orderings: int | None = None
+    ) -> Explanation:
+        """Share each row's log-odds among its columns, by Shapley values.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        target_class : label, or array-like of shape (n_samples,), optional
+            The class that a positive contribution speaks for: one for all rows, or one for each,
+            such as the decisions taken. By default, each row's predicted class.
+        orderings : int, optional
+            Up to ten columns the values are exact. With more, this many orderings of the columns
+            are sampled, at one prediction a column each. The default is 20, falling to 2 on the
+            widest tables.
+
+        Returns
+        -------
+        Explanation
+            With `contributions`, `importance`, `prediction`, `evidence` and `components`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from gmmclf import GMMClassifier
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> GMMClassifier(1).fit(X, y).explain(X, target_class=2).contributions.shape
+        (150, 4)
+        """
+        model, cells = self._fitted(), inputs.match_columns(self, inputs.as_cells(X))
+        # The tables are computed later, by when the caller may have changed X.
+        rows = copy.deepcopy(model.schema.encode(cells))
+        probabilities = self._answer(cells, model.probabilities, np.empty((0, len(model.classes))))
+        targets = probabilities.argmax(axis=1)
+        if target_class is not None:
+            targets = self._class_indexes(target_class, len(rows), "target_class")
+        return Explanation(
+            model,
+            rows,
+            cells.index if isinstance(cells, pd.DataFrame) else pd.RangeIndex(len(rows)),
+            probabilities,
+            targets,
+            None if orderings is None else whole_number("orderings", orderings),
+            inputs.thread_count(self.n_jobs),
+        )
+
+    def drift(self, X: Any, sample_weight: Any = None) -> pd.DataFrame:
+        """Compare rows with the population that the model was fitted to. No labels are needed.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or Dask collection of shape (n_samples, n_features)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        DataFrame
+            A row for each column that the model uses. `psi` is the population stability index less
+            what chance adds at these sizes, and `raw_psi` the plain index. `alarm` marks a `psi` of
+            0.1 or more that `p_value` puts beyond chance. `blank`, `blank_before`, `new_levels`
+            and `out_of_range` are shares of the rows. Its `attrs` hold the same for the `"score"`,
+            the share of `"atypical"` rows, and `"alarm"`, which is true if anything raised one.
+
+        Raises
+        ------
+        ValueError
+            If the model was saved by release 0.1, which kept no record of its population.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from gmmclf import GMMClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> GMMClassifier(1).fit(X, y).drift(X * [1, 2, 1, 1])["alarm"].tolist()
+        [False, True, False, False]
+        """
+        return drift_of(self, X, sample_weight).table()
+
+    def estimate_priors(self, X: Any, *, return_interval: bool = False) -> Any:
+        """Estimate the classes' shares among unlabelled rows, if only the shares have changed.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or Dask collection of shape (n_samples, n_features)
+        return_interval : bool, default=False
+
+        Returns
+        -------
+        shares : ndarray of shape (n_classes,)
+            In the order of `classes_`.
+        interval : ndarray of shape (n_classes, 2)
+            Each share's 95% interval. Only with `return_interval`.
+
+        Raises
+        ------
+        ValueError
+            If the rows clearly fit no mix of the classes as they were in training.
+        """
+        found = estimate_priors(self._fitted(), self._table(X, None, None, reset=False))
+        return found if return_interval else found[0]
+
+    def with_priors(self, priors: Any) -> Self:
+        """Make a copy that predicts for classes with other shares. Nothing is refitted.
+
+        Parameters
+        ----------
+        priors : array-like of shape (n_classes,), {class: share} or None
+            None restores the shares of the training rows.
+
+        Returns
+        -------
+        GMMClassifier
+        """
+        adjusted = copy.copy(self).set_params(priors=priors)
+        average = replace(self._fitted().average, priors=class_priors(priors, self.classes_))
+        adjusted._model = replace(self._model, average=average)
+        return adjusted
+
+    def recalibrated(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Make a copy whose probabilities suit new labelled rows. Nothing is refitted.
+
+        The copy's evidence is sharpened or softened, and each class's log-odds are moved. Its
+        `recalibration_` has the held-out `loss_before` and `loss_after`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows that the model was not fitted to, with the classes in the shares that it will meet.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+        groups : array-like of shape (n_samples,), optional
+            Rows with the same value are held out together.
+
+        Returns
+        -------
+        GMMClassifier
+        """
+        model = self._fitted()
+        if y is None:
+            raise ValueError("Recalibration needs the rows' labels, but y is None.")
+        table = self._table(X, y, sample_weight, groups, self.unlabeled, reset=False)
+        census = take_census(table)
+        self._require_known(census.classes)
+        seed = inputs.seed_from(self.random_state)
+        # A few numbers are fitted, so the sample that suits a search is ample.
+        sample = draw_sample(table, census, seed)
+        sample = sample[np.flatnonzero(sample.labels.notna())]
+        adjusted, rows = copy.copy(self), sample.rows(model.schema, model.classes)
+        adjusted._model, found = recalibrate(model, rows, sample.groups, seed)
+        adjusted._recalibration = adjusted._model.average, found
+        return adjusted
+
+    @property
+    def recalibration_(self) -> Recalibration:
+        """What `recalibrated` did to make this model. It is not saved."""
+        average, found = getattr(self, "_recalibration", (None, None))
+        if found is None or average is not self._fitted().average:
+            raise AttributeError("Only a model straight from recalibrated() has recalibration_.")
+        return found
+
+    def _require_known(self, labels: np.ndarray) -> None:
+        """Refuse the distinct labels of rows that the model cannot be recalibrated on."""
+        possible = self._model.average.shift[self._class_indexes(labels, len(labels), "y")] > 0
+        if not possible.all():
+            raise ValueError(
+                f"y has {labels[~possible].tolist()}, which the model gives no probability. "
+                "Recalibration cannot add a class; refit the model."
+            )
+        if len(labels) < 2:
+            raise ValueError(
+                f"Recalibration needs rows of at least two classes, and y has {labels.tolist()}."
+            )
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._fitted().classes
+
+    def summary(self) -> str:
+        """Describe the model in a page of text: its classes, members and leading components."""
+        return summarise(self._fitted())
+
+    @property
+    def weights_(self) -> np.ndarray:
+        """(components,) Like `means_`, `covariances_` and `bic`, it needs one Gaussian member."""
+        return self._gaussians("weights_").weights
+
+    @property
+    def means_(self) -> np.ndarray:
+        """(components, number and date columns) in the units of X, with dates in seconds."""
+        return self._gaussians("means_").means
+
+    @property
+    def covariances_(self) -> np.ndarray:
+        """In the units of X, and in scikit-learn's shape for the member's covariance type.
+
+        "spherical" has the shape of "diag", because its spheres are in standardised units.
+        """
+        return self._gaussians("covariances_").covariances
+
+    def bic(self, X: Any, y: Any) -> float:
+        """Give the Bayesian information criterion of one Gaussian member. Lower is better.
+
+        The likelihood is of the rows together with their labels. A shared mixture is fitted with
+        the labels hidden, so its likelihood is of the rows alone.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+
+        Returns
+        -------
+        float
+        """
+        gaussians, model = self._gaussians("bic"), self._model
+        table = self._table(X, y, None, unlabeled=self.unlabeled, reset=False)
+
+        def encoded(block: Block) -> Rows:
+            labels = block.labels.remove_unused_categories().categories
+            self._class_indexes(labels, len(labels), "y")
+            return block.rows(model.schema, model.classes)
+
+        return gaussians.bic(Rows.joined(table.map(encoded)))
+
+    def _gaussians(self, name: str) -> SoleGaussians:
+        if gaussians := SoleGaussians.of(self._fitted()):
+            return gaussians
+        count = len(self._model.average.members)
+        raise AttributeError(
+            f"{name} needs a model of one Gaussian mixture, and this one "
+            f"{f'averages {count} mixtures' if count > 1 else 'is binned'}. Fit "
+            "GMMClassifier(max_members=1, binning=False, warp=False) or GMMClassifier.textbook(), "
+            "or read components_, which every model has."
+        )
+
+    def _class_indexes(self, labels: Any, count: int, name: str) -> np.ndarray:
+        """Return `count` class indexes, from one label or from one for each row."""
+        labels = np.asarray(labels, dtype=object)
+        if labels.shape not in ((), (count,)):
+            raise ValueError(f"X has {count} rows, but {name} has shape {labels.shape}.")
+        labels, classes = np.broadcast_to(labels, count), self.classes_.tolist()
+        known = {label: index for index, label in enumerate(classes)}
+        indexes = np.array([known.get(label, -1) for label in labels])
+        if (indexes < 0).any():
+            raise ValueError(
+                f"{name} has {labels[indexes.argmin()]!r}, and the model's classes are {classes}."
+            )
+        return indexes
+
+
+def _log_probabilities(model: Ensemble, rows: Rows) -> np.ndarray:
+    return np.log(np.maximum(model.probabilities(rows), np.finfo(float).tiny))
+
+
+def _weight_right(model: Ensemble, block: Block) -> tuple[float, float]:
+    """Return the weight of the rows whose label is predicted, and of all rows with a label."""
+    labels = [*block.labels.categories, *model.classes]
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError(f"y has labels like {labels[0]!r}, and the model like {labels[-1]!r}.")
+    rows = block.rows(model.schema, model.classes)
+    right = in_passes(model.probabilities, rows).argmax(axis=1) == rows.labels
+    return block.weights @ right, block.weights @ (block.labels.codes >= 0)
+
+
+def drift_of(classifier: GMMClassifier, X: Any, sample_weight: Any = None) -> Drift:
+    """Return all that `drift` finds, with the histograms that a report draws."""
+    return measure_drift(
+        classifier._fitted(), classifier._table(X, None, sample_weight, reset=False)
+    )

@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.warp import Warp
 from gmmclf.estimators.summary_text import SummaryText, profile_table
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.scoring.encoders import Warp
 
 _MOST_CLASSES = 30
 _MOST_COMPONENTS = 6
@@ -47,11 +47,9 @@ def _overview(model: Ensemble) -> str:
 
 
 def _members(model: Ensemble) -> pd.DataFrame:
-    results = model.history.search_results
-    # Members are in the order of the weights that the search gave them.
-    trials = np.argsort(-results["weight"].round(6), kind="stable")
-    rows = []
-    for member, trial in zip(model.average.members, trials, strict=False):
+    results, rows = model.search_results, []
+    for member in model.average.members:
+        trial = member.recipe.trial
         warp, constraint = member.encoder, member.recipe.covariance_model
         tail_df = getattr(member.mixture, "tail_df", np.inf)
         row = {

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import joblib
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
@@ -26,10 +27,13 @@ def as_cells(X: Any) -> Cells:
     """Any table as a pandas frame or a dense array, in memory."""
     if is_dask(X):
         X = X.compute()
-    if _is_polars(X) and hasattr(X, "lazy"):
-        X = _from_polars(X.lazy().collect())
-    elif hasattr(X, "columns") and hasattr(X, "to_pandas"):
-        X = X.to_pandas()
+    if not isinstance(X, pd.DataFrame | np.ndarray):
+        frame = nw.from_native(X, pass_through=True)
+        X = (
+            _as_pandas(frame.lazy().collect())
+            if isinstance(frame, nw.DataFrame | nw.LazyFrame)
+            else X
+        )
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"The table is empty: it has {len(X)} rows and {X.shape[1]} columns.")
@@ -49,14 +53,10 @@ def _keeping_types(values: Any) -> Any:
     return np.array(values, dtype=object) if is_text else values
 
 
-def _is_polars(X: Any) -> bool:
-    return type(X).__module__.startswith("polars.")
-
-
-def _from_polars(frame: Any) -> pd.DataFrame:
-    """Column by column, because Polars' own `to_pandas` needs pyarrow."""
-    columns = {column.name: column.to_numpy() for column in frame}
-    levels = [name for name, kind in frame.schema.items() if str(kind).startswith(("Cat", "Enum"))]
+def _as_pandas(frame: nw.DataFrame) -> pd.DataFrame:
+    """Convert column by column, because some libraries' own `to_pandas` needs pyarrow."""
+    columns = {column.name: column.to_numpy() for column in frame.iter_columns()}
+    levels = [name for name, kind in frame.schema.items() if kind in (nw.Categorical, nw.Enum)]
     return pd.DataFrame(columns).astype(dict.fromkeys(levels, "category"))
 
 

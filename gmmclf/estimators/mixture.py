@@ -1,7 +1,6 @@
 """`GaussianMixture`."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -16,9 +15,7 @@ from gmmclf.encoding.sampling import draw_sample, take_census
 from gmmclf.encoding.tables import Block, MemoryTable, Table
 from gmmclf.engine.em import has_converged
 from gmmclf.engine.matrices import transposed
-from gmmclf.engine.rows import Rows
 from gmmclf.estimators import inputs
-from gmmclf.estimators.answering import answer
 from gmmclf.estimators.base import MixtureEstimator, require_weight
 from gmmclf.estimators.mixture_parameters import cluster_schema, cluster_settings, counts_of
 from gmmclf.estimators.mixture_summary import summarise
@@ -182,50 +179,41 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         return replace(fitted, seen=weight)
 
     def _judge_convergence(self, continued: bool) -> None:
-        """A warm start may be one step long, so the steps before it count too."""
+        """Judge convergence over warm starts, each of which may be only one step long."""
         earlier = self.__dict__.get("_last_objectives", []) if continued else []
         self._last_objectives: list[float] = [*earlier, *self._model.history][-4:]
         same_rows = (np.diff(self._last_objectives) > -1e-9).all()  # or EM could not have fallen
         if earlier and same_rows and has_converged(self._last_objectives, self.tol):
             self._model = replace(self._model, converged=True)
 
-    def _answer(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
-        return answer(self, self._model.schema, X, ask, like)
-
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's likeliest component."""
+        """Give each row's likeliest component."""
         model = self._fitted()
-        return self._answer(X, lambda rows: model.log_joint(rows).argmax(axis=0), np.empty(0, int))
+        return self._answer(
+            X, lambda rows: model.responsibilities(rows).argmax(axis=1), np.empty(0, int)
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(n, components) responsibilities."""
+        """Give (rows, components) responsibilities."""
         return self._answer(X, self._fitted().responsibilities, np.empty((0, self.n_components_)))
 
-    def score_samples(self, X: Any) -> np.ndarray:
-        """The log-density of each row's present cells."""
-        return self._answer(X, self._fitted().log_density, np.empty(0))
-
-    def typicality(self, X: Any) -> np.ndarray:
-        """A p-value for "this row comes from one of the components". Small means far from all."""
-        return self._answer(X, self._fitted().p_values, np.empty(0))
-
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The mean log-density."""
+        """Give the mean log-density."""
         return float(self._mean_scores(X, sample_weight)[0][0])
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
-        """The Bayesian information criterion. Lower is better; mclust's has the other sign."""
+        """Give the Bayesian information criterion. Lower is better; mclust's has the other sign."""
         return self._criteria(X, sample_weight)["bic"]
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
-        """Akaike's information criterion. Lower is better."""
+        """Give Akaike's information criterion. Lower is better."""
         return self._criteria(X, sample_weight)["aic"]
 
     def icl(self, X: Any, sample_weight: Any = None) -> float:
-        """The integrated complete likelihood: BIC, plus a charge for overlap. Lower is better."""
+        """Give the integrated complete likelihood, which is BIC plus a charge for overlap."""
         return self._criteria(X, sample_weight)["icl"]
 
     def _criteria(self, X: Any, sample_weight: Any) -> dict[str, float]:
@@ -233,44 +221,27 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         return criteria(scores, self.n_parameters_, n)
 
     def _mean_scores(self, X: Any, sample_weight: Any) -> tuple[np.ndarray, float]:
-        """The weighted means of `row_scores`, and the count of rows that they stand for."""
+        """Return the weighted means of `row_scores`, and the count of rows that they stand for."""
         sums = partial(_block_sums, self._fitted())
         totals = np.sum(list(self._table(X, None, sample_weight, reset=False).map(sums)), axis=0)
         require_weight(totals[2:])
         return totals[:2] / totals[2], float(totals[2:].max())
 
-    def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
-        """A copy of X with conditional means, or likeliest levels, in its missing cells."""
-        model = self._fitted()
-        if self._all_numbers and not hasattr(X, "columns"):
-            like = np.empty((0, self.n_features_in_))
-            return self._answer(X, lambda rows: model.impute(rows).numbers, like)
-        cells = inputs.as_cells(X)
-        frame = pd.DataFrame(inputs.match_columns(self, cells))
-        frame = model.schema.fill(frame, model.impute(model.schema.encode(frame)))
-        return frame[cells.columns] if isinstance(cells, pd.DataFrame) else frame.to_numpy()
-
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
-        """New rows, sorted by component, and the component of each.
+        """Draw new rows, sorted by component, and give the component of each.
 
         The rows are an array if every column is a number, and otherwise a DataFrame.
         """
-        model, generator = (
-            self._fitted(),
-            np.random.default_rng(inputs.seed_from(self.random_state)),
+        model, seed = self._fitted(), inputs.seed_from(self.random_state)
+        frame, components = model.sample(
+            whole_number("n_samples", n_samples), np.random.default_rng(seed)
         )
-        frame, components = model.sample(whole_number("n_samples", n_samples), generator)
-        if self._all_numbers or not self._column_labels:
-            return frame.to_numpy(), components
-        return frame.set_axis(self._column_labels, axis=1), components
+        all_numbers = set(self.column_kinds_.values()) == {"number"}
+        return frame.to_numpy() if all_numbers else self._as_given(frame), components
 
     def summary(self) -> str:
-        """The model as text: its covariance type, criteria, rivals, and each cluster's profile."""
+        """Describe the model: its covariance type, criteria, rivals, and each cluster's profile."""
         return summarise(self._fitted(), self.selection)
-
-    @property
-    def _all_numbers(self) -> bool:
-        return all(column.kind == "number" for column in self._fitted().schema.columns)
 
     @property
     def components_(self) -> pd.DataFrame:
@@ -278,23 +249,9 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         return self._fitted().profiles()
 
     @property
-    def column_kinds_(self) -> dict[str, str]:
-        """How each column is read. `means_` covers those that are a "number" or a "date"."""
-        return {column.name: column.kind for column in self._fitted().schema.columns}
-
-    @property
-    def levels_(self) -> dict[str, tuple[str, ...]]:
-        return {c.name: c.levels for c in self._fitted().schema.columns if c.kind == "level"}
-
-    @property
     def covariance_type_(self) -> str:
         """The covariance type that was chosen, or given."""
         return self._fitted().covariance_model.name
-
-    @property
-    def search_results_(self) -> pd.DataFrame:
-        """A row for each covariance type and count that was tried, with its criteria."""
-        return pd.DataFrame(self._fitted().search_results)
 
     @property
     def converged_(self) -> bool:
@@ -346,7 +303,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
 
 
 def _block_sums(model: Clustering, block: Block) -> np.ndarray:
-    """The weighted sums of `row_scores`, the weight, and the count of rows that have any."""
+    """Return the weighted sums of `row_scores`, the weight, and the count of weighted rows."""
     rows = block.rows(model.schema, _NO_CLASSES)
     if not len(rows):
         return np.zeros(4)

@@ -1,6 +1,7 @@
 """Checking `GaussianMixture`'s parameters, and turning them into a schema and `Settings`."""
 
 from collections.abc import Iterable
+from dataclasses import fields
 from numbers import Integral
 from typing import Any
 
@@ -71,7 +72,7 @@ def cluster_settings(p: Any, schema: Schema, previous: Clustering | None, seed: 
     if previous:
         if previous.covariance_model not in models or len(schema.columns) != p.n_features_in_:
             raise ValueError("warm_start needs the same columns and covariance_type as before.")
-        given = vars(previous.mixture)
+        given = {it.name: getattr(previous.mixture, it.name) for it in fields(previous.mixture)}
         counts, models = (len(previous.mixture.weights),), (previous.covariance_model,)
     else:
         given = _starting_values(p, counts, models, d)

@@ -67,8 +67,11 @@ def configure(p: Any, census: Census) -> Configuration:
             max_iter=whole_number("max_iter", p.max_iter),
             tol=None if is_auto(p.tol) else non_negative("tol", p.tol),
             shrinkage=shrinkage,
-            thorough=selection != "cv" or shrinkage == 0,
-            maximum_likelihood=shrinkage == 0,
+            aim="likelihood"
+            if shrinkage == 0
+            else "prediction"
+            if selection == "cv"
+            else "criterion",
             keep_small=counts is not None,
             seed=seed,
         ),
@@ -76,7 +79,6 @@ def configure(p: Any, census: Census) -> Configuration:
         selection=selection,
         max_members=whole_number("max_members", p.max_members),
         calibrate=calibrate,
-        guarded=shrinkage != 0,
         priors=None if priors is None else tuple(priors),
         column_names=tuple(names),
         categorical=frozenset(categorical_columns(p.categorical_features, names)),

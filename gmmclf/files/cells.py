@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from gmmclf.encoding.text import as_text
+from gmmclf.scoring.text import as_text
 
 
 def quote(cell: Any) -> str:

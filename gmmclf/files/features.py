@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.kinds import Kind
-from gmmclf.encoding.text import Vocabulary, map_distinct
+from gmmclf.encoding.cells import map_distinct
 from gmmclf.files.cells import count, quote
 from gmmclf.files.labels import missing_marks
 from gmmclf.files.opening import Source, open_table
@@ -17,6 +16,8 @@ from gmmclf.files.outcomes import Roles, read_outcomes
 from gmmclf.files.reader import Reader
 from gmmclf.files.table import Format, Table, TableError
 from gmmclf.files.training import TrainingTable, infer_kinds, read_carried
+from gmmclf.scoring.columns import Kind
+from gmmclf.scoring.text import Vocabulary
 
 
 class FeatureReader(Reader):

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.text import Vocabulary, fold, map_distinct
+from gmmclf.encoding.cells import map_distinct
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
 from gmmclf.files.reader import Reader
 from gmmclf.files.table import Format, Table, TableError
 from gmmclf.files.training import infer_kinds, read_carried
+from gmmclf.scoring.text import Vocabulary, fold
 
 PROBABILITY_PREFIX = "p_"
 

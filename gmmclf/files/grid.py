@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from gmmclf.encoding.numbers import is_number
-from gmmclf.encoding.text import as_text
 from gmmclf.files.cells import count, quote
 from gmmclf.files.header import Header, Record, is_second_header, looks_like_data
 from gmmclf.files.table import Format, Table, TableError
+from gmmclf.scoring.numbers import is_number
+from gmmclf.scoring.text import as_text
 
 
 class Grid(Table):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
 
-from gmmclf.encoding.dates import is_date
-from gmmclf.encoding.numbers import is_number
-from gmmclf.encoding.text import MISSING_MARKS, tidy
 from gmmclf.files.table import MAX_COLUMNS, name_key
+from gmmclf.scoring.dates import is_date
+from gmmclf.scoring.numbers import is_number
+from gmmclf.scoring.text import MISSING_MARKS, tidy
 
 HEADER_SEARCH_ROWS = 100
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.numbers import is_number
-from gmmclf.encoding.text import MISSING_MARKS, SPREADSHEET_ERRORS, fold, map_distinct
+from gmmclf.encoding.cells import map_distinct
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.table import Table, TableError
+from gmmclf.scoring.numbers import is_number
+from gmmclf.scoring.text import MISSING_MARKS, SPREADSHEET_ERRORS, fold
 
 UNLABELLED = ""
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.kinds import Kind
-from gmmclf.encoding.text import fold, map_distinct
+from gmmclf.encoding.cells import map_distinct
 from gmmclf.files.cells import quote
 from gmmclf.files.labels import UNLABELLED, read_labels
 from gmmclf.files.table import Table, TableError
+from gmmclf.scoring.columns import Kind
+from gmmclf.scoring.text import fold
 
 
 @dataclass(frozen=True)

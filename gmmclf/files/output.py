@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gmmclf.encoding.text import FORMULA_STARTS, as_text, map_distinct
+from gmmclf.encoding.cells import map_distinct
+from gmmclf.scoring.text import FORMULA_STARTS, as_text
 
 _HARMLESS = r"(\w[\w .:/-]*)?"
 _SIGNED_NUMBER = re.compile(r"\s*[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?%?\s*")

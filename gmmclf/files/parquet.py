@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from gmmclf.encoding.text import as_text
 from gmmclf.files.table import Format, Table, TableError
+from gmmclf.scoring.text import as_text
 
 MAX_CELLS_HELD = 250_000_000
 

@@ -14,13 +14,13 @@ from typing import Any
 
 import pandas as pd
 
-from gmmclf.encoding.dates import to_datetimes
-from gmmclf.encoding.kinds import Kind
+from gmmclf.encoding.cells import map_distinct, to_datetimes
 from gmmclf.encoding.spelling import Spelling
-from gmmclf.encoding.text import UnreadableCell, map_distinct, tidy
 from gmmclf.files.cells import quote
 from gmmclf.files.table import Table, TableError
 from gmmclf.files.totals import FOOTER_ROWS, Totals
+from gmmclf.scoring.columns import Kind
+from gmmclf.scoring.text import UnreadableCell, tidy
 
 _BYTES_IN_MEMORY = 2**24
 _ADVICE = {

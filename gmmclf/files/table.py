@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.text import fold, tidy
 from gmmclf.files.cells import quote, quote_some
+from gmmclf.scoring.text import fold, tidy
 
 MAX_COLUMNS = 20_000
 CHUNK_CELLS = 400_000

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.numbers import is_number, read_number
 from gmmclf.encoding.spelling import Spelling
-from gmmclf.encoding.text import MISSING_MARKS, UnreadableCell, tidy
 from gmmclf.files.cells import quote
 from gmmclf.files.table import Table, TableError
+from gmmclf.scoring.numbers import is_number, read_number
+from gmmclf.scoring.text import MISSING_MARKS, UnreadableCell, tidy
 
 FOOTER_ROWS = 5
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.kinds import Kind, infer_kind
+from gmmclf.encoding.kinds import infer_kind
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.labels import read_levels
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
 from gmmclf.files.reader import Reader
 from gmmclf.files.table import Format, Table, TableError
+from gmmclf.scoring.columns import Kind
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number|names?))?|no\.?|nr\.?|#)"

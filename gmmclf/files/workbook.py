@@ -10,12 +10,12 @@ from xml.etree.ElementTree import ParseError
 import pandas as pd
 import python_calamine as calamine
 
-from gmmclf.encoding.text import Vocabulary
 from gmmclf.files import xlsx
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.grid import Grid
 from gmmclf.files.header import HEADER_SEARCH_ROWS, Record, find_header
 from gmmclf.files.table import Format, TableError
+from gmmclf.scoring.text import Vocabulary
 
 
 class WorkbookTable(Grid):

@@ -1,20 +1,22 @@
-"""Fitting temperatures, and the levels of classes, to held-out scores."""
+"""Fitting an average's temperatures, weights, intercepts and priors to held-out scores."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Flag, auto
 
 import numpy as np
 from scipy.optimize import minimize
 
 from gmmclf.engine.kernels.tempering import SLIP, tempered_loss
-from gmmclf.engine.mixture import normalised
 from gmmclf.model.average import Average
-from gmmclf.model.groups import Groups
+from gmmclf.model.passes import in_passes
+from gmmclf.scoring.arrays import normalised
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows
 
 _MOST_STEPS = 30
-# Each member is calibrated already, so the average is believed to need little more.
-_FINAL_STRENGTH = 10.0
+_WEIGHT_STEPS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class HeldOut:
     weights: np.ndarray
 
     def own_log_densities(self) -> np.ndarray:
-        """(n,) log p(row | its class)."""
+        """Return log p(row | its class)."""
         return self.groups.class_log_densities(self.scores)[
             self.labels, np.arange(len(self.labels))
         ]
@@ -45,7 +47,7 @@ class HeldOut:
 
 
 def fit_temperature(parts: Sequence[HeldOut], strength: float = 1.0) -> float:
-    """Newton's method on log(1 / T), with a normal prior of that `strength` at T = 1.
+    """Fit T by Newton's method on log(1 / T), with a normal prior of that `strength` at T = 1.
 
     Without the prior, separable rows would drive the temperature to zero.
     """
@@ -65,48 +67,151 @@ def fit_temperature(parts: Sequence[HeldOut], strength: float = 1.0) -> float:
     return math.exp(-log_sharpness)
 
 
-def fit_calibration(
-    average: Average,
-    probabilities: np.ndarray,
-    known: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-) -> Average:
-    """The average with the temperatures and class levels that suit its held-out answers.
+class Free(Flag):
+    """The parts of an average that `calibrate` may change, in the order in which it fits them."""
 
-    `probabilities` are (C, n) from `Average.uncalibrated`, and `known` is from `known_shares`.
-    Averaging makes calibrated members timid, which a common temperature mends. Each class's
-    own may differ a little from it. None can move a class's mean probability, which the levels do.
+    PRIORS = auto()
+    TEMPERATURES = auto()  # the members' own
+    WEIGHTS = auto()
+    # These act on the members' mean, and so need each component to have one class.
+    SHARPNESS_AND_INTERCEPTS = auto()
+    CLASS_TEMPERATURES = auto()
+
+    MEMBERS = TEMPERATURES | WEIGHTS
+    MEAN = SHARPNESS_AND_INTERCEPTS | CLASS_TEMPERATURES
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Labelled rows that an average has not seen, as its members scored them."""
+
+    labels: np.ndarray
+    weights: np.ndarray  # in cases
+    known_shares: np.ndarray
+    scores: tuple[np.ndarray, ...] = ()  # each member's (G, n)
+    mean: np.ndarray | None = None  # (C, n) in place of `scores`, if the members will not change
+
+    @staticmethod
+    def of(average: Average, rows: Rows, free: Free) -> "Scored":
+        """Score bounded rows, and keep what a calibration of the `free` parts needs."""
+        facts = rows.labels, rows.weights, rows.known_shares
+        if not free & Free.MEMBERS:
+            return Scored(*facts, mean=in_passes(lambda it: average.uncalibrated(it).T, rows).T)
+        pairs = zip(average.members, average.encoded(rows), strict=True)
+        return Scored(*facts, tuple(member.scores(own) for member, own in pairs))
+
+    def __getitem__(self, at: np.ndarray) -> "Scored":
+        facts = self.labels[at], self.weights[at], self.known_shares[at]
+        mean = None if self.mean is None else self.mean[:, at]
+        return Scored(*facts, tuple(own[:, at] for own in self.scores), mean)
+
+    def votes(self, average: Average) -> np.ndarray:
+        """Return the (M, C, n) probabilities of the members."""
+        pairs = zip(average.members, self.scores, strict=True)
+        return np.array([member.groups.votes(member.posteriors(own)) for member, own in pairs])
+
+    def mean_of(self, average: Average) -> np.ndarray:
+        if self.mean is not None:
+            return self.mean
+        return np.tensordot([member.weight for member in average.members], self.votes(average), 1)
+
+    def truths(self, average: Average) -> np.ndarray:
+        """Return each row's probability of its own class, under a calibration of these members."""
+        probabilities = average.calibrated(self.mean_of(average), self.known_shares)
+        return probabilities[self.labels, np.arange(len(self.labels))]
+
+
+def calibrate(average: Average, scored: Scored, free: Free, strength: float = 10.0) -> Average:
+    """Fit the `free` parts of an average to held-out rows, under a prior that they need no change.
+
+    The prior's default `strength` suits members that are calibrated already.
     """
-    seen = np.flatnonzero(average.base_rate)
-    used = np.isin(labels, seen)
-    known, weights = known[used], weights[used]
-    log_priors = np.log(average.base_rate[seen, None])
-    evidence = np.log(np.maximum(probabilities[np.ix_(seen, used)], 1e-300)) - log_priors
-    truth = np.searchsorted(seen, labels[used]), np.arange(len(weights))
+    if Free.PRIORS in free:
+        average = _with_priors(average, scored, strength)
+    if free & Free.MEMBERS:
+        average = _with_members(average, scored, free, strength)
+    if free & Free.MEAN and average.by_class:
+        average = _with_mean(average, scored, free, strength)
+    return average
+
+
+def member_weights(truths: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+    """Find the likeliest weights by EM, with half a pseudo-observation for each member."""
+    truths = truths + SLIP
+    weights = np.full(len(truths), 1 / len(truths))
+    # EM is slow here, as members agree on most rows. It still stops short, nearer to even weights.
+    for _ in range(_WEIGHT_STEPS):
+        weights = weights * (truths @ (row_weights / (weights @ truths))) + 0.5
+        weights /= weights.sum()
+    return weights
+
+
+def _with_priors(average: Average, scored: Scored, strength: float) -> Average:
+    """Move the priors until the rows' probabilities add up to the classes' counts."""
+    probabilities = average.calibrated(scored.mean_of(average), scored.known_shares)
+    counts = np.bincount(scored.labels, scored.weights, len(probabilities))
+    shift = np.ones(len(counts))
+    for _ in range(_MOST_STEPS):
+        expected = probabilities @ (scored.weights / (shift @ probabilities))
+        shift = (counts + strength / 2) / (expected + strength / 2)
+    priors = average.base_rate * average.shift * shift
+    return replace(average, priors=priors / priors.sum())
+
+
+def _with_members(average: Average, scored: Scored, free: Free, strength: float) -> Average:
+    """Fit each member's temperature by itself, under the average's priors; then their weights."""
+    members, truths = [], []
+    for member, scores in zip(average.members, scored.scores, strict=True):
+        groups = member.groups.shifted(np.maximum(average.shift, 1e-100))
+        part = HeldOut(groups, scores / member.temperature, scored.labels, scored.weights)
+        factor = fit_temperature([part], strength) if Free.TEMPERATURES in free else 1.0
+        members.append(replace(member, temperature=member.temperature * factor))
+        truths.append(part.judge(factor)[0])
+    if Free.WEIGHTS in free:
+        weights = member_weights(np.array(truths), scored.weights)
+        members = [replace(m, weight=float(w)) for m, w in zip(members, weights, strict=True)]
+    return replace(average, members=tuple(members))
+
+
+def _with_mean(average: Average, scored: Scored, free: Free, strength: float) -> Average:
+    """Fit a common sharpness, since averaging makes members timid, and each class's intercept.
+
+    A class's own temperature may differ a little. None can move its mean probability, which its
+    intercept does.
+    """
+    seen = np.flatnonzero(average.shift)
+    used, count = np.isin(scored.labels, seen), len(average.shift)
+    known, weights = scored.known_shares[used], scored.weights[used]
+    temperatures = np.ones(count) * average.temperature
+    intercepts = np.zeros(count) if average.intercepts is None else average.intercepts.copy()
+    evidence = np.log(np.maximum(scored.mean_of(average)[np.ix_(seen, used)], 1e-300))
+    evidence = (evidence - np.log(average.base_rate[seen, None])) / temperatures[seen, None]
+    log_priors = np.log((average.base_rate * average.shift)[seen, None])
+    truth = np.searchsorted(seen, scored.labels[used]), np.arange(len(weights))
     # Each parameter is scaled by about its standard error, so that few steps are needed.
     cases = np.bincount(truth[0], weights, len(seen))
-    scales = (_FINAL_STRENGTH + np.r_[cases.sum(), cases, cases] / 4) ** -0.5
+    scales = (strength + np.r_[cases.sum(), cases, cases] / 4) ** -0.5
+    scales[1 : 1 + len(seen)] *= Free.CLASS_TEMPERATURES in free
 
     def unpacked(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        own, levels = np.split(values[1:], 2)
-        return np.exp(np.clip(values[0] + own, -5, 5)), levels
+        own, moves = np.split(values[1:], 2)
+        return np.exp(np.clip(values[0] + own, -5, 5)), intercepts[seen] + moves
 
     def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         values = scaled * scales
-        sharpness, levels = unpacked(values)
+        sharpness, own_intercepts = unpacked(values)
         tempered = evidence * sharpness[:, None]
-        errors = normalised(tempered + log_priors + levels[:, None] * known)
+        errors = normalised(tempered + log_priors + own_intercepts[:, None] * known)
         right = errors[truth]
         errors[truth] -= 1
         errors *= weights * right / (right + SLIP)
         slopes = np.einsum("cn,cn->c", errors, tempered)
-        gradient = np.r_[slopes.sum(), slopes, errors @ known] + _FINAL_STRENGTH * values
-        loss = _FINAL_STRENGTH / 2 * values @ values - weights @ np.log(right + SLIP)
+        gradient = np.r_[slopes.sum(), slopes, errors @ known] + strength * values
+        loss = strength / 2 * values @ values - weights @ np.log(right + SLIP)
         return loss, gradient * scales
 
     options = {"gtol": 1e-3, "ftol": 0, "maxiter": 30}
     best = minimize(objective, np.zeros(len(scales)), jac=True, method="L-BFGS-B", options=options)
-    sharpness, levels = np.ones(len(average.base_rate)), np.zeros(len(average.base_rate))
-    sharpness[seen], levels[seen] = unpacked(best.x * scales)
-    return replace(average, temperature=1 / sharpness, levels=levels)
+    sharpness, intercepts[seen] = unpacked(best.x * scales)
+    temperatures[seen] /= sharpness
+    return replace(average, temperature=temperatures, intercepts=intercepts)

@@ -6,9 +6,9 @@ from scipy.sparse import coo_array, csr_array
 from gmmclf.encoding.association import quantile_bins
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.maximize import shares_by_column
-from gmmclf.engine.rows import Rows
 from gmmclf.model.member import Member
 from gmmclf.model.profiles import Profiles, likeliest_levels
+from gmmclf.scoring.rows import Rows
 
 # For each column, and for all columns together unless that leaves too few.
 _MOST_BINS, _MOST_BINS_IN_ALL, _FEWEST_BINS = 64, 4096, 12

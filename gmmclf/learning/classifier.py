@@ -8,23 +8,23 @@ import numpy as np
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.tables import Block, Table
-from gmmclf.engine.rows import labelled
 from gmmclf.learning import summaries
-from gmmclf.learning.baseline import with_baseline
+from gmmclf.learning.calibration import Free, Scored, calibrate
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
 from gmmclf.learning.final_fit import fit_finally
 from gmmclf.learning.learner import Trial
 from gmmclf.learning.learners import LEARNERS
+from gmmclf.learning.population import with_population
 from gmmclf.learning.preparation import prepare
 from gmmclf.learning.progress import Workers, progress_bar
-from gmmclf.learning.restacking import restacked_on
 from gmmclf.learning.search import Search
 from gmmclf.learning.stacking import stack
 from gmmclf.model.average import Average
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble, History
 from gmmclf.model.set_aside import SetAside
+from gmmclf.scoring.rows import labelled
 
 _FEWEST_THREADED_CELLS = 8_000
 _LONG_TABLE_ROWS = 100_000
@@ -58,11 +58,11 @@ def fit_classifier(
                 validator.member(trial, fit),
                 weight=weights[trial],
                 temperature=trial.final_temperature,
+                recipe=replace(trial.candidate.learner.recipe, trial=list(weights).index(trial)),
             )
             for trial, fit in zip(chosen, fits, strict=True)
         )
         average = _calibrated(Average(members), validator, chosen, prepared.all_rows)
-        weights |= {trial: m.weight for trial, m in zip(chosen, average.members, strict=True)}
         density = Density.of(validator.member(densest, last))
         priors = None if configuration.priors is None else np.array(configuration.priors)
         far_cells = (
@@ -87,8 +87,8 @@ def fit_classifier(
             ),
             SetAside.joined(far_cells),
         )
-        model = with_baseline(model, sample, validator, chosen, prepared.class_weights)
-    truths = np.array([weights[trial] for trial in chosen]) @ [trial.truths for trial in chosen]
+        model = with_population(model, sample, validator, chosen, prepared.class_weights)
+    truths = np.array([m.weight for m in average.members]) @ [trial.truths for trial in chosen]
     return model, mean_log_loss(truths, rows.weights[validator.all_held_out]) if len(
         truths
     ) else np.nan
@@ -106,5 +106,6 @@ def _calibrated(
     average: Average, validator: CrossValidator, chosen: list[Trial], all_rows: AllRows | None
 ) -> Average:
     if all_rows and all_rows.reserved_share:
-        return restacked_on(average, all_rows.reserved().through(labelled).part(0, 1))
+        rows, free = all_rows.reserved().through(labelled).part(0, 1), Free.MEMBERS | Free.MEAN
+        return calibrate(average, Scored.of(average, rows, free), free)
     return summaries.calibrated(validator, chosen, average)

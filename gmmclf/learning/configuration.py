@@ -1,6 +1,7 @@
 """What a classifier's fit is asked to do: its parameters, checked. None stands for "auto"."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -15,13 +16,21 @@ class EMSettings:
     max_iter: int = 500
     tol: float | None = None
     shrinkage: float | None = None
-    # Whether the likelihood itself is the aim, so that EM is restarted and run to the end.
-    thorough: bool = False
-    # Whether to add no prior of any kind.
-    maximum_likelihood: bool = False
+    # What the fit is for: held-out probabilities, the best BIC or AIC, or the plain mathematics.
+    aim: Literal["prediction", "criterion", "likelihood"] = "prediction"
     # Whether the user chose the counts of components, so that even tiny components must stay.
     keep_small: bool = False
     seed: int = 0
+
+    @property
+    def thorough(self) -> bool:
+        """Whether the likelihood itself counts, so that EM is restarted and run to the end."""
+        return self.aim != "prediction"
+
+    @property
+    def maximum_likelihood(self) -> bool:
+        """Whether to add no prior of any kind."""
+        return self.aim == "likelihood"
 
 
 @dataclass(frozen=True)
@@ -39,8 +48,6 @@ class Configuration:
     selection: str = "cv"
     max_members: int = 8
     calibrate: bool = True
-    # Whether to bound cells, look for codes and cycles, and check the final fit.
-    guarded: bool = True
     # 1 or -1, by the position of a column in which the second class's probability is monotone
     directions: dict[int, int] = field(default_factory=dict)
     class_weights: tuple[float, ...] | None = None
@@ -50,3 +57,8 @@ class Configuration:
     threads: int = 1
     seed: int = 0
     verbose: bool = False
+
+    @property
+    def guarded(self) -> bool:
+        """Whether to bound cells, look for codes and cycles, and check the final fit."""
+        return not self.em.maximum_likelihood

@@ -6,15 +6,14 @@ from itertools import product
 
 import numpy as np
 
-from gmmclf.encoding.encoder import Encoder
-from gmmclf.encoding.warp import Warp
 from gmmclf.engine.kernels.tempering import SLIP
 from gmmclf.learning.calibration import HeldOut, fit_temperature
 from gmmclf.learning.learner import Candidate, Fit, Trial
 from gmmclf.learning.progress import Workers
 from gmmclf.learning.training_set import SearchRows, TrainingSet
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member
+from gmmclf.scoring.encoders import Encoder, Warp
+from gmmclf.scoring.groups import Groups
 
 # With one row a class nothing can be held out, and a model of so few rows is far too sure. Its
 # noise grows with the root of the columns, so the temperature does too, from this least value.
@@ -86,7 +85,7 @@ class CrossValidator:
         candidate, smoothing = trial.candidate, self._smoothing(fit.groups)
         recipe = candidate.learner.recipe
         return Member(
-            candidate.encoder, fit.mixture, fit.groups, recipe, trial.temperature, smoothing
+            candidate.encoder, fit.mixture, fit.groups, trial.temperature, smoothing, recipe=recipe
         )
 
     def _smoothing(self, groups: Groups) -> float | np.ndarray:

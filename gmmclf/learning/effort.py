@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmclf.engine.rows import Rows
 from gmmclf.learning.configuration import EMSettings
+from gmmclf.scoring.rows import Rows
 
 LLOYD_STEPS = 3
 # Nats a row. Class probabilities settle long before the likelihood does.

@@ -56,7 +56,7 @@ def keeps_its_promise(validator: CrossValidator, trial: Trial, fit: Fit, retempe
         return True
     some = slice(None, None, -(-len(trial.truths) // _CHECKED_ROWS))
     rows = validator.training_set(trial.candidate.encoder).whole.rows[validator.all_held_out[some]]
-    scores = fit.mixture.log_densities(rows, fit.groups.bounds)
+    scores = fit.mixture.log_densities(rows, fit.groups.starts)
     scored = HeldOut(fit.groups, scores, rows.labels, rows.weights)
     truths = scored.judge(fit_temperature([scored]) if retempered else trial.temperature)[0]
     promised = mean_log_loss(trial.truths[some], rows.weights)

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.encoding.encoder import Encoder
 from gmmclf.engine.predictive import Predictive
-from gmmclf.engine.rows import Rows
 from gmmclf.learning.training_set import SearchRows, TrainingSet
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, Recipe
+from gmmclf.scoring.encoders import Encoder
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ class Learner(ABC):
     ) -> list[tuple[Groups, np.ndarray]]:
         """Fit learners with the same `shared_work`, and give their (G, n) scores for the rows."""
         fits = (learner.fit(data) for learner in learners)
-        return [(fit.groups, fit.mixture.log_densities(rows, fit.groups.bounds)) for fit in fits]
+        return [(fit.groups, fit.mixture.log_densities(rows, fit.groups.starts)) for fit in fits]
 
 
 @dataclass(frozen=True)

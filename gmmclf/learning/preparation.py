@@ -7,17 +7,18 @@ import numpy as np
 
 from gmmclf.encoding.all_levels import with_all_levels
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.encoding.bounds import Bounds, fit_bounds
+from gmmclf.encoding.bounds import fit_bounds
 from gmmclf.encoding.bulk import find_bulk
 from gmmclf.encoding.deriving import with_derived
 from gmmclf.encoding.folds import Folded, fold
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import Schema, infer_schema
 from gmmclf.encoding.tables import Block, Table
-from gmmclf.engine.rows import labelled
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.training_set import SearchRows
 from gmmclf.learning.whole_table import class_weighted, reserved_share
+from gmmclf.scoring.encoders import Bounds
+from gmmclf.scoring.rows import labelled
 
 
 @dataclass(frozen=True, eq=False)

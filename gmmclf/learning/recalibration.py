@@ -8,22 +8,20 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
 
 from gmmclf.encoding.cases import find_cases
 from gmmclf.encoding.folds import deal_folds
-from gmmclf.engine.rows import Rows
-from gmmclf.model.average import Average, known_shares
+from gmmclf.learning.calibration import Free, Scored, calibrate
+from gmmclf.model.average import Average
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.member import Member
-from gmmclf.model.passes import in_passes
+from gmmclf.scoring.rows import Rows
+from gmmclf.weights import effective_count
 
-# The precision of the normal prior on the log of the sharpness, and on each class's offset.
+# The precision of the normal prior on the log of the sharpness, and on each class's intercept.
 _STRENGTH = 4.0
 # The old priors count as this many rows beside the new ones.
 _PRIOR_ROWS = 20.0
 _FOLDS = 5
-_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -51,105 +49,47 @@ class Recalibration:
 def recalibrate(
     model: Ensemble, rows: Rows, groups: np.ndarray | None, seed: int
 ) -> tuple[Ensemble, Recalibration]:
-    """Every row has a label, and a positive weight."""
+    """Adjust a model to rows that each have a label and a positive weight."""
     cases = find_cases(np.hstack([rows.numbers, rows.levels]), rows.labels, rows.weights, groups)
     weights = rows.weights / rows.weights.sum()
-    count = 1 / (weights**2 / cases.counts).sum()  # Kish's, over the cases
-    scored = _Scored.of(model.average, model.bounds(rows), weights * count)
+    count = effective_count(weights, cases.counts)
+    # A component of several classes allows no other change than its temperature and the priors.
+    old = model.average
+    free = Free.SHARPNESS_AND_INTERCEPTS if old.by_class else Free.PRIORS | Free.TEMPERATURES
+    scored = Scored.of(old, model.bounds(replace(rows, weights=weights * count)), free)
 
-    folds = deal_folds(cases.units, rows.labels, _FOLDS, seed)
-    before, after = scored.losses(model.average), np.empty(len(rows))
+    folds, truths = deal_folds(cases.units, rows.labels, _FOLDS, seed), np.empty(len(rows))
     for fold in np.unique(folds):
-        after[folds == fold] = scored[folds == fold].losses(_fit(scored[folds != fold])[0])
-    average, sharpness = _fit(scored)
+        truths[folds == fold] = scored[folds == fold].truths(_fit(old, scored[folds != fold], free))
+    before, after = -np.log(np.maximum([scored.truths(old), truths], 1e-300))
+    average = _fit(old, scored, free)
+    sharpness = math.exp(_log_temperature(old) - _log_temperature(average))
     gains = before - after
     error = math.sqrt(weights @ (gains - weights @ gains) ** 2 / count)
     found = Recalibration(float(weights @ before), float(weights @ after), error, sharpness)
     return replace(model, average=average), found
 
 
-@dataclass(frozen=True, eq=False)
-class _Scored:
-    """Rows as an average's members scored them, so that any calibration is quick to try."""
-
-    average: Average
-    # The members' (C, n) mean or, if their own temperatures will change, each one's (G, n) scores
-    scores: tuple[np.ndarray, ...]
-    known: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray
-
-    @staticmethod
-    def of(average: Average, rows: Rows, weights: np.ndarray) -> "_Scored":
-        def scores_of(member: Member) -> np.ndarray:
-            return in_passes(lambda some: member.scores(member.encoder(some)).T, rows).T
-
-        scores = (
-            (in_passes(lambda some: average.uncalibrated(some).T, rows).T,)
-            if average.by_class
-            else tuple(map(scores_of, average.members))
+def _fit(average: Average, scored: Scored, free: Free) -> Average:
+    if not len(scored.labels):
+        return average
+    if not average.by_class:  # the best priors and the best temperatures depend on each other
+        return calibrate(
+            calibrate(average, scored, free, _STRENGTH), scored, Free.PRIORS, _STRENGTH
         )
-        return _Scored(average, scores, known_shares(rows), rows.labels, weights)
-
-    def __getitem__(self, at: np.ndarray) -> "_Scored":
-        scores = tuple(part[:, at] for part in self.scores)
-        return _Scored(self.average, scores, self.known[at], self.labels[at], self.weights[at])
-
-    def log_probabilities(self, average: Average) -> np.ndarray:
-        """(C, n) under another calibration of the same members."""
-        mean = self.scores[0]
-        if not average.by_class:
-            pairs = zip(average.members, self.scores, strict=True)
-            mean = np.sum([m.weight * m.groups.votes(m.posteriors(s)) for m, s in pairs], axis=0)
-        return np.log(np.maximum(average.calibrated(mean, self.known), 1e-300))
-
-    def losses(self, average: Average) -> np.ndarray:
-        return -self.log_probabilities(average)[self.labels, np.arange(len(self.labels))]
-
-
-def _fit(rows: _Scored) -> tuple[Average, float]:
-    """The calibration that suits the rows, and its sharpness."""
-    old, truth = rows.average, (rows.labels, np.arange(len(rows.labels)))
-    if not len(rows.labels):
-        return old, 1.0
-    priors = old.base_rate * old.shift
-    masses = np.bincount(rows.labels, rows.weights, len(priors))
+    # The priors become the rows' own shares. The intercepts undo that until the rows ask for it,
+    # because the shares also move when the model is right and the population has changed.
+    priors = average.base_rate * average.shift
+    masses = np.bincount(scored.labels, scored.weights, len(priors))
     shares = (masses + _PRIOR_ROWS * priors) / (masses.sum() + _PRIOR_ROWS)
-    # An offset acts as `Average.levels` does, or in a shared mixture as new priors do.
-    reach = rows.known if old.by_class else np.ones(len(rows.known))
-    typical_reach = max(np.average(reach, weights=rows.weights), 0.1)
+    moved = np.log(np.divide(shares, priors, out=np.ones_like(priors), where=priors > 0))
+    moved /= max(np.average(scored.known_shares, weights=scored.weights), 0.1)
+    intercepts = -moved if average.intercepts is None else average.intercepts - moved
+    return calibrate(
+        replace(average, priors=shares, intercepts=intercepts), scored, free, _STRENGTH
+    )
 
-    def adjusted(log_sharpness: float, offsets: np.ndarray) -> Average:
-        sharpness = math.exp(log_sharpness)
-        if not old.by_class:  # a component of several classes allows no other change
-            members = (replace(m, temperature=m.temperature / sharpness) for m in old.members)
-            moved = priors * np.exp(offsets)
-            return replace(old, members=tuple(members), priors=moved / moved.sum())
-        # The priors become the rows' own shares. The levels undo that until the rows ask for it,
-        # because the shares also move when the model is right and the population has changed.
-        moved = np.log(np.divide(shares, priors, out=np.ones_like(priors), where=priors > 0))
-        levels = (0 if old.levels is None else old.levels * sharpness) - moved / typical_reach
-        temperature = old.temperature / sharpness
-        return replace(old, temperature=temperature, priors=shares, levels=levels + offsets)
 
-    # Each parameter is scaled by about its standard error, so that few steps are needed.
-    scales = (_STRENGTH + np.append(masses.sum(), masses) / 4) ** -0.5
-
-    def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        values = scaled * scales
-        logs, sharper = (
-            rows.log_probabilities(adjusted(values[0] + step, values[1:])) for step in (0, _STEP)
-        )
-        errors = np.exp(logs)
-        errors[truth] -= 1
-        errors *= rows.weights
-        gradient = np.append(np.vdot(errors, sharper - logs) / _STEP, errors @ reach)
-        loss = _STRENGTH / 2 * values @ values - rows.weights @ logs[truth]
-        return loss, (gradient + _STRENGTH * values) * scales
-
-    limits = np.column_stack([-12 / scales, 12 / scales])
-    options = {"gtol": 1e-2, "ftol": 1e-10, "maxiter": 60}
-    start = np.zeros(len(scales))
-    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
-    values = best.x * scales
-    return adjusted(values[0], values[1:]), math.exp(values[0])
+def _log_temperature(average: Average) -> float:
+    own = sum(member.weight * math.log(member.temperature) for member in average.members)
+    return own + float(np.log(average.temperature).max())

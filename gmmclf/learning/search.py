@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gmmclf.encoding.warp import Warp, fit_warp
+from gmmclf.encoding.warp import fit_warp
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
 from gmmclf.learning.learner import Candidate, Learner, Trial
+from gmmclf.scoring.encoders import Warp
 
 _MOST_COMPONENTS = 1024
 # Entries in one mixture, and multiply-adds to score the rows with it. Past either, "auto" adds no

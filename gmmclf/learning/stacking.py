@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import entr
 
 from gmmclf.engine.kernels.tempering import SLIP
+from gmmclf.learning.calibration import member_weights
 from gmmclf.learning.learner import Trial
 from gmmclf.learning.search import Search
 
 # A member with less weight costs time and changes little.
 _LEAST_WEIGHT = 0.02
-_WEIGHT_STEPS = 400
 
 
 def stack(search: Search, is_long: bool) -> dict[Trial, float]:
@@ -90,14 +90,3 @@ def choose_members(
     members, weights = np.bincount(places, minlength=len(truths)), np.zeros(len(truths))
     weights[members > 0] = member_weights(truths[members > 0], row_weights)
     return weights, np.maximum(members, 1)
-
-
-def member_weights(truths: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
-    """The likeliest weights by EM, with half a pseudo-observation for each member."""
-    truths = truths + SLIP
-    weights = np.full(len(truths), 1 / len(truths))
-    # EM is slow here, as members agree on most rows. It still stops short, nearer to even weights.
-    for _ in range(_WEIGHT_STEPS):
-        weights = weights * (truths @ (row_weights / (weights @ truths))) + 0.5
-        weights /= weights.sum()
-    return weights

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.encoding.schema import Schema
-from gmmclf.encoding.warp import Warp
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.rows import Rows, labelled
-from gmmclf.learning.calibration import fit_calibration
+from gmmclf.learning.calibration import Free, Scored, calibrate
 from gmmclf.learning.claims import Claims
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.learner import Trial
-from gmmclf.model.average import Average, known_shares
+from gmmclf.model.average import Average
 from gmmclf.model.density import Density
 from gmmclf.model.member import Member
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.typicality import Surprises, Typicality, fit_typicality, held_out_surprises
+from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.rows import Rows, labelled
 
 # Enough rows for a table of quantiles, or a share.
 _SUMMARY_ROWS = 4_000
@@ -33,7 +33,7 @@ _NO_SETTINGS = {
 
 
 def calibrated(validator: CrossValidator, chosen: list[Trial], average: Average) -> Average:
-    """Calibrated on the same members as they were fitted without each fold."""
+    """Calibrate the average on its members as they were fitted without each fold."""
     if not (validator.calibrate and average.by_class and validator.held_out):
         return average
     most = max(_CALIBRATION_CELLS // validator.data.class_count, _SUMMARY_ROWS)
@@ -49,9 +49,8 @@ def calibrated(validator: CrossValidator, chosen: list[Trial], average: Average)
     results = validator.workers.map("Calibrating", predict, range(len(validator.held_out)))
     averages, parts = zip(*results, strict=True)
     rows = Rows.joined(parts)
-    return fit_calibration(
-        average, np.hstack(averages), known_shares(rows), rows.labels, rows.weights
-    )
+    scored = Scored(rows.labels, rows.weights, rows.known_shares, mean=np.hstack(averages))
+    return calibrate(average, scored, Free.MEAN)
 
 
 def typicality(validator: CrossValidator, trial: Trial, density: Density) -> Typicality:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gmmclf.engine.maximize import shares_by_column
-from gmmclf.engine.rows import Rows, column_moments
+from gmmclf.scoring.rows import Rows, column_moments
 
 Result = TypeVar("Result")
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 # The search's weights and temperatures suit models of its sample. A table this many times larger
 # gives far better models, so it reserves some rows on which to weigh and calibrate them.

@@ -1,20 +1,26 @@
 """A fitted mixture without labels, in the user's own units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaincc, logsumexp
+from scipy.special import gammaincc
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.covariance import CovarianceModel
-from gmmclf.engine.generating import draw_rows, imputed
 from gmmclf.engine.maximize import over_column
-from gmmclf.engine.mixture import Mixture, information_criteria, normalised
+from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.passes import log_densities
 from gmmclf.engine.predictive import GaussianPredictive, log_joints
-from gmmclf.engine.rows import Rows
-from gmmclf.model.profiles import likeliest_levels
+from gmmclf.model.density import Density
+from gmmclf.model.profiles import Profiles
+from gmmclf.scoring.arrays import normalised
+from gmmclf.scoring.checks import POSITIVE, require, require_numbers
+from gmmclf.scoring.covariances import Diagonal
+from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +40,19 @@ class Clustering:
     def parameter_count(self) -> int:
         return self.mixture.parameter_count(self.covariance_model, self.schema.level_columns)
 
-    def log_joint(self, rows: Rows) -> np.ndarray:
-        """(K, n)"""
-        return log_joints(GaussianPredictive.of(self.mixture), rows)
+    @cached_property
+    def density(self) -> Density:
+        mixture = GaussianPredictive.of(self.mixture)
+        return Density(Warp.none(len(self.floor)), mixture, Groups.by_component(mixture))
 
     def log_density(self, rows: Rows) -> np.ndarray:
-        return logsumexp(self.log_joint(rows), axis=0)
+        return self.density.log_density(rows)
 
     def responsibilities(self, rows: Rows) -> np.ndarray:
-        return normalised(self.log_joint(rows)).T
+        return normalised(log_joints(self.density.mixture, rows)).T
 
     def p_values(self, rows: Rows) -> np.ndarray:
-        """(n,) the chance of a row at least this far out, in the component where that is highest.
+        """Return the chance of a row at least this far out, in the component where it is highest.
 
         A row's deviance is twice its log-density's shortfall from the peak. For numbers it is
         chi-squared. Levels add to its mean and variance, and a gamma law is matched to those.
@@ -67,53 +74,42 @@ class Clustering:
         scales = (2 * numbers + level_variances[:, firsts] @ known) / means
         return np.where(deviances > 1e-9, gammaincc(means / scales, deviances / scales), 1).max(0)
 
-    def impute(self, rows: Rows) -> Rows:
-        """The rows with conditional means, or likeliest levels, in their gaps."""
-        starts = self.schema.level_starts
-        filled = imputed(self.mixture, rows, lambda own: self.responsibilities(own).T, starts)
-        return replace(
-            filled, numbers=np.where(np.isnan(rows.numbers), filled.numbers, rows.numbers)
-        )
-
     def sample(self, count: int, generator: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
-        """New rows with numbered columns, in the order of their components; and those."""
-        weights, schema = self.mixture.weights, self.schema
+        """Draw rows with numbered columns, in the order of their components; and give those."""
+        weights = self.mixture.weights
         components = np.repeat(range(len(weights)), generator.multinomial(count, weights))
-        rows = draw_rows(self.mixture, components, schema.level_starts, generator)
-        used = schema.decode(rows.numbers, rows.levels)
-        columns = {j: used.get(j, column.constant) for j, column in enumerate(schema.columns)}
-        return pd.DataFrame(columns, range(count)), components
+        return self.density.drawn(self.schema, components, generator), components
 
     def profiles(self) -> pd.DataFrame:
-        """A row for each component: its weight, and a centre and a spread for each column."""
-        mixture, schema = self.mixture, self.schema
-        levels, other_levels = likeliest_levels(schema, mixture.level_shares)
-        deviations = np.broadcast_to(np.sqrt(mixture.covariance.variances), mixture.means.shape)
-        spreads = np.hstack([deviations, other_levels]).T
-        spread_of = dict(zip(schema.numeric + schema.categorical, spreads, strict=True))
-        table = {"weight": mixture.weights}
-        for j, centres in schema.decode(mixture.means, levels).items():
-            name, is_date = schema.columns[j].name, schema.columns[j].kind == "date"
-            table[f"centre_{name}"] = centres
-            table[f"spread_{name}"] = spread_of[j].astype("m8[s]" if is_date else float)
-        return pd.DataFrame(table)
+        """Return `components_`: each one's weight, and its centre and spread in each column."""
+        it, weights = self.density, self.mixture.weights
+        profiles = Profiles.of_parameters(self.schema, it.encoder, it.mixture, it.groups, weights)
+        return pd.DataFrame({"weight": weights, **profiles.centres_and_spreads(self.schema)})
+
+    def check(self) -> None:
+        """Raise `ValueError` for a wrong shape or value in any part but the scorer."""
+        is_diagonal = isinstance(self.mixture.covariance, Diagonal)
+        require(self.covariance_model.diagonal == is_diagonal, "the covariance type")
+        require(not self.schema.derived and not self.mixture.table.size, "the clustering")
+        require_numbers("the floor", self.floor, (len(self.schema.numeric),), low=0)
+        require_numbers("the weight seen", self.seen, low=POSITIVE)
 
 
 def shares_and_scores(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """(K, n) responsibilities, and the two weighted sums of `row_scores`."""
+    """Return (K, n) responsibilities, and the two weighted sums of `row_scores`."""
     shares, scores = row_scores(mixture, rows)
     return shares, scores @ rows.weights
 
 
 def row_scores(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """(K, n) responsibilities; and (2, n) log-densities, of the mixture and of its best part."""
+    """Return (K, n) responsibilities; and (2, n) log-densities of the mixture and its best part."""
     joints = log_joints(GaussianPredictive.of(mixture), rows)
     shares, best = normalised(joints), joints.max(axis=0)
     return shares, np.array([best - np.log(shares.max(axis=0)), best])
 
 
 def criteria(scores: np.ndarray, parameters: int, n: float) -> dict[str, float]:
-    """BIC, AIC and ICL of n rows, from the means of `row_scores`. Lower is better.
+    """Return BIC, AIC and ICL of n rows, from the means of `row_scores`. Lower is better.
 
     ICL is the BIC of the rows together with their likeliest clusters (Biernacki, Celeux and
     Govaert, 2000), so it also charges for overlap.

@@ -12,23 +12,23 @@ from scipy.special import expit
 from gmmclf.encoding.columns import Column
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
-from gmmclf.engine.rows import Rows
-from gmmclf.model.baseline import (
+from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.passes import in_passes
+from gmmclf.model.population import (
     ABOVE,
     BELOW,
     BLANK,
     SCORE_KNOTS,
     SCORED_ROWS,
-    Baseline,
     Histogram,
+    Population,
     added,
     score_masses,
     underived,
     used_columns,
 )
-from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.passes import in_passes
 from gmmclf.model.stability import Stability, stability
+from gmmclf.scoring.rows import Rows
 
 # By custom an index under 0.1 is no change worth acting on, and one over 0.25 a large one.
 SHIFTED, FAR_SHIFTED = 0.1, 0.25
@@ -101,26 +101,26 @@ class Drift:
 
 
 def measure_drift(model: Ensemble, table: Table) -> Drift:
-    baseline = model.baseline
-    if baseline is None:
+    population = model.population
+    if population is None:
         raise ValueError(
             "This model was saved by gmmclf 0.1 (format 1), which kept no record of the training "
             "population to compare rows with. Refit it with this release."
         )
-    totals = table.total(partial(_count, model, baseline), added)
+    totals = table.total(partial(_count, model, population), added)
     weight, squares = totals.pop()
     if not weight:
         raise ValueError("There is no row with a weight above zero, so nothing to compare.")
-    cases = baseline.cases_under(baseline.weights / baseline.weights.sum())
-    sizes, tests = (cases, weight**2 / squares), len(baseline.histograms) + 2
+    cases = population.cases_under(population.weights / population.weights.sum())
+    sizes, tests = (cases, weight**2 / squares), len(population.histograms) + 2
     scored_sizes = min(cases, SCORED_ROWS), sizes[1]
     *observed, scores, atypical = (masses / weight for masses in totals)
-    columns = zip(used_columns(model.schema), baseline.histograms, observed, strict=True)
+    columns = zip(used_columns(model.schema), population.histograms, observed, strict=True)
     at_knots = expit([-SCORE_KNOTS, SCORE_KNOTS])
     return Drift(
         [_column(model.schema, *column, sizes, tests) for column in columns],
-        _score(model, baseline, scores, scored_sizes, tests),
-        _atypical(baseline, atypical, scored_sizes, tests),
+        _score(model, population, scores, scored_sizes, tests),
+        _atypical(population, atypical, scored_sizes, tests),
         model.average.calibrated(at_knots, np.ones(1)) if len(model.classes) == 2 else None,
     )
 
@@ -140,12 +140,12 @@ def answer_masses(
     return score_masses(answers.T, rows.weights), np.bincount(p < ATYPICAL, rows.weights, 2)
 
 
-def _count(model: Ensemble, baseline: Baseline, block: Block) -> list[np.ndarray]:
+def _count(model: Ensemble, population: Population, block: Block) -> list[np.ndarray]:
     """A block's masses for each column, the score and atypical rows; and its weights' two sums."""
     cells = block.rows(underived(model.schema), model.classes)
     return [
-        *baseline.count(model.schema, cells),
-        *answer_masses(model, baseline.histograms, cells),
+        *population.count(model.schema, cells),
+        *answer_masses(model, population.histograms, cells),
         np.array([cells.weights.sum(), cells.weights @ cells.weights]),
     ]
 
@@ -179,7 +179,7 @@ def _has_moved_on(expected: np.ndarray, observed: np.ndarray) -> bool:
 
 def _score(
     model: Ensemble,
-    baseline: Baseline,
+    population: Population,
     observed: np.ndarray,
     sizes: tuple[float, float],
     tests: int,
@@ -191,7 +191,7 @@ def _score(
         near = np.flatnonzero(np.abs(SCORE_KNOTS - second + first) <= _SCORE_REACH)
         starts, least_share = np.append(0, near[1:]), _SCORE_BAND
     shifts = []
-    for expected in (baseline.scores.mean(axis=0), *baseline.scores):
+    for expected in (population.scores.mean(axis=0), *population.scores):
         was, now = np.add.reduceat([expected, observed], starts, axis=1)
         found = stability(was, now, sizes, least_share=least_share)
         shifts.append(Shift(expected, observed, found, found.exceeds(SHIFTED, tests)))
@@ -199,9 +199,11 @@ def _score(
 
 
 def _atypical(
-    baseline: Baseline, observed: np.ndarray, sizes: tuple[float, float], tests: int
+    population: Population, observed: np.ndarray, sizes: tuple[float, float], tests: int
 ) -> Shift:
-    share = max(baseline.atypical, ATYPICAL)  # a model finds its own rows more typical than others
+    share = max(
+        population.atypical, ATYPICAL
+    )  # a model finds its own rows more typical than others
     expected = np.array([1 - share, share])
     found = stability(expected, observed, sizes, unpooled=2)
     return Shift(

@@ -5,16 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from gmmclf.encoding.bounds import Bounds
-from gmmclf.encoding.columns import UNSEEN
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.rows import Rows
 from gmmclf.model.average import Average
-from gmmclf.model.baseline import Baseline
 from gmmclf.model.density import Density
+from gmmclf.model.population import Population
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.set_aside import SetAside
 from gmmclf.model.typicality import Typicality
+from gmmclf.scoring.checks import POSITIVE, require, require_numbers
+from gmmclf.scoring.columns import UNSEEN
+from gmmclf.scoring.encoders import Bounds
+from gmmclf.scoring.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +42,14 @@ class Ensemble:
     profiles: Profiles
     history: History
     set_aside: SetAside
-    baseline: Baseline | None = None  # format 1 has none
+    population: Population | None = None  # format 1 has none
 
     def probabilities(self, rows: Rows) -> np.ndarray:
-        """(n, C)"""
+        """Return (n, C) probabilities."""
         return self.average.probabilities(self.bounds(rows))
 
     def responsibilities(self, rows: Rows) -> np.ndarray:
-        """(n, K)"""
+        """Return the components' (n, K) shares of the rows."""
         return self.average.responsibilities(self.bounds(rows))
 
     @cached_property
@@ -56,12 +57,36 @@ class Ensemble:
         return self.density.under(self.average.priors)
 
     def log_density(self, rows: Rows) -> np.ndarray:
-        """(n,) of the cells that are present, however far out, in the user's units."""
+        """Return the log-density of the cells that are present, however far out."""
         return self.density_under_priors.log_density(self.schema.without_repeats(rows))
 
     def p_values(self, rows: Rows) -> np.ndarray:
-        """(n,) for the hypothesis that a row is from a known class."""
+        """Return p-values for the hypothesis that a row is from a known class."""
         p = self.typicality.p_values(self.density, rows, self.schema.level_columns)
         for i, chance in enumerate(self.schema.new_level_chances):
             p = np.where(rows.levels[:, i] == UNSEEN, np.minimum(p, chance), p)
         return p
+
+    @property
+    def search_results(self) -> dict[str, np.ndarray]:
+        """A row for each trial, with the members' present weights and temperatures."""
+        results = {name: values.copy() for name, values in self.history.search_results.items()}
+        for member in self.average.members:
+            for name in ("weight", "temperature"):
+                results[name][member.recipe.trial] = getattr(member, name)
+        return results
+
+    def check(self) -> None:
+        """Raise `ValueError` for a wrong shape or value in any part but the scorer."""
+        schema, history, members = self.schema, self.history, self.average.members
+        chances, classes = np.array(schema.new_level_chances, float), len(self.classes)
+        require_numbers("the chances of new levels", chances, chances.shape, 0, 1)
+        require(len(chances) in (0, len(schema.categorical)), "the chances of new levels")
+        require_numbers("the weight seen", [history.seen, history.weight_unit], (2,), low=POSITIVE)
+        trials, last = [m.recipe.trial for m in members], len(history.search_results["weight"]) - 1
+        require_numbers("the members' trials", trials, (len(members),), 0, last)
+        self.density.check(len(schema.numeric), schema.level_starts, classes)
+        self.typicality.check(classes)
+        self.profiles.check(schema, sum(len(member.mixture.weights) for member in members))
+        if self.population is not None:
+            self.population.check(schema, classes)

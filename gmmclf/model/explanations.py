@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.threads import in_threads
-from gmmclf.model.baseline import used_columns
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.passes import PASS_ROWS
+from gmmclf.model.population import used_columns
 from gmmclf.model.shapley import shapley_plan
+from gmmclf.scoring.rows import Rows
 
 _LEADING_COMPONENTS = 3
 # `evidence` ignores changes beyond odds of a million to one, which are not known to be calibrated.

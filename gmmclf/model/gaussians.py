@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import information_criteria
 from gmmclf.engine.passes import label_log_priors
 from gmmclf.engine.predictive import GaussianPredictive
-from gmmclf.engine.rows import UNLABELLED, Rows
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.passes import in_passes
+from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.rows import UNLABELLED, Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,24 +1,24 @@
 """One mixture of a fitted classifier, and how it scores rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from gmmclf.encoding.encoder import Encoder
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.predictive import Predictive, log_joints
-from gmmclf.engine.rows import Rows
-from gmmclf.model.groups import Groups
+from gmmclf.scoring.head import Voter
+from gmmclf.scoring.rows import Rows
 
 
 @dataclass(frozen=True)
 class Recipe:
     """How a mixture was learnt, which is what a stream needs to go on learning it."""
 
-    learner: str
+    learner: str = "generative"
     covariance_model: CovarianceModel | None = None
     uses_unlabelled: bool = False
     hard: bool = False
+    trial: int = 0  # the member's row of `search_results_`
 
     @property
     def kind(self) -> str:
@@ -27,37 +27,26 @@ class Recipe:
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    """Its methods take rows that its encoder has already encoded."""
+class Member(Voter):
+    """A voter that the kernels score. Its methods take rows that its encoder has encoded."""
 
-    encoder: Encoder
     mixture: Predictive
-    groups: Groups
-    recipe: Recipe
-    temperature: float = 1.0
-    # The share of every group's posterior that is its prior: one number, or (G,).
-    smoothing: float | np.ndarray = 0.0
-    weight: float = 1.0
+    recipe: Recipe = field(default_factory=Recipe)
 
     def scores(self, encoded: Rows) -> np.ndarray:
-        """(G, n) log p(row | group)."""
-        return self.mixture.log_densities(encoded, self.groups.bounds)
+        """Return (G, n) log p(row | group)."""
+        return self.mixture.log_densities(encoded, self.groups.starts)
 
     def posteriors(self, scores: np.ndarray) -> np.ndarray:
-        """(G, n)"""
-        posteriors = self.groups.posteriors(scores, self.temperature)
-        posteriors *= np.reshape(1 - self.smoothing, (-1, 1))
-        posteriors += (self.smoothing * np.exp(self.groups.log_priors))[:, None]
-        posteriors /= posteriors.sum(axis=0)
-        return posteriors
+        return self.groups.posteriors(scores, self.temperature, self.smoothing)
 
     def probabilities(self, encoded: Rows) -> np.ndarray:
-        """(C, n)"""
+        """Return the (C, n) probabilities of the classes."""
         return self.groups.votes(self.posteriors(self.scores(encoded)))
 
     def responsibilities(self, encoded: Rows) -> np.ndarray:
-        """(K, n) each group's tempered posterior, split among its components by their densities."""
-        starts, group = self.groups.bounds[:-1], self.groups.of_component
+        """Split each group's tempered posterior among its components, giving (K, n) shares."""
+        starts, group = self.groups.starts[:-1], self.groups.of_component
         scores = log_joints(self.mixture, encoded)
         best = np.maximum.reduceat(scores, starts)
         shares = np.exp(np.maximum(scores - best[group], -300))
@@ -67,7 +56,7 @@ class Member:
 
 
 def with_counted_classes(member: Member, batch: Rows, seen: float) -> np.ndarray:
-    """(K,) a member's weights, once its classes' shares have taken in a labelled batch."""
+    """Return a member's (K,) weights, once its classes' shares have taken in a labelled batch."""
     groups = member.groups
     mass = seen * groups.base_rate + np.bincount(batch.labels, batch.weights, len(groups.base_rate))
     factors = groups.table @ mass / mass.sum() / np.exp(groups.log_priors)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 # Rows scored at once: few enough that their scores stay in the cache.
 PASS_ROWS = 4096

@@ -12,9 +12,9 @@ from scipy.special import rel_entr
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
-from gmmclf.model.baseline import BELOW, Baseline, Histogram, added, underived, used_columns
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.passes import in_passes
+from gmmclf.model.population import BELOW, Histogram, Population, added, underived, used_columns
 
 _MOST_STEPS = 1000
 _NORMAL_95 = 1.96
@@ -104,32 +104,32 @@ def _misfits(model: Ensemble, table: Table) -> tuple[list[int], float]:
 
     Also their part of all that single columns say about the class.
     """
-    baseline = model.baseline
-    if baseline is None or not baseline.histograms:
+    population = model.population
+    if population is None or not population.histograms:
         return [], 0.0
-    counts = table.total(partial(_count, model.schema, baseline), added)
-    histograms, seen = baseline.histograms, np.flatnonzero(baseline.weights[:-1])
+    counts = table.total(partial(_count, model.schema, population), added)
+    histograms, seen = population.histograms, np.flatnonzero(population.weights[:-1])
     by_class = [_shares(histogram.masses[seen]) for histogram in histograms]
     observed = [_shares(masses) for masses in counts]
     # Cells out of range belong to no class, so they have no say in the mix.
     likelihoods = np.hstack([shares[:, :BELOW] for shares in by_class]).T + 1e-9
     weights = np.concatenate([shares[:BELOW] for shares in observed]) + 1e-12
-    mix = np.zeros(len(baseline.cases))
-    mix[seen] = _likeliest(likelihoods, weights, _shares(baseline.weights[seen]))
-    sizes = baseline.cases_under(mix), counts[0].sum()
+    mix = np.zeros(len(population.cases))
+    mix[seen] = _likeliest(likelihoods, weights, _shares(population.weights[seen]))
+    sizes = population.cases_under(mix), counts[0].sum()
     fits = [
         histogram.compare(mix[seen] @ shares, now, sizes)
         for histogram, shares, now in zip(histograms, by_class, observed, strict=True)
     ]
     order = np.argsort([-fit.psi for fit in fits], kind="stable")
     misfits = [i for i in order if fits[i].exceeds(_MISFIT_PSI, len(fits))]
-    told = np.array([_information(h, baseline.cases[:-1].sum()) for h in histograms])
+    told = np.array([_information(h, population.cases[:-1].sum()) for h in histograms])
     columns = used_columns(model.schema)
     return [columns[i] for i in misfits], told[misfits].sum() / max(told.sum(), 1e-300)
 
 
-def _count(schema: Schema, baseline: Baseline, block: Block) -> list[np.ndarray]:
-    return baseline.count(schema, underived(schema).encode(block.cells, block.first_row))
+def _count(schema: Schema, population: Population, block: Block) -> list[np.ndarray]:
+    return population.count(schema, underived(schema).encode(block.cells, block.first_row))
 
 
 def _information(histogram: Histogram, cases: float) -> float:

@@ -1,15 +1,17 @@
 """What each component stands for, in the user's units."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.schema import Schema
-from gmmclf.encoding.warp import Warp
 from gmmclf.engine.mixture import Mixture
 from gmmclf.model.average import Average
-from gmmclf.model.groups import Groups
+from gmmclf.scoring.checks import require, require_numbers
+from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.groups import Groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Profiles:
     def of_parameters(
         schema: Schema, warp: Warp, mixture: Mixture, groups: Groups, purity: np.ndarray
     ) -> "Profiles":
-        """What a Gaussian mixture's own parameters say."""
+        """Describe Gaussian components by their own parameters."""
         deviations = np.sqrt(mixture.covariance.variances)
         low, centres, high = (warp.invert(mixture.means + side * deviations) for side in (-1, 0, 1))
         return Profiles(
@@ -44,7 +46,7 @@ class Profiles:
         )
 
     def table(self, schema: Schema, classes: np.ndarray, average: Average) -> pd.DataFrame:
-        """The classifier's `components_`."""
+        """Return the classifier's `components_`."""
         mixtures = [member.mixture for member in average.members]
         sizes = [len(mixture.weights) for mixture in mixtures]
         own = np.concatenate([mixture.table.argmax(axis=1) for mixture in mixtures])
@@ -58,15 +60,23 @@ class Profiles:
             "lift": self.purity / fitted_rate[own],
             **{f"p_{label}": p for label, p in zip(classes, average.class_table.T, strict=True)},
         }
-        spreads = np.hstack([self.spreads, self.other_levels]).T
+        return pd.DataFrame(columns | self.centres_and_spreads(schema))
+
+    def centres_and_spreads(self, schema: Schema) -> dict[str, Any]:
+        """Return two columns of `components_` for each column that the model uses."""
+        spreads, columns = np.hstack([self.spreads, self.other_levels]).T, {}
         spread_of = dict(zip(schema.numeric + schema.categorical, spreads, strict=True))
         for j, centres in schema.decode(self.centres, self.levels).items():
-            column, spread = schema.columns[j], spread_of[j]
-            columns[f"centre_{column.name}"] = centres
-            columns[f"spread_{column.name}"] = (
-                spread.astype("m8[s]") if column.kind == "date" else spread
-            )
-        return pd.DataFrame(columns)
+            name, is_date = schema.columns[j].name, schema.columns[j].kind == "date"
+            columns[f"centre_{name}"] = centres
+            columns[f"spread_{name}"] = spread_of[j].astype("m8[s]" if is_date else float)
+        return columns
+
+    def check(self, schema: Schema, count: int) -> None:
+        shape, levels = (count, len(schema.categorical)), len(schema.level_columns)
+        require_numbers("the purities", self.purity, (count,), 0, 1 + 1e-6)
+        require(self.centres.shape == (count, len(schema.numeric)), "the components' centres")
+        require_numbers("the components' levels", self.levels, shape, 0, levels)
 
 
 def likeliest_levels(schema: Schema, level_shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.bounds import Bounds
 from gmmclf.encoding.schema import Schema, as_dates
 from gmmclf.encoding.tables import Block
+from gmmclf.scoring.encoders import Bounds
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,9 @@ import numpy as np
 
 from gmmclf.engine.maximize import over_column
 from gmmclf.engine.passes import log_densities
-from gmmclf.engine.rows import Rows
 from gmmclf.model.density import Density
+from gmmclf.scoring.checks import POSITIVE, require_numbers
+from gmmclf.scoring.rows import Rows
 
 # Held-out rows are also scored with cells hidden at random, as peers for incomplete rows.
 _MOST_HIDDEN = 0.6
@@ -53,18 +54,25 @@ class Typicality:
             p[own] = (beyond[ranks] + 1) / (beyond[0] + 1)
         return p
 
+    def check(self, classes: int) -> None:
+        peers = len(self.reference)
+        require_numbers("typicality's centres", self.centres, (classes,))
+        require_numbers("typicality's scales", self.scales, (classes,), low=POSITIVE)
+        require_numbers("typicality's reference", self.reference, (peers,))
+        require_numbers("typicality's weights", [self.weights, self.observed], (2, peers), low=0)
+
 
 def _surprises(
     density: Density, rows: Rows, level_columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(n, C) surprises, and (n,) counts of the cells present."""
+    """Return (n, C) surprises, and (n,) counts of the cells present."""
     warped, mixture = density.encoder(rows), density.mixture
     groups = density.groups
     best = replace(
         mixture, level_shares=over_column(np.maximum, mixture.level_shares, level_columns)
     )
-    actual = groups.class_log_densities(log_densities(mixture, warped, groups.bounds)[0])
-    peak = groups.class_log_densities(log_densities(best, warped, groups.bounds, at_peak=True)[0])
+    actual = groups.class_log_densities(log_densities(mixture, warped, groups.starts)[0])
+    peak = groups.class_log_densities(log_densities(best, warped, groups.starts, at_peak=True)[0])
     observed = rows.numbers.shape[1] - rows.missing_counts + (rows.levels >= 0).sum(axis=1)
     shortfall = np.where(np.isfinite(peak), peak, 0) - actual
     return np.log1p(2 * np.maximum(shortfall, 0) / np.maximum(observed, 1)).T, observed

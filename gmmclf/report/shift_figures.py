@@ -10,8 +10,8 @@ import pandas as pd
 
 from gmmclf import drawing
 from gmmclf.encoding.schema import as_dates
-from gmmclf.model.baseline import BLANK
 from gmmclf.model.drift import ColumnShift, Drift
+from gmmclf.model.population import BLANK
 from gmmclf.report.wording import percent
 
 if TYPE_CHECKING:

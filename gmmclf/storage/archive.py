@@ -5,26 +5,31 @@ import json
 import math
 import os
 import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from gmmclf.files.atomic import atomic_write
+from gmmclf.version import __version__
 
 MOST_BYTES = 2 * 1024**3
 _MOST_DOCUMENT_BYTES = 256 * 1024**2
 _DOCUMENT = "model.json"
 _FORMAT = "gmmclf model"
+_LATEST = 3
 
 
-def write_archive(path: str | os.PathLike[str], version: int, contents: dict[str, Any]) -> None:
-    """`contents` is JSON's types, and arrays of numbers or text."""
+def write_archive(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
+    """Write `contents`, which is JSON's types, and arrays of numbers or text."""
     arrays: dict[int, tuple[int, np.ndarray]] = {}
 
     def pointer(array: np.ndarray) -> dict[str, int]:
         return {"array": arrays.setdefault(id(array), (len(arrays), array))[0]}
 
-    document = {"format": _FORMAT, "version": version, "contents": contents}
+    document = {"format": _FORMAT, "version": _LATEST, "library": __version__, "contents": contents}
     text = json.dumps(document, default=pointer, allow_nan=False).encode()
     _require_small(path, len(text), sum(array.nbytes + 256 for _, array in arrays.values()))
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -35,8 +40,10 @@ def write_archive(path: str | os.PathLike[str], version: int, contents: dict[str
                 np.lib.format.write_array(entry, array, version=(1, 0), allow_pickle=False)
 
 
-def read_archive(path: str | os.PathLike[str], latest: int) -> tuple[int, dict[str, Any]]:
-    """The format's version, and the contents."""
+def read_archive(
+    path: str | os.PathLike[str], part: Callable[[int, Any], Any] = lambda version, whole: whole
+) -> tuple[int, Any]:
+    """Return the format's version, and a `part` of the contents. Only its arrays are read."""
     _require_small(path, 0, os.path.getsize(path))
     unreadable = f"{path} is not a gmmclf model file, or it is cut short or damaged"
     # A file that cannot be opened keeps its own error. Past here, an `OSError` is a bad offset.
@@ -45,27 +52,32 @@ def read_archive(path: str | os.PathLike[str], latest: int) -> tuple[int, dict[s
         with file, zipfile.ZipFile(file) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
             _require_small(path, archive.getinfo(_DOCUMENT).file_size, size)
-            text = archive.read(_DOCUMENT)
-            header = json.loads(text)
+            header = json.loads(archive.read(_DOCUMENT))
             if header["format"] != _FORMAT:
                 raise KeyError(_FORMAT)
-            if header["version"] > latest:
+            if header["version"] > _LATEST:
                 raise _Refusal(
                     f"{path} is in model format {header['version']}, and this gmmclf reads up to "
-                    f"{latest}. Upgrade gmmclf."
+                    f"{_LATEST}. Upgrade gmmclf."
                 )
-            names = (name for name in archive.namelist() if name != _DOCUMENT)
-            arrays = {name: _read_array(archive.read(name)) for name in names}
+            array = cache(lambda number: _read_array(archive.read(f"{number}.npy")))
             return header["version"], json.loads(
-                text,
-                object_hook=lambda node: (
-                    arrays[f"{node['array']}.npy"] if "array" in node else node
-                ),
-            )["contents"]
+                json.dumps(part(header["version"], header["contents"])),
+                object_hook=lambda node: array(node["array"]) if "array" in node else node,
+            )
     except _Refusal:
         raise
     except Exception as error:  # each decompressor and parser has errors of its own
         raise ValueError(f"{unreadable} ({error}).") from error
+
+
+@contextmanager
+def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Report any failure to build a model from a file's contents as damage to the file."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
+        raise ValueError(f"{path} is a damaged gmmclf model: {e}.") from e
 
 
 class _Refusal(ValueError):
@@ -78,7 +90,7 @@ def _require_small(path: str | os.PathLike[str], document_bytes: int, all_bytes:
 
 
 def _read_array(data: bytes) -> np.ndarray:
-    """NumPy allocates what the header claims, so the claim is checked against the bytes first."""
+    """Read one array. NumPy allocates what the header claims, so that is checked first."""
     stream = io.BytesIO(data)
     np.lib.format.read_magic(stream)
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)

@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gmmclf.encoding.bounds import Bounds
 from gmmclf.encoding.columns import Column
-from gmmclf.encoding.derived import Flag
 from gmmclf.encoding.schema import Schema
-from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import COVARIANCE_MODELS, as_covariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive
@@ -19,11 +16,13 @@ from gmmclf.model.average import Average
 from gmmclf.model.clustering import Clustering
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble, History
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, Recipe
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.set_aside import SetAside
 from gmmclf.model.typicality import Typicality
+from gmmclf.scoring.derived import Flag
+from gmmclf.scoring.encoders import Bounds, Warp
+from gmmclf.scoring.groups import Groups
 from gmmclf.storage.saved import Saved
 from gmmclf.storage.values import restore
 
@@ -87,7 +86,7 @@ def _member(old: Record, warp: Warp, uses_unlabelled: bool) -> Member:
     learner = "shared" if old.shared else "discriminative" if old.tuned else "generative"
     recipe = Recipe(learner, old.shape, uses_unlabelled, old.hard and old.shared)
     predictive = GaussianPredictive.of(mixture, old.tail_df)
-    return Member(warp, predictive, groups, recipe, old.temperature, old.doubt, old.weight)
+    return Member(warp, predictive, groups, old.temperature, old.doubt, old.weight, recipe)
 
 
 _RECORDS: dict[str, Callable[[Record], Any]] = {

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
+
+from gmmclf.scoring.text import is_blank
 
 _PLAIN: dict[str, Callable[..., Any]] = {
     "dict": lambda items: dict(items),
@@ -15,23 +16,25 @@ _PLAIN: dict[str, Callable[..., Any]] = {
 
 
 def flatten(value: Any, as_record: Callable[[Any], dict[str, Any] | None]) -> Any:
-    """`as_record` gives the `type` and fields of the values that a format has records for."""
+    """Turn a value into JSON and arrays. `as_record` gives a record's `type` and fields."""
 
     def each(items: Any) -> list[Any]:
         return [flatten(item, as_record) for item in items]
 
     if (record := as_record(value)) is not None:
         return dict(zip(record, each(record.values()), strict=True))
-    if isinstance(value, Mapping | pd.Series):
+    # pandas' Series, Index and NA are known by what they do, so that serving need not import it.
+    if hasattr(value, "items"):
         return {"type": "dict", "items": [each(pair) for pair in value.items()]}
-    if isinstance(value, np.ndarray | pd.Index):
+    if getattr(value, "ndim", 0):
         array = np.asarray(value)
         return {"type": "objects", "items": each(array)} if array.dtype == object else array
     if isinstance(value, tuple | range):
         return {"type": "tuple", "items": each(value)}
     if isinstance(value, list | set):
         return each(value)
-    value = np.nan if value is pd.NA else value.item() if isinstance(value, np.generic) else value
+    value = np.nan if value is not None and is_blank(value) else value
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not np.isfinite(value):
         return {"type": "float", "value": str(value)}
     if not isinstance(value, str | int | float | None):
@@ -41,8 +44,13 @@ def flatten(value: Any, as_record: Callable[[Any], dict[str, Any] | None]) -> An
     return value
 
 
+def as_dict(nodes: dict[str, Any]) -> dict[str, Any]:
+    """Spell a dict whose values are flattened already."""
+    return {"type": "dict", "items": [list(pair) for pair in nodes.items()]}
+
+
 def restore(node: Any, builders: Mapping[str, Callable[..., Any]]) -> Any:
-    """`builders` has the only record types that a file can name."""
+    """Undo `flatten`. `builders` has the only record types that a file can name."""
     if isinstance(node, list):
         return [restore(item, builders) for item in node]
     if not isinstance(node, dict):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gmmclf.encoding.bulk import find_bulk
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 R = np.random.default_rng(0)
 NORMAL = R.normal(size=2000)

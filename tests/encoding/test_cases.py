@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gmmclf.encoding.cases import find_cases
 from gmmclf.encoding.folds import NEVER_HELD_OUT, deal_folds, fold
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 seeds = st.integers(0, 10**6)
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gmmclf.encoding.dates import is_date, read_dates, to_datetimes
-from gmmclf.encoding.numbers import read_numbers
-from gmmclf.encoding.text import UnreadableCell, Vocabulary
+from gmmclf.encoding.cells import read_dates, read_numbers, to_datetimes
+from gmmclf.scoring.dates import is_date
+from gmmclf.scoring.text import UnreadableCell, Vocabulary
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gmmclf.encoding.columns import MISSING, UNSEEN, Column, infer_column
+from gmmclf.encoding.columns import Column, infer_column
 from gmmclf.files.outcomes import Roles
 from gmmclf.files.table import Format
 from gmmclf.files.training import read_training_table
+from gmmclf.scoring.columns import MISSING, UNSEEN
 
 AGES = [str(age) for age in range(20, 60)]
 TEXTS = {

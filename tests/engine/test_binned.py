@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.kernels import binned as kernels
-from gmmclf.engine.rows import Rows
 from gmmclf.learning.learners.binned.knots import fit_bins
+from gmmclf.scoring.rows import Rows
 
 CLASSES = np.array([0, 0, 0, 0, 0, 1, 1, 1, 1, 2])  # more than one SIMD block
 

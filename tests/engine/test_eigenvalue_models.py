@@ -13,8 +13,8 @@ from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.em import run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import summarize
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.starts import shared_stats
+from gmmclf.scoring.rows import Rows
 
 NAMES = [model.name for model in EIGENVALUE_MODELS]
 MASS = np.array([20.0, 35.0, 50.0])

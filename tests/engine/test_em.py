@@ -10,8 +10,8 @@ from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.em import has_converged, run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import summarize
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.starts import choose_seeds, cluster
+from gmmclf.scoring.rows import Rows
 
 
 @pytest.mark.parametrize("model", COVARIANCE_MODELS.values(), ids=COVARIANCE_MODELS)

@@ -18,9 +18,9 @@ from gmmclf.engine.em import run_em
 from gmmclf.engine.kernels.factors import find_chains
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import summarize
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.starts import cluster
 from gmmclf.engine.woodbury import LowRankGaussians
+from gmmclf.scoring.rows import Rows
 
 D, K = 40, 3
 # How many noise vectors and how many covariances the three components have

@@ -17,7 +17,7 @@ from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import conditionals, label_log_priors, log_densities, summarize
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 problems = st.tuples(
     st.integers(0, 10**6),

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gmmclf.encoding.text import tidy
 from gmmclf.files.output import csv_field, write_columns
+from gmmclf.scoring.text import tidy
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+A1", "@SUM(A1)", " =1", "\t=1", "-", "-x"])

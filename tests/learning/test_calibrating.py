@@ -9,11 +9,11 @@ from scipy.special import softmax
 from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.kernels.tempering import SLIP
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.rows import Rows
 from gmmclf.learning.calibration import HeldOut, fit_temperature
 from gmmclf.learning.learners.discriminative_steps import Objective
 from gmmclf.learning.stacking import choose_members
-from gmmclf.model.groups import Groups
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows
 
 
 @pytest.mark.parametrize("truth", [0.3, 1, 40])

@@ -13,10 +13,10 @@ from gmmclf import GaussianMixture, GMMClassifier
 from gmmclf.encoding import sampling, tables
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.engine.covariance import DIAG
-from gmmclf.engine.rows import Rows
 from gmmclf.learning.learners.discriminative import Discriminative
 from gmmclf.learning.training_set import SearchRows, TrainingSet
 from gmmclf.model.member import Member
+from gmmclf.scoring.rows import Rows
 
 NO_LEVELS = np.empty(0, int)
 
@@ -112,7 +112,7 @@ def discriminative():
     test = rows[20_000:]
 
     def excess_loss(fit, temperature):
-        member = Member(None, fit.mixture, fit.groups, None, temperature)
+        member = Member(None, fit.mixture, fit.groups, temperature)
         loss = log_loss(test.labels, member.probabilities(test).T)
         return loss - log_loss(test.labels, chances[20_000:])
 
@@ -139,7 +139,7 @@ def test_discriminative_members_learn_from_all_rows_in_a_few_passes(discriminati
 def test_discriminative_members_learn_from_batches(discriminative, size):
     rows, learner, sample, excess_loss = discriminative
     fit = learner.fit(sample)
-    member = Member(None, fit.mixture, fit.groups, learner.recipe, 1.5)
+    member = Member(None, fit.mixture, fit.groups, 1.5, recipe=learner.recipe)
     for seen in range(500, 8000, size):
         moved = learner.update(member, rows[seen : seen + size], seen, NO_LEVELS)
         member = replace(member, mixture=moved.mixture, groups=moved.groups)

@@ -192,7 +192,7 @@ def test_a_flipped_bit_is_refused_or_harmless(saved, blobs):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, lambda name, data: data.replace(b'"version": 2', b'"version": 99'))
+    rewrite(saved, lambda name, data: data.replace(b'"version": 3', b'"version": 99'))
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         gmmclf.load(saved)
 

@@ -6,16 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
+from gmmclf.scoring.covariances import Diagonal
 
 
 @dataclass(frozen=True, eq=False)
-class DiagonalCovariance(Covariance):
-    matrices: np.ndarray  # (S, d)
-
-    @cached_property
-    def precision_cholesky(self) -> np.ndarray:
-        return np.maximum(self.matrices, 1e-200) ** -0.5
-
+class DiagonalCovariance(Diagonal, Covariance):
     @cached_property
     def precisions(self) -> np.ndarray:
         return self.precision_cholesky**2
@@ -28,7 +23,7 @@ class DiagonalCovariance(Covariance):
         return generator.standard_normal((count, len(variances))) * np.sqrt(variances)
 
 
-class Diagonal(CovarianceModel):
+class Uncorrelated(CovarianceModel):
     diagonal = True
 
     def constrain(
@@ -62,4 +57,4 @@ class Spherical(CovarianceModel):
         return np.repeat(matrices[:, None], d, axis=1)
 
 
-DIAG, SPHERICAL = Diagonal("diag"), Spherical("spherical")
+DIAG, SPHERICAL = Uncorrelated("diag"), Spherical("spherical")

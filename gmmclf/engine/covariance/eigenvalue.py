@@ -12,7 +12,7 @@ from gmmclf.engine.covariance.diagonal import DiagonalCovariance
 from gmmclf.engine.covariance.full import FullCovariance
 from gmmclf.engine.kernels import eigenvalue as kernels
 from gmmclf.engine.matrices import diagonals
-from gmmclf.engine.rows import KERNEL_LAYOUT
+from gmmclf.scoring.rows import KERNEL_LAYOUT
 
 # The most rounds of an M step that has no closed form.
 _ROUNDS = 100

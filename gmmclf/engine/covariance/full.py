@@ -8,28 +8,23 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
-from gmmclf.engine.kernels.cholesky import SMALLEST_PIVOT, inverse_factors
+from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.matrices import diagonals
-from gmmclf.engine.rows import KERNEL_LAYOUT
+from gmmclf.scoring.covariances import SMALLEST_PIVOT, Dense
+from gmmclf.scoring.rows import KERNEL_LAYOUT
 
 # Past this, LAPACK's blocking repays the cost of calling it for each matrix.
 _MOST_KERNEL_COLUMNS = 150
 
 
 @dataclass(frozen=True, eq=False)
-class FullCovariance(Covariance):
-    matrices: np.ndarray  # (S, d, d)
-
+class FullCovariance(Dense, Covariance):
     @cached_property
     def precision_cholesky(self) -> np.ndarray:
         matrices = np.require(self.matrices, np.float64, KERNEL_LAYOUT)
         if matrices.shape[1] <= _MOST_KERNEL_COLUMNS:
             return inverse_factors(matrices)
         return np.array([_large_inverse_factor(matrix) for matrix in matrices])
-
-    @cached_property
-    def precisions(self) -> np.ndarray:
-        return self.precision_cholesky.swapaxes(1, 2) @ self.precision_cholesky
 
     def marginal(self, columns: np.ndarray) -> np.ndarray:
         return self.matrices[:, columns][:, :, columns]

@@ -13,6 +13,7 @@ import numpy as np
 from gmmclf.engine.covariance.base import Covariance
 from gmmclf.engine.covariance.full import FullCovariance, factorised
 from gmmclf.engine.matrices import diagonals, squared_lengths
+from gmmclf.scoring.covariances import LowRank
 
 
 class Factors(NamedTuple):
@@ -33,26 +34,14 @@ class Factors(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LowRankCovariance(Covariance):
-    """Covariance s is scales[s] * (diag(noise[s]) + F F') + L[s] L[s]'.
-
-    `matrices`, `precisions` and `precision_cholesky` are dense, and scoring needs none of them.
-    """
-
-    noise: np.ndarray  # (S, d), or (1, d) for all; positive
-    common: np.ndarray  # (d, r0), which is F
-    scales: np.ndarray  # (S,)
-    loadings: np.ndarray  # (S, d, r1), which is L
+class LowRankCovariance(LowRank, Covariance):
+    """`matrices`, `precisions` and `precision_cholesky` are dense. Scoring needs none."""
 
     @staticmethod
     def of(noise: np.ndarray, loadings: np.ndarray) -> "LowRankCovariance":
         """With no common factors."""
         common = np.empty((noise.shape[1], 0))
         return LowRankCovariance(noise, common, np.ones(len(loadings)), loadings)
-
-    @property
-    def rank(self) -> int:
-        return self.common.shape[1] + self.loadings.shape[2]
 
     @property
     def variances(self) -> np.ndarray:

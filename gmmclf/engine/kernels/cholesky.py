@@ -3,9 +3,7 @@
 import numpy as np
 
 from gmmclf.engine.kernels.compiling import compiled
-
-# A pivot below this share of its variance is rounding noise.
-SMALLEST_PIVOT = 1e-13
+from gmmclf.scoring.covariances import SMALLEST_PIVOT
 
 
 @compiled

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmclf.engine.kernels.cholesky import SMALLEST_PIVOT
 from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
 from gmmclf.engine.kernels.lanes import (
     WIDTH,
@@ -33,9 +32,9 @@ from gmmclf.engine.kernels.tiles import (
     add_triangle,
     add_two_columns,
 )
+from gmmclf.scoring.covariances import SMALLEST_PIVOT
+from gmmclf.scoring.rows import FARTHEST
 
-# Squares of larger deviations could overflow. A row out there is as far away as any other.
-_FARTHEST = 1e130
 # A component that no row of a strip gives more than this has nothing to add from it.
 _NO_SHARE = 1e-17
 # Arithmetic on one lane at a time is this many times slower than on all of them together.
@@ -103,7 +102,7 @@ def _read(
     for j in range(d):
         size += load(values, j) * load(values, j)
     store(strip.observed, 0, fill(d))
-    if dot(size, fill(1.0)) < _FARTHEST * _FARTHEST:  # false if any cell is NaN
+    if dot(size, fill(1.0)) < FARTHEST * FARTHEST:  # false if any cell is NaN
         return 0
     most = 0
     for lane in range(WIDTH):
@@ -111,7 +110,7 @@ def _read(
         for j in range(d):
             value = values[j, lane]
             missing = value != value
-            values[j, lane] = 0.0 if missing else min(max(value, -_FARTHEST), _FARTHEST)
+            values[j, lane] = 0.0 if missing else min(max(value, -FARTHEST), FARTHEST)
             present[j, lane] = 0.0 if missing else 1.0
             listed[count, lane] = j
             count += missing
@@ -445,14 +444,14 @@ def score(
     covariances: np.ndarray,
     at_peak: bool,
     log_weights: np.ndarray,
-    bounds: np.ndarray,
+    starts: np.ndarray,
     tail_dfs: np.ndarray,
     log_norms: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Set `out[t, g, row]` to the log of group g's weighted sum of densities under tails t.
 
-    Group g is components `bounds[g]` to `bounds[g + 1]`. `log_norms[t, n]` is the log of the
+    Group g is components `starts[g]` to `starts[g + 1]`. `log_norms[t, n]` is the log of the
     normalising constant in n dimensions. If `covariances` is not empty, the rows' present cells are
     solved for, and `most_solved` counts those. `at_peak` takes every distance to be zero.
     """
@@ -491,18 +490,18 @@ def score(
             for lane in range(WIDTH):
                 strip.spare[0, lane] = log_norms[t, int(strip.observed[0, lane])]
             log_norm = load(strip.spare, 0)
-            for g in range(len(bounds) - 1):
+            for g in range(len(starts) - 1):
                 best = fill(-np.inf)
-                for k in range(bounds[g], bounds[g + 1]):
+                for k in range(starts[g], starts[g + 1]):
                     if df == np.inf:
                         joint = load(offsets, k) - 0.5 * load(distances, k)
                     else:
                         joint = load(offsets, k) - power * log(1.0 + load(distances, k) * (1 / df))
                     store(joints, k, joint)
                     best = maximum(best, joint)
-                if bounds[g + 1] - bounds[g] > 1:
+                if starts[g + 1] - starts[g] > 1:
                     total = fill(0.0)
-                    for k in range(bounds[g], bounds[g + 1]):
+                    for k in range(starts[g], starts[g + 1]):
                         total += exp(load(joints, k) - best)
                     best += log(total)
                 store(strip.spare, 0, best + log_norm)

@@ -17,11 +17,11 @@ from gmmclf.engine.em import run_em
 from gmmclf.engine.maximize import maximize
 from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.passes import summarize
-from gmmclf.engine.rows import column_moments
 from gmmclf.engine.starts import filled
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.settings import Settings
 from gmmclf.model.clustering import shares_and_scores
+from gmmclf.scoring.rows import column_moments
 
 _STEPS, _TOL = 20, 1e-3
 

@@ -15,7 +15,6 @@ from gmmclf.engine.covariance import COVARIANCE_MODELS, LOW_RANK, CovarianceMode
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import best_run, run_em
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.factor_start import factor_start
 from gmmclf.learning.clustering.grid import Grid
@@ -26,6 +25,7 @@ from gmmclf.learning.clustering.search import ladder, raced_rows, result_row, ru
 from gmmclf.learning.clustering.settings import Settings
 from gmmclf.learning.progress import Workers
 from gmmclf.model.clustering import Clustering, shares_and_scores
+from gmmclf.scoring.rows import Rows
 
 # Beyond this many multiply-adds a step, one model and count is started from k-means alone.
 _EXPLORED_WORK = 5e7

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 
 from gmmclf.engine.kernels.seeds import spread_seeds
-from gmmclf.engine.rows import column_moments
 from gmmclf.engine.starts import SEED_TRIALS, filled
 from gmmclf.learning.clustering.sample import Sample
+from gmmclf.scoring.rows import column_moments
 
 _LLOYD_STEPS = 6
 _POWER_STEPS = 4

@@ -7,12 +7,13 @@ import numpy as np
 
 from gmmclf.engine.covariance import DIAG, FULL, CovarianceModel
 from gmmclf.engine.maximize import maximize
-from gmmclf.engine.mixture import Mixture, normalised
-from gmmclf.engine.rows import Rows
+from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.starts import SEED_TRIALS, choose_seeds, cluster, filled
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.settings import Settings
+from gmmclf.scoring.arrays import normalised
+from gmmclf.scoring.rows import Rows
 
 _LLOYD_STEPS = 50
 

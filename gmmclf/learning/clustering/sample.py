@@ -12,9 +12,9 @@ from gmmclf.engine.em import flat_directions
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, shares_by_column
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.rows import Rows, column_moments
 from gmmclf.engine.starts import filled, shared_stats
 from gmmclf.engine.statistics import Stats
+from gmmclf.scoring.rows import Rows, column_moments
 
 # A component needs this many rows, and more than the columns if it has a shape of its own.
 _FEWEST_ROWS = 5

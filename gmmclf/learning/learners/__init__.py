@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gmmclf.learning.learner import Learner
-from gmmclf.learning.learners.binned.learner import Binned, search_binned
+from gmmclf.learning.learners.binned.learner import BinnedLearner, search_binned
 from gmmclf.learning.learners.discriminative import Discriminative, search_discriminative
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.learners.generative_search import search_per_class, search_shared
@@ -25,7 +25,7 @@ LEARNERS = {
     for entry in (
         Entry(Generative, search_per_class),
         Entry(Shared, search_shared),
-        Entry(Binned, search_binned),
+        Entry(BinnedLearner, search_binned),
         Entry(Discriminative, search_discriminative),
     )
 }

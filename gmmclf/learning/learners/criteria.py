@@ -7,13 +7,13 @@ from itertools import product
 import numpy as np
 from scipy.special import logsumexp
 
-from gmmclf.encoding.warp import Warp
 from gmmclf.engine.covariance import DIAG, FULL, SPHERICAL, TIED
 from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.passes import log_densities
 from gmmclf.learning.learner import Candidate, Trial
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.search import Search
+from gmmclf.scoring.encoders import Warp
 
 _SIZES = (1, 2, 3, 4, 6)
 # A likelihood always prefers no shrinkage, so this one is not searched.
@@ -70,7 +70,7 @@ def _rate(search: Search, option: Option) -> Rating:
     visited = np.where(told, groups.table[:, rows.labels], 1.0) > 0
 
     trials, likelihoods = [], []
-    for df, scores in zip(tails, log_densities(mixture, rows, groups.bounds, tails), strict=True):
+    for df, scores in zip(tails, log_densities(mixture, rows, groups.starts, tails), strict=True):
         joint = np.where(visited, scores + groups.log_priors[:, None], -np.inf)
         likelihoods.append(rows.weights * (logsumexp(joint, axis=0) + jacobian))
         criteria = information_criteria(likelihoods[-1].sum(), parameters + (df != np.inf), n)

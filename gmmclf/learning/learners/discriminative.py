@@ -8,14 +8,14 @@ from gmmclf.encoding.all_rows import AllRows
 from gmmclf.engine.covariance import DIAG, FULL
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive
-from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.discriminative_steps import step, train
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.search import Search
 from gmmclf.learning.training_set import TrainingSet
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, with_counted_classes
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows, labelled
 
 # The covariances that training starts from, with one component a class. Where classes need more,
 # binned mixtures do as well for less.

@@ -20,10 +20,10 @@ from gmmclf.engine.maximize import over_column, shares_by_column
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, log_densities, summarize
 from gmmclf.engine.predictive import GaussianPredictive
-from gmmclf.engine.rows import Rows, labelled
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.calibration import HeldOut, fit_temperature
-from gmmclf.model.groups import Groups
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows, labelled
 
 _STEPS = 25
 _LEAST_GAIN = 3e-3  # of a step, as a share of the loss
@@ -63,7 +63,7 @@ class Objective:
 
     def __init__(self, start: Mixture, rows: Rows, level_columns: np.ndarray) -> None:
         self.rows, self.groups = rows, Groups.by_class(start)
-        scores = log_densities(start, rows, self.groups.bounds)[0]
+        scores = log_densities(start, rows, self.groups.starts)[0]
         scored = HeldOut(self.groups, scores, rows.labels, rows.weights)
         self.temperature = max(fit_temperature([scored]), 1.0)
         self.moves = _Moves(start, self.groups, level_columns)
@@ -100,7 +100,7 @@ class _Errors:
     @staticmethod
     def of(mixture: Mixture, groups: Groups, temperature: float, rows: Rows) -> "_Errors":
         rows = labelled(rows)
-        scores = log_densities(mixture, rows, groups.bounds)[0]
+        scores = log_densities(mixture, rows, groups.starts)[0]
         loss, errors = _errors(scores, rows, groups, temperature)
         return _Errors(rows.weights.sum(), loss, _statistics(mixture, errors))
 
@@ -150,7 +150,7 @@ def step(
     if not len(batch):
         return start
     groups = Groups.by_class(start)
-    scores = start.log_densities(batch, groups.bounds)
+    scores = start.log_densities(batch, groups.starts)
     posteriors = groups.posteriors(scores, temperature)
     moves, weight = _Moves(start, groups, columns), batch.weights.sum()
     loss, errors = _errors(scores, batch, groups, temperature)
@@ -167,7 +167,7 @@ def step(
     # Columns that are correlated make the diagonal too small, and the step too long.
     for _ in range(_MOST_HALVINGS):
         moved = GaussianPredictive.of(moves.apply(move), start.tail_df)
-        after = _errors(moved.log_densities(batch, groups.bounds), batch, groups, temperature)[0]
+        after = _errors(moved.log_densities(batch, groups.starts), batch, groups, temperature)[0]
         if after + np.sum(past * move**2) / 2 < loss:
             return moved
         move /= 2

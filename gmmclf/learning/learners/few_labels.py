@@ -13,10 +13,10 @@ from scipy.optimize import linear_sum_assignment
 from gmmclf.engine.em import run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import log_densities, summarize
-from gmmclf.engine.rows import Rows, labelled
 from gmmclf.engine.starts import SEED_TRIALS, choose_seeds, cluster
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.effort import LLOYD_STEPS, MEDIUM_TOL, THOROUGH_TRIAL_STEPS
+from gmmclf.scoring.rows import Rows, labelled
 
 
 def start_from_clusters(

@@ -21,8 +21,7 @@ from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, maximize, shares_by_column
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, log_densities, summarize
-from gmmclf.engine.predictive import GaussianPredictive, Predictive
-from gmmclf.engine.rows import Rows, labelled
+from gmmclf.engine.predictive import GaussianPredictive
 from gmmclf.engine.starts import SEED_TRIALS, class_seeds, cluster
 from gmmclf.engine.statistics import Stats
 from gmmclf.engine.stepwise import step
@@ -33,8 +32,10 @@ from gmmclf.learning.learners.few_labels import start_from_clusters
 from gmmclf.learning.learners.level_smoothing import class_level_prior
 from gmmclf.learning.learners.wide import Pooled, Subspace, has_shared_base, own_rank, step_subspace
 from gmmclf.learning.training_set import SearchRows, TrainingSet
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, Recipe
+from gmmclf.scoring.components import Components
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows, labelled
 
 ROWS_A_COMPONENT = 7
 _FEWEST_CASES = 2.9  # in a component, which counts soft shares of them
@@ -163,12 +164,12 @@ class Generative(Learner):
             fit, tails = first.fit(data), tuple(learner.tail_df for learner in (first, *others))
             assert isinstance(fit.mixture, Mixture)
             scored += [
-                (fit.groups, s) for s in log_densities(fit.mixture, rows, fit.groups.bounds, tails)
+                (fit.groups, s) for s in log_densities(fit.mixture, rows, fit.groups.starts, tails)
             ]
         return scored
 
     @classmethod
-    def grouped(cls, mixture: Mixture | Predictive, recipe: Recipe) -> Groups:
+    def grouped(cls, mixture: Components, recipe: Recipe) -> Groups:
         return Groups.by_class(mixture)
 
     def run(self, data: TrainingSet) -> tuple[Run, Prior]:

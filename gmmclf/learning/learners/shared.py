@@ -4,17 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.predictive import Predictive
-from gmmclf.engine.rows import Rows
 from gmmclf.engine.starts import choose_seeds
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.learner import Cost
 from gmmclf.learning.learners.generative import ROWS_A_COMPONENT, Generative
 from gmmclf.learning.learners.level_smoothing import level_prior
 from gmmclf.learning.training_set import SearchRows
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Recipe
+from gmmclf.scoring.components import Components
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows
 
 # Pseudo-observations, at the base rate, in each row of the class table.
 _TABLE_ROWS = 0.02
@@ -45,7 +44,7 @@ class Shared(Generative):
         return replace(super().recipe, hard=self.hard)
 
     @classmethod
-    def grouped(cls, mixture: Mixture | Predictive, recipe: Recipe) -> Groups:
+    def grouped(cls, mixture: Components, recipe: Recipe) -> Groups:
         return Groups.by_component(mixture, recipe.hard)
 
     def _seeds(self, rows: Rows, draws: np.ndarray) -> Rows:

@@ -16,9 +16,9 @@ from gmmclf.engine.covariance.subspace import base_covariance, leading_factors, 
 from gmmclf.engine.maximize import Prior
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, log_densities, summarize
-from gmmclf.engine.rows import Rows, column_moments
 from gmmclf.engine.stepwise import step
 from gmmclf.engine.woodbury import LowRankGaussians
+from gmmclf.scoring.rows import Rows, column_moments
 
 # Where the base is every component's covariance, its factors grow with the rows. Where components
 # add their own it has few, because more would fit these very rows and leave them nothing to find.

@@ -7,22 +7,22 @@ import pandas as pd
 
 from gmmclf.encoding import sampling
 from gmmclf.encoding.columns import Column
-from gmmclf.encoding.derived import Flag, WholeCodes
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import Schema, as_dates
 from gmmclf.encoding.tables import Block
 from gmmclf.engine.generating import draw_rows
-from gmmclf.engine.rows import Rows
 from gmmclf.learning.streams.reservoir import Reservoir
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.scoring.derived import Flag, WholeCodes
+from gmmclf.scoring.rows import Rows
 
 
 def stand_in_for(model: Ensemble, generator: np.random.Generator) -> tuple[Census, Reservoir]:
     """The density draws the rows and the members label them, so that both are remembered."""
     history = model.history
-    # The baseline has the classes' weights from before `class_weight`, which format 1 did not have.
-    if model.baseline:
-        weights = model.baseline.weights[:-1]
+    # The population has the classes' weights from before `class_weight`, which format 1 lacked.
+    if model.population:
+        weights = model.population.weights[:-1]
     else:
         weights = history.seen * history.weight_unit * model.density.groups.base_rate
     counts = np.ceil(history.seen * weights / weights.sum() - 1e-6)

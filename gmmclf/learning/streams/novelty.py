@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.columns import MISSING, UNSEEN, level_text
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.columns import MISSING, UNSEEN, level_text
+from gmmclf.scoring.rows import Rows
 
 # A column calls for a search once this share of all rows is novel in it. The share doubles with
 # each such search, so a column that never stops changing, such as a time stamp, calls for few.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 _SLOTS = 2**18
 

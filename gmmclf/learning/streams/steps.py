@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.engine.kernels.tempering import SLIP
-from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, with_counted_classes
 from gmmclf.model.passes import in_passes
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows, labelled
 
 # A step takes rows of at most this share of the weight seen, or this many rows if that is more.
 _LONGEST_STEP = 0.5

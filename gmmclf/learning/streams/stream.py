@@ -16,11 +16,9 @@ from gmmclf.encoding.limits import MOST_CLASSES, require_at_most
 from gmmclf.encoding.sampling import Census, take_census
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, MemoryTable
-from gmmclf.engine.rows import Rows, labelled
-from gmmclf.learning.baseline import followed
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import Configuration
-from gmmclf.learning.restacking import restacked_on
+from gmmclf.learning.population import followed
 from gmmclf.learning.streams.made_up import like_made_up, stand_in_for
 from gmmclf.learning.streams.novelty import Novelty
 from gmmclf.learning.streams.repeats import Repeats
@@ -30,6 +28,7 @@ from gmmclf.learning.streams.window import Calibration, Window
 from gmmclf.learning.whole_table import class_weighted
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.set_aside import SetAside
+from gmmclf.scoring.rows import Rows, labelled
 
 _CHECKED_ROWS = 1_000
 # Two estimates of a log loss from the same n rows differ by chance by this over the root of n.
@@ -91,7 +90,7 @@ class Stream:
         used = batch[np.flatnonzero(batch.weights)]
         after = self._learn(model, used, configuration)
         # A new search counts the population for `drift` afresh, unless its rows were made up.
-        if model and (self.made_up_in or after.baseline is model.baseline):
+        if model and (self.made_up_in or after.population is model.population):
             after = followed(model, after, used)
         return replace(after, set_aside=SetAside.of(after.schema, after.bounds, batch))
 
@@ -234,9 +233,7 @@ class Stream:
             # The search fitted no temperatures, and without some every window would surprise.
             rows = _weighted_rows(self.reservoir.block, self._class_weighted(configuration), model)
             rows = replace(model.bounds(rows), weights=rows.weights / rows.weights.mean())
-            self.window = replace(
-                self.window, settled=Calibration.of(restacked_on(model.average, rows))
-            )
+            self.window = replace(self.window, settled=Calibration.fitted(model.average, rows))
         share = self.window.weight / model.history.seen
         self.window = self.window.judged(model)
         model = self.window.with_typicality(model, self.census)

@@ -9,15 +9,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gmmclf.encoding.sampling import Census, lowest_in_class
-from gmmclf.engine.rows import Rows
-from gmmclf.learning.calibration import HeldOut, fit_temperature
+from gmmclf.learning.calibration import Free, Scored, calibrate
 from gmmclf.learning.cross_validation import mean_log_loss
-from gmmclf.learning.stacking import member_weights
 from gmmclf.model.average import Average
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member
 from gmmclf.model.typicality import Surprises, fit_typicality, held_out_surprises
+from gmmclf.scoring.rows import Rows
+from gmmclf.weights import effective_count
 
 _MOST_ROWS = 2_500
 _TYPICALITY_ROWS = 6_000
@@ -27,7 +26,6 @@ _FEWEST_OTHER_ROWS = 20
 # It is surprising if its own calibration lowers its loss by this share, and by this many nats.
 _SURPRISING_SHARE = 0.03
 _SURPRISING_NATS = 10.0
-_SHIFT_STEPS = 20
 
 # Named arrays with a row of the window in each row. One of them is "labels".
 Records = dict[str, np.ndarray]
@@ -39,6 +37,14 @@ class Calibration:
 
     sharpness: np.ndarray
     weights: np.ndarray
+
+    @staticmethod
+    def fitted(average: Average, rows: Rows) -> "Calibration":
+        """Fit it to labelled and bounded rows, with weights that count cases."""
+        plain = Average(average.members)
+        return Calibration.of(
+            calibrate(plain, Scored.of(plain, rows, Free.MEMBERS), Free.MEMBERS, 1)
+        )
 
     @staticmethod
     def of(average: Average) -> "Calibration":
@@ -81,7 +87,7 @@ class Window:
         return counts.sum() >= max(_FEWEST_ROWS, counts.max() + _FEWEST_OTHER_ROWS)
 
     def slid(self, model: Ensemble, rows: Rows, census: Census) -> "Window":
-        """With more labelled and bounded rows."""
+        """Add more labelled and bounded rows."""
         quotas, weight = census.quotas(_MOST_ROWS), self.weight + rows.weights.sum()
         rows = rows[_latest(rows.labels, quotas)]
         scores = {
@@ -98,29 +104,19 @@ class Window:
         )
 
     def judged(self, model: Ensemble) -> "Window":
-        """An empty window, with what this one has shown."""
-        members, labels = model.average.members, self.scores["labels"]
-        weights = self.scores["weights"] / self.scores["weights"].max()
-        weights = weights * weights.sum() / (weights @ weights)  # in cases (Kish, 1965)
-        scores = [self.scores[f"member {i}"].T.copy() for i in range(len(members))]
-        usual = self.settled
-        mean = np.tensordot(usual.weights, _probabilities(usual.applied_to(members), scores), 1)
-        shift = _class_shift(mean, labels, weights)
-        members = tuple(replace(m, groups=_shifted(m.groups, shift)) for m in members)
-
-        def truths(calibration: Calibration) -> np.ndarray:
-            answers = _probabilities(calibration.applied_to(members), scores)
-            return answers[:, labels, np.arange(len(labels))]
-
-        parts = (
-            HeldOut(m.groups, s, labels, weights) for m, s in zip(members, scores, strict=True)
+        """Return an empty window, with what this one has shown."""
+        usual, weights = self.settled, self.scores["weights"] / self.scores["weights"].sum()
+        labels, weights = self.scores["labels"], weights * effective_count(weights)
+        scores = tuple(self.scores[f"member {i}"].T for i in range(len(usual.weights)))
+        scored = Scored(labels, weights, np.ones(len(labels)), scores)
+        averages = [Average(usual.applied_to(model.average.members))]
+        for free in (Free.PRIORS, Free.MEMBERS):
+            averages.append(calibrate(averages[-1], scored, free, strength=1.0))
+        unshifted, before, after = (mean_log_loss(scored.truths(it), weights) for it in averages)
+        recent, by_chance = (
+            Calibration.of(averages[-1]),
+            (len(model.classes) - 1) / 2 / weights.sum(),
         )
-        recent = replace(usual, sharpness=np.array([1 / fit_temperature([p]) for p in parts]))
-        recent = replace(recent, weights=member_weights(truths(recent), weights))
-        before, after = (mean_log_loss(c.weights @ truths(c), weights) for c in (usual, recent))
-
-        unshifted = mean_log_loss(mean[labels, np.arange(len(labels))], weights)
-        by_chance = (len(shift) - 1) / 2 / weights.sum()
         regret = self.regret + self.weight * (unshifted - before - by_chance)
         empty = Window(usual, recent, regret=regret, surprises=self.surprises)
         if before - after > max(_SURPRISING_SHARE * before, _SURPRISING_NATS / weights.sum()):
@@ -129,16 +125,11 @@ class Window:
         return replace(empty, settled=usual.toward(recent, share))
 
     def calibrated(self, model: Ensemble) -> Ensemble:
-        """The model, calibrated for all the rows so far, or under drift for the latest."""
+        """Calibrate the model for all the rows so far, or under drift for the latest."""
         calibration = self.recent if self.drifting else self.settled
         assert calibration
         members = calibration.applied_to(model.average.members)
-        results = _with_members(model.history.search_results, model.average.members, members)
-        return replace(
-            model,
-            average=replace(model.average, members=members),
-            history=replace(model.history, search_results=results),
-        )
+        return replace(model, average=replace(model.average, members=members))
 
     def with_typicality(self, model: Ensemble, census: Census) -> Ensemble:
         held, quotas = Surprises(**self.surprises), census.quotas(_TYPICALITY_ROWS)[:-1]
@@ -148,36 +139,6 @@ class Window:
         totals = np.bincount(held.labels, held.weights)
         weights = held.weights * model.average.base_rate[held.labels] / totals[held.labels]
         return replace(model, typicality=fit_typicality([replace(held, weights=weights)]))
-
-
-def _probabilities(members: tuple[Member, ...], scores: list[np.ndarray]) -> np.ndarray:
-    """(members, C, n)"""
-    return np.array([m.groups.votes(m.posteriors(s)) for m, s in zip(members, scores, strict=True)])
-
-
-def _class_shift(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(C,) factors under which the (C, n) probabilities add up to the classes' counts."""
-    counts, shift = np.bincount(labels, weights, len(probabilities)), np.ones(len(probabilities))
-    for _ in range(_SHIFT_STEPS):
-        expected = probabilities @ (weights / (shift @ probabilities))
-        shift = (counts + 0.5) / (expected + 0.5)
-    return shift
-
-
-def _shifted(groups: Groups, shift: np.ndarray) -> Groups:
-    factors = groups.table @ shift
-    log_priors = groups.log_priors + np.log(factors / (groups.base_rate @ shift))
-    return Groups(groups.bounds, log_priors, groups.table * shift / factors[:, None])
-
-
-def _with_members(results: Records, old: tuple[Member, ...], new: tuple[Member, ...]) -> Records:
-    """`search_results_` with new weights and temperatures. A member's old weight finds its row."""
-    places = np.argsort(-results["weight"].round(6), kind="stable")[: len(old)]
-    order = np.argsort(-np.round([member.weight for member in old], 6), kind="stable")
-    changed = {name: results[name].astype(float) for name in ("weight", "temperature")}
-    for name, values in changed.items():
-        values[places] = [getattr(new[i], name) for i in order]
-    return results | changed
 
 
 def _latest(labels: np.ndarray, quotas: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from gmmclf.engine.binned import Bins
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.rows import Rows
 
 _QUANTILES = 8
 _MOST_STEPS = 6

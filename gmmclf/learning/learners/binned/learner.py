@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.encoding.encoder import unchanged
 from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.kernels.binned import Batchable
-from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.learner import Candidate, Cost, Fit, Learner
 from gmmclf.learning.learners.binned import training
 from gmmclf.learning.learners.binned.knots import fit_bins
@@ -20,8 +18,10 @@ from gmmclf.learning.learners.binned.prior import ColumnPrior
 from gmmclf.learning.learners.binned.updating import step
 from gmmclf.learning.search import Search
 from gmmclf.learning.training_set import SearchRows, TrainingSet
-from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, Recipe, with_counted_classes
+from gmmclf.scoring.encoders import unchanged
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows, labelled
 
 # The variances of deviations that are tried, from nearly a scorecard to nearly a lookup table.
 _VARIANCES = (0.35, 2.0, 12.0, 72.0)
@@ -43,7 +43,7 @@ _MOST_GROWTH = 3
 
 
 @dataclass(frozen=True)
-class Binned(Learner):
+class BinnedLearner(Learner):
     name = "binned"
     most_members = _REPLICAS
     is_compiled = True
@@ -158,7 +158,7 @@ def search_binned(search: Search) -> None:
     configuration, data = search.configuration, search.validator.data
     d, q = data.rows.numbers.shape[1], data.rows.levels.shape[1]
     directions = data.directions + (0,) * q
-    scorecard = Binned(
+    scorecard = BinnedLearner(
         tuple((data.class_cases > 0).astype(int).tolist()), 0, directions, configuration.seed
     )
     size = int(np.clip(_MOST_COMPONENTS // data.class_count, 2, _COMPONENTS_A_CLASS))
@@ -169,7 +169,7 @@ def search_binned(search: Search) -> None:
         series.insert(0, scorecard)
     if not d + q:
         return
-    if configuration.voters != (Binned.name,):
+    if configuration.voters != (BinnedLearner.name,):
         is_small = data.class_cases.sum() < _FEWEST_CASES or not search.validator.held_out
         if is_small or search.is_wide or data.class_count > _MOST_COMPONENTS:
             return

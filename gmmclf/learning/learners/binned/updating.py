@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.engine.binned import BinnedMixture
-from gmmclf.engine.mixture import normalised
 from gmmclf.engine.predictive import log_joints
-from gmmclf.engine.rows import Rows
+from gmmclf.scoring.arrays import normalised
+from gmmclf.scoring.rows import Rows
 
 # The past's information about a factor is at least this, which stands for the prior.
 _LEAST_INFORMATION = 2.0

@@ -7,9 +7,13 @@ from typing import Final
 
 import numpy as np
 
+from gmmclf.scoring.arrays import Array, may_have, namespace
+
 UNLABELLED = -1
 # Numba compiles a kernel again for each array layout, so the kernels are given only this one.
 KERNEL_LAYOUT: Final = ("C", "W", "E")
+# Squares of larger values could overflow. A row out there is as far away as any other.
+FARTHEST = 1e130
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,27 @@ class Rows:
         return Rows(
             self.numbers[index], self.levels[index], self.weights[index], self.labels[index]
         )
+
+    def with_cells(self, numbers: Array, levels: Array) -> "Rows":
+        return Rows(numbers, levels, self.weights, self.labels)
+
+    @cached_property
+    def known(self) -> Array | None:
+        """(n, d) whether each number is known, or None if all are."""
+        missing = namespace(self.numbers).isnan(self.numbers)
+        return ~missing if may_have(missing) else None
+
+    @cached_property
+    def squarable(self) -> Array:
+        """The numbers, held where their squares cannot overflow."""
+        return namespace(self.numbers).clip(self.numbers, -FARTHEST, FARTHEST)
+
+    @property
+    def known_shares(self) -> Array:
+        """(n,) the share of each row's cells that are known."""
+        xp = namespace(self.numbers)
+        known = xp.concat([~xp.isnan(self.numbers), self.levels >= 0], axis=1)
+        return xp.sum(xp.astype(known, xp.float64), axis=1) / max(known.shape[1], 1)
 
     @cached_property
     def missing_counts(self) -> np.ndarray:

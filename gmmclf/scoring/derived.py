@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
 
-from gmmclf.encoding.columns import MISSING, UNSEEN
+from gmmclf.scoring.arrays import Array, namespace
+from gmmclf.scoring.columns import MISSING, UNSEEN
 
 Period = Literal["hour", "weekday", "month"]
 # Each cycle's count of levels, and its length in seconds.
@@ -16,6 +18,7 @@ PERIODS: dict[Period, tuple[int, float]] = {
     "month": (12, 365.25 * 86_400),
 }
 _UNKNOWN = -1
+_CALENDAR_DAYS = 146_097  # 400 years
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +31,8 @@ class Derived(ABC):
         """The count of levels."""
 
     @abstractmethod
-    def levels(self, values: np.ndarray) -> np.ndarray:
-        """From the source's numbers or level codes. -1 where nothing is known."""
+    def levels(self, values: Array) -> Array:
+        """Return the levels of the source's numbers or level codes, or -1 where none is known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +47,14 @@ class Flag(Derived):
     def size(self) -> int:
         return 1 + self.blanks + len(self.codes)
 
-    def levels(self, values: np.ndarray) -> np.ndarray:
-        if values.dtype.kind == "i":
+    def levels(self, values: Array) -> Array:
+        xp = namespace(values)
+        if values.dtype != xp.float64:
             unseen = 1 if self.unseen_is_blank else _UNKNOWN
-            return np.where(values == UNSEEN, unseen, values == MISSING)
-        levels = np.where(np.isnan(values), 1 if self.blanks else _UNKNOWN, 0)
+            return xp.where(values == UNSEEN, unseen, xp.astype(values == MISSING, xp.int64))
+        levels = xp.astype(xp.isnan(values), xp.int64) * (1 if self.blanks else _UNKNOWN)
         for level, code in enumerate(self.codes, 1 + self.blanks):
-            levels[values == code] = level
+            levels = xp.where(values == code, level, levels)
         return levels
 
 
@@ -64,13 +68,21 @@ class Cycle(Derived):
     def size(self) -> int:
         return PERIODS[self.period][0]
 
-    def levels(self, values: np.ndarray) -> np.ndarray:
-        seconds = np.floor(np.nan_to_num(values).clip(-1e15, 1e15)).astype(np.int64)
+    def levels(self, values: Array) -> Array:
+        xp = namespace(values)
+        seconds = xp.clip(xp.where(xp.isnan(values), 0.0, values), -1e15, 1e15)
+        seconds = xp.astype(xp.floor(seconds), xp.int64)
         if self.period == "month":
-            steps = seconds.astype("M8[s]").astype("M8[M]").astype(np.int64)
+            steps = xp.take(xp.asarray(_months()), seconds // 86_400 % _CALENDAR_DAYS)
         else:
             steps = seconds // int(PERIODS[self.period][1] / self.size)
-        return np.where(np.isnan(values), _UNKNOWN, steps % self.size)
+        return xp.where(xp.isnan(values), _UNKNOWN, steps % self.size)
+
+
+@cache
+def _months() -> np.ndarray:
+    """Return the month of each day from 1970 until the calendar repeats."""
+    return np.arange(_CALENDAR_DAYS).astype("M8[D]").astype("M8[M]").astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +95,8 @@ class WholeCodes(Derived):
     def size(self) -> int:
         return len(self.values)
 
-    def levels(self, values: np.ndarray) -> np.ndarray:
-        at = np.searchsorted(self.values, values).clip(max=self.size - 1)
-        return np.where(self.values[at] == values, at, _UNKNOWN)
+    def levels(self, values: Array) -> Array:
+        xp = namespace(values)
+        known = xp.asarray(self.values)
+        at = xp.minimum(xp.searchsorted(known, values), self.size - 1)
+        return xp.where(xp.take(known, at) == values, at, _UNKNOWN)

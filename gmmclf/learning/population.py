@@ -7,26 +7,27 @@ import pandas as pd
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
-from gmmclf.engine.rows import Rows
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.learner import Trial
-from gmmclf.model.baseline import (
+from gmmclf.model.drift import answer_masses
+from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.population import (
     ABOVE,
     SCORED_ROWS,
-    Baseline,
     Histogram,
+    Population,
     is_special_code,
     score_masses,
     underived,
     used_columns,
 )
-from gmmclf.model.drift import answer_masses
-from gmmclf.model.ensemble import Ensemble
+from gmmclf.scoring.rows import Rows
+from gmmclf.weights import effective_counts
 
 _BINS = 10
 
 
-def with_baseline(
+def with_population(
     model: Ensemble,
     sample: Block,
     validator: CrossValidator,
@@ -51,17 +52,17 @@ def with_baseline(
     own, atypical = _answer_shares(model, histograms, rows)
     scores = np.array([_held_out_scores(model, validator, chosen, own, class_weights), own])
     scores /= scores.sum(axis=1, keepdims=True)
-    return replace(model, baseline=Baseline(histograms, weights, cases, scores, atypical))
+    return replace(model, population=Population(histograms, weights, cases, scores, atypical))
 
 
 def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:
-    """`after`, with the baseline of `before` and one more batch, which `before` has not seen.
+    """`after`, with the population of `before` and one more batch, which `before` has not seen.
 
-    If `after` is a new fit, its own baseline serves only where the old one has nothing to say.
+    If `after` is a new fit, its own population serves only where the old one has nothing to say.
     """
-    old, fresh = before.baseline, after.baseline
+    old, fresh = before.population, after.population
     if old is None or fresh is None:
-        return replace(after, baseline=None)
+        return replace(after, population=None)
     schema, size = before.schema, len(after.classes) + 1
     places = [*pd.Index(after.classes, dtype=object).get_indexer(before.classes), -1]
 
@@ -81,7 +82,8 @@ def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:
 
     sizes = np.array([(widened(old.weights), widened(old.cases)), _class_sizes(rows, size)])
     weights = sizes[:, 0].sum(axis=0)
-    spread = (_ratio(sizes[:, 0], weights) ** 2 / np.maximum(sizes[:, 1], 1)).sum(axis=0)
+    both = np.tile(np.arange(size), 2)
+    cases = effective_counts(sizes[:, 0].ravel(), both, size, np.maximum(sizes[:, 1], 1).ravel())
 
     part = rows.weights.sum() / weights.sum()
     own, atypical = _answer_shares(before, old.histograms, rows)
@@ -91,9 +93,8 @@ def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:
         if fresh is not old:
             scores[1] = fresh.scores[1]
     atypical = (1 - part) * old.atypical + part * atypical
-    cases = _ratio(np.ones(size), spread)
-    baseline = Baseline(tuple(histograms.values()), weights, cases, scores, float(atypical))
-    return replace(after, baseline=baseline)
+    population = Population(tuple(histograms.values()), weights, cases, scores, float(atypical))
+    return replace(after, population=population)
 
 
 def _answer_shares(
@@ -165,12 +166,6 @@ def _held_out_scores(
 
 
 def _class_sizes(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's weight, and the number of equal weights that it is worth (Kish, 1965)."""
+    """Return each class's weight, and the number of equal weights that it is worth."""
     labels = rows.labels % size
-    weights = np.bincount(labels, rows.weights, size)
-    spread = np.bincount(labels, _ratio(rows.weights, weights[labels]) ** 2, size)
-    return weights, _ratio(np.ones(size), spread)
-
-
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+    return np.bincount(labels, rows.weights, size), effective_counts(rows.weights, labels, size)

@@ -5,18 +5,15 @@ import numbers
 import re
 import unicodedata
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from gmmclf.encoding.text import MISSING_MARKS, UnreadableCell, map_distinct, tidy
+from gmmclf.scoring.text import MISSING_MARKS, UnreadableCell, as_text, tidy
 
 DECIMAL_MARKS = (".", ",")
 CURRENCY = re.compile(r"[$£¥\u20a0-\u20bf]")
 
-_SECOND = pd.Timedelta(1, "s").as_unit("s")
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -28,58 +25,36 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ".
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _CURRENCY_AT_AN_END = re.compile(rf"^([(+-]?) ?{CURRENCY.pattern} ?| ?{CURRENCY.pattern}(?=\)?$)")
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_DURATION = re.compile(r"-?\d{1,5} days \+?\d\d:\d\d:\d\d(\.\d+)?")  # as pandas writes one
+_DURATION = re.compile(r"(-?\d{1,5}) days \+?(\d\d):(\d\d):(\d\d(?:\.\d+)?)")  # as in pandas
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,:/-][^\s]{0,11})")
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 
 
-def typed_numbers(cells: pd.Series) -> np.ndarray | None:
-    """Return cells as floats if they are stored as numbers, with durations in seconds."""
-    contents = pd.api.types.infer_dtype(cells.dropna()) if cells.dtype.kind in "Om" else None
-    if cells.dtype.kind == "m" or contents in ("timedelta", "timedelta64"):
-        cells = pd.to_timedelta(cells) / _SECOND
-    elif contents in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
-        cells = cells.astype(object).where(cells.notna(), np.nan)
-    elif cells.dtype.kind not in "fiub":
-        return None
-    return cells.to_numpy(np.float64, na_value=np.nan)
+def read_number(cell: Any, decimal: str | None, percent: float | None) -> float:
+    """Return a cell as a finite float, or NaN if it is missing.
 
-
-def plain_numbers(cells: pd.Series, decimal: str) -> np.ndarray | None:
-    """Return cells as floats if that takes no Python loop: they are numbers, or bare digits."""
-    if not (isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind == "U"):
-        return typed_numbers(cells)
-    if decimal == ",":
-        if cells.str.contains(".", regex=False).any():
-            return None
-        cells = cells.str.replace(",", ".", regex=False)
-    with suppress(ValueError):
-        return cells.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
-    with suppress(ValueError):
-        cells = cells.str.strip()
-        cells = cells.mask(cells.isin(MISSING_MARKS))
-        return cells.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
-    return None
-
-
-def read_numbers(cells: pd.Series, decimal: str, percent: float | None = None) -> np.ndarray:
-    """Return cells as finite floats, with NaN where one is missing.
-
-    `percent` is the value of "1%", or None to refuse percentages.
+    `percent` is the value of "1%", or None to refuse percentages. Where no `decimal` mark is known
+    it is the point, and a comma that could be a decimal mark is refused.
     """
-    values = plain_numbers(cells, decimal)
-    if values is None or np.isinf(values).any():
-        return map_distinct(partial(read_number, decimal=decimal, percent=percent), cells, float)
-    return values
-
-
-def read_number(cell: Any, decimal: str, percent: float | None) -> float:
-    """Return one cell as `read_numbers` does."""
     is_typed = isinstance(cell, numbers.Number | np.bool_) and not isinstance(cell, np.timedelta64)
-    value = float(cell) if is_typed else _parse(cell, decimal, percent)
+    try:
+        value = float(cell) if is_typed else _parse(cell, decimal or ".", percent)
+    except OverflowError:
+        value = math.inf
+    if decimal is None and not is_typed and not means_point(text := as_text(cell)):
+        other = value
+        with suppress(UnreadableCell):
+            other = _parse(text, ",", percent)
+        if other != value:
+            raise UnreadableCell(f"could be {value:.12g} or {other:.12g}", "decimal")
     if math.isinf(value):
         raise UnreadableCell("is infinite")
     return value
+
+
+def means_point(text: str) -> bool:
+    """Tell whether nearly everyone who writes this means a decimal point, as in 1.250 or $1,250."""
+    return "," not in text or bool(re.match(r"\s*[(-]?[$£¥]", text))
 
 
 def number_in(cell: Any) -> float | None:
@@ -110,8 +85,8 @@ def _parse(cell: Any, decimal: str, percent: float | None) -> float:
         return math.nan
     if _INFINITY.fullmatch(text):
         return math.inf
-    if _DURATION.fullmatch(text):
-        return pd.Timedelta(text) / _SECOND
+    if duration := _DURATION.fullmatch(text):
+        return float(np.array(duration.groups(), float) @ [86_400, 3600, 60, 1])
     # Only full-width forms are narrowed: normalising everything would turn 10² into 102.
     text = re.sub("[\uff01-\uff5e]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
     text = _CURRENCY_AT_AN_END.sub(r"\1", text)

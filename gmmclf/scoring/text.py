@@ -1,13 +1,14 @@
 """Cells as text: tidying, marks for a missing value, and matching texts that look alike."""
 
+import datetime
+import numbers
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 SPREADSHEET_ERRORS = frozenset(
@@ -39,13 +40,20 @@ class UnreadableCell(ValueError):
         self.reason, self.question, self.row, self.cell = reason, question, row, cell
 
 
+def is_blank(cell: Any) -> bool:
+    """Tell whether a cell is None, NaN, NaT or pandas' NA."""
+    if isinstance(cell, numbers.Number | np.generic | datetime.date):
+        return bool(cell != cell)
+    return cell is None or type(cell).__name__ == "NAType"
+
+
 def as_text(cell: Any) -> str:
     """Return a cell as a spreadsheet shows it: 1.0 as "1", and a missing value as nothing."""
     if isinstance(cell, str):
         return str(cell)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
-    if pd.isna(cell) is True:
+    if is_blank(cell):
         return ""
     return str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
 
@@ -63,19 +71,6 @@ def fold(text: str) -> str:
     key = unicodedata.normalize("NFKC", tidy(text)).casefold()
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key.removesuffix(".") or key
-
-
-def map_distinct(function: Callable[[Any], Any], cells: pd.Series, dtype: type) -> np.ndarray:
-    """Apply `function` once to each distinct cell. An `UnreadableCell` gets its first row."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    results: np.ndarray = np.empty(len(distinct), dtype)
-    for code, cell in enumerate(distinct.to_numpy(object)):
-        try:
-            results[code] = function(cell)
-        except UnreadableCell as error:
-            error.row, error.cell = cells.index[np.argmax(codes == code)], cell
-            raise
-    return results[codes]
 
 
 class Vocabulary:

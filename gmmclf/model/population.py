@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gmmclf.encoding.columns import MISSING, UNSEEN
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.rows import Rows
 from gmmclf.model.stability import Stability, stability
+from gmmclf.scoring.checks import require, require_numbers, require_shares
+from gmmclf.scoring.columns import MISSING, UNSEEN
+from gmmclf.scoring.rows import Rows
 
 # A histogram ends in three bins for cells that are not ordinary. A new level counts as ABOVE.
 BLANK, BELOW, ABOVE = -3, -2, -1
@@ -54,7 +55,7 @@ class Histogram:
 
 
 @dataclass(frozen=True, eq=False)
-class Baseline:
+class Population:
     """Its masses are in the user's weights, so that a stream can add to them."""
 
     histograms: tuple[Histogram, ...]  # one for each of `used_columns`
@@ -76,6 +77,19 @@ class Baseline:
     def cases_under(self, shares: np.ndarray) -> float:
         """The size of a plain sample as precise as the classes' histograms in these shares."""
         return float(1 / (shares**2 @ (1 / np.maximum(self.cases, 1))))
+
+    def check(self, schema: Schema, classes: int) -> None:
+        what = "the training population's histograms"
+        require_numbers(what, [self.weights, self.cases], (2, classes + 1), low=0)
+        require_numbers(what, self.atypical, low=0, high=1 + 1e-6)
+        require_shares(what, self.scores, (2, len(SCORE_KNOTS) if classes == 2 else classes))
+        require(len(self.histograms) == len(used_columns(schema)), what)
+        for j, it in zip(used_columns(schema), self.histograms, strict=True):
+            levels, cuts = len(schema.columns[j].levels), it.cuts
+            require_numbers(what, cuts, (len(cuts),))
+            require_numbers(what, it.span, (0 if levels else 2,))
+            require_numbers(what, it.masses, (classes + 1, (levels or len(cuts) + 1) + 3), low=0)
+            require(it.masses.any() and (cuts[1:] >= cuts[:-1]).all(), what)
 
 
 def added(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:

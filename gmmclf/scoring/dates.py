@@ -8,13 +8,9 @@ import math
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from gmmclf.encoding.text import MISSING_MARKS, UnreadableCell, map_distinct, tidy
+from gmmclf.scoring.text import MISSING_MARKS, UnreadableCell, tidy
 
 DATE_ORDERS = ("day-first", "month-first")
 
@@ -45,56 +41,46 @@ _LAYOUTS = [
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     )
 ]
-_ISO = r"\d{4}-\d\d(-.*)?"
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-def read_dates(cells: pd.Series, order: str) -> np.ndarray:
-    """Return cells as microseconds since 1970 in UTC, with NaN where one is missing."""
-    if str(cells.dtype).startswith(("date32", "date64")):
-        cells = cells.astype("timestamp[ms][pyarrow]")
-    if cells.dtype.kind == "M":
-        zoned = getattr(cells.dtype, "tz", None) is not None
-        dates = cells.dt.tz_convert(None) if zoned else cells
-        moments = dates.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
-        return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
-    # pandas reads ISO dates in bulk. Left to itself it would also take "today" and a bare year.
-    texts = cells.astype(str)
-    iso = texts.where(texts.str.fullmatch(_ISO))
-    values = read_dates(pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce"), order)
-    rest = np.isnan(values)
-    values[rest] = map_distinct(partial(_read_date, order=order), cells[rest], float)
-    return values
-
-
-def to_datetimes(microseconds: np.ndarray) -> np.ndarray:
-    """Return the result of `read_dates` as NumPy dates."""
-    return microseconds.astype("datetime64[us]")
-
-
 def is_date(cell: Any) -> bool:
     """Tell whether a cell is a date in either order."""
     for order in DATE_ORDERS:
         with suppress(UnreadableCell):
-            return not math.isnan(_read_date(cell, order))
+            return not math.isnan(read_date(cell, order))
     return False
 
 
-def _read_date(cell: Any, order: str) -> float:
+def read_date(cell: Any, order: str | None) -> float:
+    """Return a cell as microseconds since 1970 in UTC, or NaN if it is missing.
+
+    Where no `order` is known, a cell that could be read in both is refused.
+    """
     text = tidy(cell)
     if text in MISSING_MARKS:
         return math.nan
     if _SERIAL.fullmatch(text):
         days = float(text.replace(",", "."))
         return (_SERIAL_ZERO + timedelta(seconds=round(days * 86_400)) - _EPOCH) / _MICROSECOND
-    for layout in _LAYOUTS:
-        if match := layout.fullmatch(text.lower()):
+    if match := next(filter(None, (layout.fullmatch(text.lower()) for layout in _LAYOUTS)), None):
+        moments = set()
+        for own in [order] if order else DATE_ORDERS[: 1 if means_day_first(text) else 2]:
             with suppress(ValueError):
-                return (_moment(match.groupdict(), order) - _EPOCH) / _MICROSECOND
+                moments.add(_moment(match.groupdict(), own))
+        if len(moments) > 1:
+            raise UnreadableCell("could be {:%F} or {:%F}".format(*sorted(moments)), "dates")
+        if moments:
+            return (moments.pop() - _EPOCH) / _MICROSECOND
     raise UnreadableCell("is not a date such as 2024-01-31", "kind")
+
+
+def means_day_first(text: str) -> bool:
+    """Tell whether nearly everyone who writes this puts the day first, as in 01.02.2024."""
+    return "." in text.strip()[:3]
 
 
 def _moment(parts: dict[str, str], order: str) -> datetime:

@@ -1,0 +1,55 @@
+"""The array library that a formula runs on, and the few operations that the standard lacks."""
+
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+# An array of any library that follows the array API.
+Array: TypeAlias = Any
+
+# On one row, NumPy's wrappers around these take longer than the work that they do.
+_NUMPY = SimpleNamespace(
+    **vars(np)
+    | {"max": np.maximum.reduce, "sum": np.add.reduce, "any": np.logical_or.reduce}
+    | {name: getattr(np.ndarray, name) for name in ("astype", "clip", "reshape", "take")}
+)
+
+
+def namespace(array: Array) -> Any:
+    """Return the array's library, whose `asarray` puts parameters on the array's device."""
+    if isinstance(array, np.ndarray):
+        return _NUMPY
+    xp = array.__array_namespace__()
+    return SimpleNamespace(**vars(xp) | {"asarray": partial(xp.asarray, device=array.device)})
+
+
+def may_have(mask: Array) -> bool:
+    """Tell whether a mask may have a true entry. Only NumPy's is read, as others may be traced."""
+    return not isinstance(mask, np.ndarray) or bool(np.count_nonzero(mask))
+
+
+def normalised(log_values: Array, axis: int = 0) -> Array:
+    """Return a softmax that never gives an exact zero."""
+    xp = namespace(log_values)
+    values = xp.exp(xp.maximum(log_values - xp.max(log_values, axis=axis, keepdims=True), -300.0))
+    values /= xp.sum(values, axis=axis, keepdims=True)
+    return values
+
+
+def solved(matrices: Array, vectors: Array) -> tuple[Array, Array]:
+    """Solve (S, n, m, m) positive-definite systems for (K, n, m) vectors, where S is K or 1.
+
+    Return the solutions and the log determinants. Columns are eliminated one at a time, so that a
+    library without linear algebra can run it.
+    """
+    xp, size = namespace(matrices), matrices.shape[-1]
+    log_determinants = 0.0
+    for j, unit in enumerate(np.eye(size)):
+        pivots = xp.maximum(matrices[..., j, j : j + 1], 1e-200)
+        factors = (matrices[..., j] - xp.asarray(unit)) / pivots
+        vectors = vectors - factors * vectors[..., j : j + 1]
+        matrices = matrices - factors[..., None] * matrices[..., j : j + 1, :]
+        log_determinants = log_determinants + xp.log(pivots[..., 0])
+    return vectors, log_determinants

@@ -1,0 +1,157 @@
+"""From the components' scores to the classes' probabilities: pooling, tempering and averaging."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gmmclf.scoring.arrays import Array, namespace, normalised
+from gmmclf.scoring.checks import POSITIVE, require_numbers, require_shares
+from gmmclf.scoring.components import Components
+from gmmclf.scoring.encoders import Encoder
+from gmmclf.scoring.groups import Groups, tempered
+from gmmclf.scoring.rows import Rows
+
+# The log-weight of a place that only pads an array. It is finite, so differences are never NaN.
+_ABSENT = -1e300
+
+
+@dataclass(frozen=True, eq=False)
+class Voter:
+    """One mixture, and how its scores count toward the answer."""
+
+    encoder: Encoder
+    mixture: Components
+    groups: Groups
+    temperature: float = 1.0
+    # The share of every group's posterior that is its prior: one number, or (G,).
+    smoothing: float | np.ndarray = 0.0
+    weight: float = 1.0
+
+    def check(self, d: int, level_starts: np.ndarray, classes: int) -> None:
+        self.encoder.check(d)
+        self.mixture.check(d, level_starts, classes)
+        self.groups.check(len(self.mixture.weights))
+        shape = self.groups.log_priors.shape
+        require_numbers("a temperature", self.temperature, low=POSITIVE)
+        require_numbers("a member's smoothing", np.broadcast_to(self.smoothing, shape), shape, 0, 1)
+
+
+class _Stack(NamedTuple):
+    """All M members side by side, padded to G groups of L components, so each step is one call."""
+
+    components: np.ndarray  # (M, G, L) their places among all the members' components
+    log_shares: np.ndarray  # (M, G, L, 1) of their group's weight
+    log_priors: np.ndarray  # (M, G, 1)
+    temperatures: np.ndarray  # (M, 1, 1)
+    smoothing: np.ndarray  # (M, G, 1)
+    votes: np.ndarray  # (C, M G) each group's class shares, times its member's weight
+
+    @staticmethod
+    def of(members: tuple[Voter, ...]) -> "_Stack":
+        sizes = [np.diff(member.groups.starts) for member in members]
+        shape = len(members), max(map(len, sizes)), max(map(max, sizes))
+        components, log_shares = np.zeros(shape, np.int64), np.full(shape, _ABSENT)
+        log_priors, smoothing = np.full(shape[:2], _ABSENT), np.zeros(shape[:2])
+        votes, first = np.zeros((members[0].groups.table.shape[1], *shape[:2])), 0
+        for m, member in enumerate(members):
+            groups, count = member.groups, len(sizes[m])
+            components[m] = first
+            for g, (start, stop) in enumerate(pairwise(groups.starts)):
+                weights = member.mixture.weights[start:stop]
+                components[m, g, : stop - start] += np.arange(start, stop)
+                components[m, g, stop - start :] += start
+                log_shares[m, g, : stop - start] = np.log(weights / weights.sum())
+            log_priors[m, :count], smoothing[m, :count] = groups.log_priors, member.smoothing
+            votes[:, m, :count], first = member.weight * groups.table.T, first + groups.starts[-1]
+        return _Stack(
+            components,
+            log_shares[..., None],
+            log_priors[..., None],
+            np.array([member.temperature for member in members], float)[:, None, None],
+            smoothing[..., None],
+            votes.reshape(len(votes), -1),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """A calibrated average of members."""
+
+    members: tuple[Voter, ...]
+    temperature: float | np.ndarray = 1.0  # one, or (C,) for each class's evidence
+    priors: np.ndarray | None = None  # (C,) if they are not to be the base rate
+    # (C,) added to the classes' log-odds, in proportion to the share of known cells in a row
+    intercepts: np.ndarray | None = None
+
+    @cached_property
+    def base_rate(self) -> np.ndarray:
+        """(C,) the members' answer for a row with no evidence."""
+        return np.sum([m.weight * m.groups.base_rate for m in self.members], axis=0)
+
+    @cached_property
+    def shift(self) -> np.ndarray:
+        """(C,) Bayes' rule moves probabilities to other priors by this factor."""
+        rate = self.base_rate
+        target = rate if self.priors is None else self.priors
+        return np.divide(target, rate, out=np.zeros_like(rate), where=rate > 0)
+
+    @cached_property
+    def _stack(self) -> _Stack:
+        return _Stack.of(self.members)
+
+    @cached_property
+    def _by_class(self) -> np.ndarray:
+        """(5, C, 1) base rates, temperatures, intercepts, log priors, and whether possible."""
+        possible, intercepts = self.shift > 0, 0 if self.intercepts is None else self.intercepts
+        rate = np.where(possible, self.base_rate, 1)
+        log_priors = np.log(rate * self.shift, out=np.full(len(rate), _ABSENT), where=possible)
+        parts = np.broadcast_arrays(rate, self.temperature, intercepts, log_priors, possible)
+        return np.array(parts, float)[:, :, None]
+
+    def encoded(self, rows: Rows) -> list[Rows]:
+        """Return the rows as each member sees them."""
+        encoded = {encoder: encoder(rows) for encoder in {m.encoder for m in self.members}}
+        return [encoded[member.encoder] for member in self.members]
+
+    def probabilities(self, rows: Rows) -> Array:
+        """Return (n, C) probabilities for bounded rows."""
+        return self.calibrated(self.uncalibrated(rows), rows.known_shares).T
+
+    def uncalibrated(self, rows: Rows) -> Array:
+        """Return the (C, n) weighted mean of the members' probabilities."""
+        xp = namespace(rows.numbers)
+        components, log_shares, *tempering, votes = map(xp.asarray, self._stack)
+        pairs = zip(self.members, self.encoded(rows), strict=True)
+        scores = xp.concat([member.mixture.log_scores(own) for member, own in pairs])
+        scores = xp.take(scores, xp.reshape(components, (-1,)), axis=0)
+        joints = xp.reshape(scores, (*components.shape, -1)) + log_shares
+        tops = xp.max(joints, axis=2)
+        scores = tops + xp.log(xp.sum(xp.exp(joints - tops[:, :, None, :]), axis=2))
+        return votes @ xp.reshape(tempered(scores, *tempering), (votes.shape[1], -1))
+
+    def calibrated(self, average: Array, known_shares: Array) -> Array:
+        """Temper the evidence in a (C, n) average, and combine it with the priors."""
+        xp = namespace(average)
+        rate, temperatures, intercepts, log_priors, possible = map(xp.asarray, self._by_class)
+        evidence = xp.log(xp.maximum(average, 1e-300) / rate) / temperatures
+        return normalised(evidence + intercepts * known_shares + log_priors) * possible
+
+    def scratch_size(self, missing: int, level_columns: int) -> int:
+        """Count the entries in the largest array that a row with so many missing numbers needs."""
+        own = (m.mixture.scratch_size(missing) for m in self.members)
+        return max(self._stack.components.size * max(level_columns, 1), *own)
+
+    def check(self, classes: int) -> None:
+        weights, shape = [member.weight for member in self.members], (classes,)
+        require_shares("the members' weights", weights, (len(weights),))
+        require_numbers("the base rate", self.base_rate, shape)
+        require_numbers(
+            "the temperature", np.broadcast_to(self.temperature, shape), shape, POSITIVE
+        )
+        if self.intercepts is not None:
+            require_numbers("the classes' intercepts", self.intercepts, shape)
+        if self.priors is not None:
+            require_shares("the priors", self.priors, shape)
