@@ -1,21 +1,26 @@
 """How many cases some weighted rows are worth."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 
-def effective_count(weights: np.ndarray, cases: np.ndarray | float = 1.0) -> float:
+def effective_count(
+    weights: np.ndarray, cases: np.ndarray | None = None, add: Callable[..., Any] = np.dot
+) -> Any:
     """Count the equal weights that would be as precise as these (Kish, 1965).
 
-    Each weight may be shared evenly by several `cases`.
+    A row may stand for several `cases`, each with its weight. `add` sums values times cases.
     """
-    return float(effective_counts(weights, np.zeros(len(weights), np.intp), 1, cases)[0])
+    # A power of two keeps the squares finite, and changes no digit.
+    weights = np.ldexp(weights, -np.frexp(weights.max(initial=0))[1])
+    cases = np.ones(len(weights)) if cases is None else cases
+    return add(weights, cases) ** 2 / np.maximum(add(weights**2, cases), 1e-300)
 
 
 def effective_counts(
-    weights: np.ndarray, parts: np.ndarray, size: int, cases: np.ndarray | float = 1.0
+    weights: np.ndarray, parts: np.ndarray, size: int, cases: np.ndarray | None = None
 ) -> np.ndarray:
     """Return `effective_count` for each of `size` numbered parts, or 0 for one with no weight."""
-    totals = np.bincount(parts, weights, size)
-    shares = weights / np.where(totals, totals, 1)[parts]
-    squares = np.bincount(parts, shares**2 / cases, size)
-    return np.divide(1, squares, out=np.zeros(size), where=squares > 0)
+    return effective_count(weights, cases, lambda values, n: np.bincount(parts, values * n, size))

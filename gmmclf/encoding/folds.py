@@ -67,7 +67,9 @@ def fold(rows: Rows, groups: np.ndarray | None, seed: int) -> Folded:
     fold_count = 3 if len(merged) >= _FEWEST_ROWS_FOR_THREE_FOLDS else 5
     if divisible:
         runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
-        counts = effective_counts(rows.weights[order], runs, len(starts), cases.counts[order])
+        counts = effective_counts(
+            (rows.weights / cases.counts)[order], runs, len(starts), cases.counts[order]
+        )
         folded = _divided(merged, counts, fold_count, seed)
     else:
         folded = Folded(
@@ -91,7 +93,7 @@ def _effective(weights: np.ndarray, cases: np.ndarray) -> np.ndarray:
     """
     each = weights / weights.max() / cases
     each = np.minimum(each, np.quantile(each, _UNCAPPED_SHARE, method="lower"))
-    return weights / weights.sum() * effective_count(each * cases, cases)
+    return weights / weights.sum() * effective_count(each, cases)
 
 
 def _divided(merged: Rows, counts: np.ndarray, fold_count: int, seed: int) -> Folded:

@@ -82,8 +82,8 @@ def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:
 
     sizes = np.array([(widened(old.weights), widened(old.cases)), _class_sizes(rows, size)])
     weights = sizes[:, 0].sum(axis=0)
-    both = np.tile(np.arange(size), 2)
-    cases = effective_counts(sizes[:, 0].ravel(), both, size, np.maximum(sizes[:, 1], 1).ravel())
+    counts, both = np.maximum(sizes[:, 1], 1).ravel(), np.tile(np.arange(size), 2)
+    cases = effective_counts(sizes[:, 0].ravel() / counts, both, size, counts)
 
     part = rows.weights.sum() / weights.sum()
     own, atypical = _answer_shares(before, old.histograms, rows)

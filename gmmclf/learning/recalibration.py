@@ -52,7 +52,7 @@ def recalibrate(
     """Adjust a model to rows that each have a label and a positive weight."""
     cases = find_cases(np.hstack([rows.numbers, rows.levels]), rows.labels, rows.weights, groups)
     weights = rows.weights / rows.weights.sum()
-    count = effective_count(weights, cases.counts)
+    count = effective_count(weights / cases.counts, cases.counts)
     # A component of several classes allows no other change than its temperature and the priors.
     old = model.average
     free = Free.SHARPNESS_AND_INTERCEPTS if old.by_class else Free.PRIORS | Free.TEMPERATURES
