@@ -164,6 +164,7 @@ def _encoding(stream: IO[bytes]) -> str:
         chunk_size=1,
         threshold=float("inf"),
         cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,  # "charset=..." in a cell says nothing of the file
     ).best()
     if match is None:
         raise TableError(_NOT_TEXT)

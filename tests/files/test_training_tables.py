@@ -351,6 +351,13 @@ def test_short_and_unwordlike_text_is_decoded(encoding, label):
     assert read(f"x,target\n1,{label}\n".encode(encoding)).outcomes.y.tolist() == [label]
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("named", ["windows-1252", "utf-8", "utf-16"])
+def test_a_cell_that_names_an_encoding_does_not_choose_it(encoding, named):
+    text = csv_of(header=[f"text/html; charset={named}", "none"], target=["Genève", "Köln"])
+    assert read(text.encode(encoding)).outcomes.y.tolist() == ["Genève", "Köln"]
+
+
 @pytest.mark.parametrize(
     ("limit", "variant"),
     [
