@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gmmclf.calibration.forecast import TENTHS, Bins, Event, Forecast
+from gmmclf.calibration.forecast import TENTHS, Event, Forecast, PooledRows
 from gmmclf.calibration.noise import Band, SamplingNoise
 from gmmclf.calibration.sampling import rows_by_value
 from gmmclf.calibration.totals import totals
@@ -102,11 +102,11 @@ def isotonic_curve(noise: SamplingNoise, level: float) -> ReliabilityCurve:
     return _curve(noise.event, noise.event.isotonic, band=noise.band(level))
 
 
-def mean_gap(bins: Bins) -> float:
+def mean_gap(bins: PooledRows) -> float:
     return float(np.average(np.abs(bins.observed - bins.predicted), weights=bins.weight))
 
 
-def _curve(event: Event, bins: Bins, **uncertainty: Any) -> ReliabilityCurve:
+def _curve(event: Event, bins: PooledRows, **uncertainty: Any) -> ReliabilityCurve:
     histogram, log_histogram = (
         np.bincount(np.searchsorted(edges[1:-1], event.p), minlength=len(edges) - 1)
         for edges in (TENTHS, LOG_EDGES)

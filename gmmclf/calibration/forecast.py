@@ -22,7 +22,7 @@ _TAIL = expit(np.arange(-16, -3, 0.25))
 CELL_EDGES = np.unique(np.concatenate([HUNDREDTHS, TENTHS, _TAIL, 1 - _TAIL]))
 
 
-class Bins(NamedTuple):
+class PooledRows(NamedTuple):
     """Rows pooled by their probability, in rising order. No bin is empty."""
 
     start: np.ndarray
@@ -32,12 +32,14 @@ class Bins(NamedTuple):
     count: np.ndarray  # type: ignore[assignment]
     weight: np.ndarray
 
-    def pooled(self, edges: np.ndarray) -> "Bins":
+    def pooled(self, edges: np.ndarray) -> "PooledRows":
         """Wider bins, between ``edges`` that split none of these; no row is read again."""
         used, first = np.unique(np.searchsorted(edges[1:-1], self.stop), return_index=True)
         sums = (self.weight * self.predicted, self.weight * self.observed, self.count, self.weight)
         promised, hits, count, total = (np.add.reduceat(values, first) for values in sums)
-        return Bins(edges[used], edges[used + 1], promised / total, hits / total, count, total)
+        return PooledRows(
+            edges[used], edges[used + 1], promised / total, hits / total, count, total
+        )
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Event:
         return Event(self.label, *values, groups, self.whole or self)
 
     @cached_property
-    def isotonic(self) -> Bins:
+    def isotonic(self) -> PooledRows:
         """The steps of the rising curve that fits the outcomes best."""
         p = np.ascontiguousarray(self.p)
         order = np.argsort(p)
@@ -70,7 +72,7 @@ class Event:
         first = ties[fit.blocks[:-1]]
         after = np.append(first[1:], len(p))
         total = np.add.reduceat(weight, first)
-        return Bins(
+        return PooledRows(
             start=p[first],
             stop=p[after - 1],
             predicted=np.add.reduceat(weight * p, first) / total,
@@ -79,14 +81,14 @@ class Event:
             weight=total,
         )
 
-    def binned(self, edges: np.ndarray) -> tuple[Bins, np.ndarray]:
+    def binned(self, edges: np.ndarray) -> tuple[PooledRows, np.ndarray]:
         """Pool the rows between ``edges``, each bin closed above; also give each row's bin."""
         index = np.searchsorted(edges[1:-1], self.p)
         count = np.bincount(index)
         used = np.flatnonzero(count)
         index = (np.cumsum(count > 0) - 1)[index]
         total = np.bincount(index, self.weight)
-        bins = Bins(
+        bins = PooledRows(
             start=edges[used],
             stop=edges[used + 1],
             predicted=np.bincount(index, self.weight * self.p) / total,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gmmclf.files.outcomes import Roles
     from gmmclf.files.training import TrainingTable
 
-_MODEL, _BASELINE = "gmmclf", "logistic regression"
+_MODEL, _LOGISTIC = "gmmclf", "logistic regression"
 
 
 @click.command(short_help="Validate on a table and write a report.")
@@ -94,7 +94,7 @@ def evaluate(
     model = fit_mixture(data.X, data.outcomes, verbose=progress)
     # A column of names that the model leaves out would disguise the copies of a row.
     used = needed_columns(model.column_kinds_) or list(data.X)
-    fitters: dict[str, Any] = {_MODEL: fit_mixture, _BASELINE: evaluation.fit_logistic_regression}
+    fitters: dict[str, Any] = {_MODEL: fit_mixture, _LOGISTIC: evaluation.fit_logistic_regression}
     grouped = f", with the rows of each {group} kept together" if group and not test else ""
     said, about_fit = len(data.notes), fit_notes(model, data)
     rows = data = evaluation.as_cases(data, used)
@@ -104,8 +104,8 @@ def evaluate(
         rows = evaluation.as_cases(_read_test_table(test, model, roles, format, carried), used)
         notes += [f"in the test table, {note}" for note in rows.notes]
         warnings.filterwarnings("ignore", ".* level not seen")  # those notes have said it
-        baseline = evaluation.fit_logistic_regression(data.X[used], data.outcomes)
-        models = {_MODEL: model, _BASELINE: baseline}
+        logistic = evaluation.fit_logistic_regression(data.X[used], data.outcomes)
+        models = {_MODEL: model, _LOGISTIC: logistic}
         result = evaluation.validate_on(models, data, rows, used, time, folds=folds)
         method = f"Every score is on {report_title(test, None)}, which the models never saw"
     elif time is not None:

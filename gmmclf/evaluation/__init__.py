@@ -1,6 +1,6 @@
-"""Held-out probabilities from a classifier, and from logistic regression as a baseline."""
+"""Held-out probabilities from a classifier, and from logistic regression to compare it with."""
 
-from gmmclf.evaluation.baseline import fit_logistic_regression
+from gmmclf.evaluation.logistic import fit_logistic_regression
 from gmmclf.evaluation.schemes import (
     Evaluation,
     as_cases,

@@ -257,7 +257,7 @@ def _groups(units: np.ndarray, outcomes: Outcomes, scored: np.ndarray) -> np.nda
 
 
 def _with_categories_of(taught: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    """The baseline reads a level by its code, so the test rows must number theirs alike."""
+    """The regression reads a level by its code, so the test rows must number theirs alike."""
     dtypes = {
         name: pd.CategoricalDtype(
             pd.Index([*column.cat.categories, *test[name].dropna().unique()]).unique()

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from gmmclf.files.grid import Grid
+from gmmclf.files.headed import HeadedTable
 from gmmclf.files.header import HEADER_SEARCH_ROWS, Record, find_header
 from gmmclf.files.table import Format, TableError
 
@@ -27,7 +27,7 @@ _NOT_TEXT = (
 )
 
 
-class DelimitedTable(Grid):
+class DelimitedTable(HeadedTable):
     """A text table. Its separator is the one that brings out the wanted column names."""
 
     place_name = "line"

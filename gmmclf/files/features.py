@@ -15,7 +15,7 @@ from gmmclf.files.labels import missing_marks
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Roles, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.table import Format, TableError, TableFile
 from gmmclf.files.training import TrainingTable, infer_kinds, read_carried
 
 
@@ -28,7 +28,7 @@ class FeatureReader(Reader):
 
     def __init__(
         self,
-        table: Table,
+        table: TableFile,
         kinds: Mapping[str, Any],
         levels: Mapping[str, Sequence[str]],
         extra: Mapping[int, Kind] | None = None,

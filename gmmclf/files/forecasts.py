@@ -11,7 +11,7 @@ from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.table import Format, TableError, TableFile
 from gmmclf.files.training import infer_kinds, read_carried
 
 PROBABILITY_PREFIX = "p_"
@@ -93,7 +93,7 @@ def _class_name(column: str) -> str:
     return column[len(PROBABILITY_PREFIX) :].strip() if prefixed else column
 
 
-def _prefixed_columns(table: Table, taken: set[int]) -> list[int]:
+def _prefixed_columns(table: TableFile, taken: set[int]) -> list[int]:
     names = [
         name
         for at, name in enumerate(table.names)
@@ -108,7 +108,7 @@ def _prefixed_columns(table: Table, taken: set[int]) -> list[int]:
     return table.find_each([name for name in names if name[1] == "_"] or names)
 
 
-def _probabilities(table: Table, rows: pd.DataFrame, column: int) -> np.ndarray:
+def _probabilities(table: TableFile, rows: pd.DataFrame, column: int) -> np.ndarray:
     values = rows[column].to_numpy()
     table.require_all(~np.isnan(values), rows.index, column, "the probability is missing")
     table.require_all(
@@ -121,7 +121,7 @@ def _probabilities(table: Table, rows: pd.DataFrame, column: int) -> np.ndarray:
 
 
 def _normalised(
-    table: Table, rows: pd.DataFrame, columns: list[int], proba: np.ndarray
+    table: TableFile, rows: pd.DataFrame, columns: list[int], proba: np.ndarray
 ) -> np.ndarray:
     sums = proba.sum(axis=1)
     rounding = min(0.005 * len(columns), 0.1) + 1e-9  # as if each were written to two decimals

@@ -10,12 +10,12 @@ import pandas as pd
 from gmmclf.encoding.numbers import is_number
 from gmmclf.encoding.text import MISSING_MARKS, SPREADSHEET_ERRORS, fold, map_distinct
 from gmmclf.files.cells import count, quote, quote_some
-from gmmclf.files.table import Table, TableError
+from gmmclf.files.table import TableError, TableFile
 
 UNLABELLED = ""
 
 
-def read_labels(table: Table, rows: pd.DataFrame, column: int) -> np.ndarray:
+def read_labels(table: TableFile, rows: pd.DataFrame, column: int) -> np.ndarray:
     """Return a target's labels as typed. Only an empty cell or a spreadsheet error is no label."""
     name = quote(table.names[column])
     texts = rows[column]
@@ -45,7 +45,7 @@ def read_labels(table: Table, rows: pd.DataFrame, column: int) -> np.ndarray:
     return map_distinct(lambda text: spellings.get(text, UNLABELLED), texts, object)
 
 
-def read_levels(table: Table, rows: pd.DataFrame, column: int) -> pd.Categorical:
+def read_levels(table: TableFile, rows: pd.DataFrame, column: int) -> pd.Categorical:
     """Return a text column as levels, with one spelling for each and NaN for a missing one."""
     counts = Counter(rows[column].tolist())
     for mark in missing_marks(counts):
@@ -66,7 +66,7 @@ def missing_marks(levels: Iterable[str]) -> frozenset[str]:
     return MISSING_MARKS - {"NA"} if codes else MISSING_MARKS
 
 
-def _usual_spellings(table: Table, counts: Counter[str]) -> dict[str, str]:
+def _usual_spellings(table: TableFile, counts: Counter[str]) -> dict[str, str]:
     """Map each text to the commonest of those that look like it."""
     if table.format.lookalikes == "distinct":
         return {text: text for text in counts}

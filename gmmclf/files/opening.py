@@ -12,14 +12,14 @@ from typing import IO, cast
 
 from gmmclf.files.delimited import DelimitedTable
 from gmmclf.files.parquet import ParquetTable
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.table import Format, TableError, TableFile
 from gmmclf.files.workbook import WorkbookTable
 
 Source = str | os.PathLike[str] | IO[bytes]
 
 
 @contextmanager
-def open_table(source: Source, wanted: Sequence[str], format: Format) -> Iterator[Table]:
+def open_table(source: Source, wanted: Sequence[str], format: Format) -> Iterator[TableFile]:
     """Yield the table at a path, in a binary file, or on standard input for "-".
 
     `wanted` are column names that the caller expects. They tell the header from a title.
@@ -48,7 +48,7 @@ def open_table(source: Source, wanted: Sequence[str], format: Format) -> Iterato
             raise TableError(f"the compressed file is damaged or cut short ({error})") from None
 
 
-def _table(stream: IO[bytes], wanted: Sequence[str], format: Format) -> Table:
+def _table(stream: IO[bytes], wanted: Sequence[str], format: Format) -> TableFile:
     signature = _signature(stream)
     if signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return WorkbookTable(stream, wanted, format)

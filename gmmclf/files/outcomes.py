@@ -9,7 +9,7 @@ from gmmclf.encoding.kinds import Kind
 from gmmclf.encoding.text import fold, map_distinct
 from gmmclf.files.cells import quote
 from gmmclf.files.labels import UNLABELLED, read_labels
-from gmmclf.files.table import Table, TableError
+from gmmclf.files.table import TableError, TableFile
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Roles:
     def names(self) -> list[str]:
         return [name for name in (self.target, self.weight, self.group) if name is not None]
 
-    def kinds(self, table: Table) -> dict[int, Kind]:
+    def kinds(self, table: TableFile) -> dict[int, Kind]:
         """Return the positions of these columns, each with the way to read it."""
         columns = table.find_each(self.names)
         if len(set(columns)) < len(columns):
@@ -52,7 +52,7 @@ class Outcomes:
         return Outcomes(self.y[rows], weights, None if self.groups is None else self.groups[rows])
 
 
-def read_outcomes(table: Table, rows: pd.DataFrame, roles: Roles) -> Outcomes:
+def read_outcomes(table: TableFile, rows: pd.DataFrame, roles: Roles) -> Outcomes:
     """Return the checked outcomes of a table's rows."""
     if roles.target is None:
         y = np.full(len(rows), UNLABELLED, dtype=object)

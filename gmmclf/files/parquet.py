@@ -10,12 +10,12 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from gmmclf.encoding.text import as_text
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.table import Format, TableError, TableFile
 
 MAX_CELLS_HELD = 250_000_000
 
 
-class ParquetTable(Table):
+class ParquetTable(TableFile):
     """Parquet with its own types, of which only the columns in use are read."""
 
     def __init__(self, source: IO[bytes] | str, format: Format) -> None:

@@ -19,8 +19,8 @@ from gmmclf.encoding.kinds import Kind
 from gmmclf.encoding.spelling import Spelling
 from gmmclf.encoding.text import UnreadableCell, map_distinct, tidy
 from gmmclf.files.cells import quote
-from gmmclf.files.table import Table, TableError
-from gmmclf.files.totals import FOOTER_ROWS, Totals
+from gmmclf.files.footer import FOOTER_ROWS, FooterFinder
+from gmmclf.files.table import TableError, TableFile
 
 _BYTES_IN_MEMORY = 2**24
 _ADVICE = {
@@ -40,7 +40,7 @@ class Reader:
 
     def __init__(
         self,
-        table: Table,
+        table: TableFile,
         kinds: Mapping[int, Kind],
         levels: Iterable[str] = (),
         inferred: Collection[int] = (),
@@ -54,7 +54,7 @@ class Reader:
             for at, kind in kinds.items()
             if kind in given
         }
-        self._totals = Totals(table, levels)
+        self._footer = FooterFinder(table, levels)
         self._spool = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._spooled = 0
@@ -92,7 +92,7 @@ class Reader:
             waiting = chunk if len(chunk) >= FOOTER_ROWS else pd.concat([waiting, chunk])
         self._accept(waiting.iloc[:-FOOTER_ROWS])
         tail = waiting.iloc[-FOOTER_ROWS:]
-        self._accept(self._totals.without_footer(tail, self.rows, self._spellings))
+        self._accept(self._footer.without_footer(tail, self.rows, self._spellings))
 
     def _accept(self, chunk: pd.DataFrame) -> None:
         if not len(chunk):
@@ -102,10 +102,10 @@ class Reader:
             if at in self._spellings:
                 with self._located(at):
                     values[at] = self._spellings[at].survey(chunk[at])
-                self._totals.add_numbers(at, values[at] if kind == "number" else {})
+                self._footer.add_numbers(at, values[at] if kind == "number" else {})
             else:
                 values[at] = map_distinct(tidy, chunk[at], object)
-                self._totals.add_levels(set(values[at]))
+                self._footer.add_levels(set(values[at]))
         pickle.dump((values, chunk[self._verbatim]), self._spool)
         self._spooled += 1
         self.rows += len(chunk)

@@ -33,7 +33,7 @@ class Format:
     lookalikes: Literal["merge", "distinct"] | None = None
 
 
-class Table:
+class TableFile:
     """The columns of a file, found by name. Each format supplies the rows."""
 
     place_name = "row"

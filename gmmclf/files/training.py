@@ -13,7 +13,7 @@ from gmmclf.files.labels import read_levels
 from gmmclf.files.opening import Source, open_table
 from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.table import Format, TableError, TableFile
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number|names?))?|no\.?|nr\.?|#)"
@@ -103,7 +103,7 @@ def read_training_table(
     return TrainingTable(X, outcomes, table.notes, carried, rows.index, kept)
 
 
-def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:
+def infer_kinds(table: TableFile, columns: Sequence[int]) -> dict[int, Kind]:
     """Return the kind of each column, judged by all of its cells."""
     chunks = list(table.chunks(columns)) if columns else []
     cells = pd.concat(chunks) if chunks else pd.DataFrame(columns=columns)
@@ -111,17 +111,19 @@ def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:
     return kinds | dict.fromkeys(table.categorical.intersection(columns), "level")
 
 
-def read_carried(table: Table, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:
+def read_carried(
+    table: TableFile, rows: pd.DataFrame, names: Sequence[str]
+) -> dict[str, pd.Series]:
     """Return the columns to carry along as floats, dates or categories."""
     return {name: _column(table, rows, table.find(name)) for name in names}
 
 
-def _column(table: Table, rows: pd.DataFrame, at: int) -> pd.Series:
+def _column(table: TableFile, rows: pd.DataFrame, at: int) -> pd.Series:
     is_text = rows[at].dtype.kind not in "fM"
     return pd.Series(read_levels(table, rows, at) if is_text else rows[at].to_numpy())
 
 
-def _numbers_the_rows(table: Table, rows: pd.DataFrame, at: int) -> bool:
+def _numbers_the_rows(table: TableFile, rows: pd.DataFrame, at: int) -> bool:
     """Tell whether a column of numbers is a row number or an identifier, and no measurement."""
     filled = rows[at].dropna().to_numpy()
     if len(filled) < max(5, 0.9 * len(rows)) or (filled != np.round(filled)).any():

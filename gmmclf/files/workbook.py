@@ -13,12 +13,12 @@ import python_calamine as calamine
 from gmmclf.encoding.text import Vocabulary
 from gmmclf.files import xlsx
 from gmmclf.files.cells import quote, quote_some
-from gmmclf.files.grid import Grid
+from gmmclf.files.headed import HeadedTable
 from gmmclf.files.header import HEADER_SEARCH_ROWS, Record, find_header
 from gmmclf.files.table import Format, TableError
 
 
-class WorkbookTable(Grid):
+class WorkbookTable(HeadedTable):
     """The sheet of a workbook that holds the wanted column names, read as it is shown."""
 
     def __init__(self, stream: IO[bytes], wanted: Sequence[str], format: Format) -> None:

@@ -22,7 +22,7 @@ from gmmclf.report import tables
 from gmmclf.report.cluster_verdict import SURE, ClusterVerdict, judge_clusters
 from gmmclf.report.model_tables import tint
 from gmmclf.report.rendering import data_hash, write_page
-from gmmclf.report.stability import Stability, resampled_stability
+from gmmclf.report.stability import Resamples, resampled_stability
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,7 +74,7 @@ class ClusterFindings:
         return self.proba.argmax(axis=1)
 
     @cached_property
-    def stability(self) -> Stability | None:
+    def stability(self) -> Resamples | None:
         if self.model.n_components_ == 1:
             return None
         return resampled_stability(self.model, self.X, self.clusters, self.weights)

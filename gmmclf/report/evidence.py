@@ -15,7 +15,7 @@ from gmmclf.calibration.significance import combine
 from gmmclf.calibration.totals import Totals, totals
 from gmmclf.decisions import ReviewCurve, cheapest, forecast_review_curve
 from gmmclf.report.costs import Costing, costing
-from gmmclf.report.ranking import Ranking, rank
+from gmmclf.report.ranking import RankScores, rank
 from gmmclf.report.scores import LEVEL, Estimate, extra_log_loss, scores, skills
 
 # Ranges that a reader can name, narrow at the ends because 99% and 90% are different promises.
@@ -84,7 +84,7 @@ class Evidence:
     review: ReviewCurve
     totals: list[Totals]
     bands: list[ProbabilityBand]
-    ranking: Ranking
+    ranking: RankScores
     costing: Costing | None
 
 

@@ -11,7 +11,7 @@ _CURVE_POINTS = 300
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankScores:
     """``ks`` is the widest gap between recall and the false positive rate, at ``ks_cutoff``.
 
     The arrays follow falling cut-offs, thinned to what a figure can show.
@@ -27,7 +27,7 @@ class Ranking:
     precision: np.ndarray
 
 
-def rank(event: Event, forecast: Forecast) -> Ranking:
+def rank(event: Event, forecast: Forecast) -> RankScores:
     cutoffs, tier = np.unique(-event.p, return_inverse=True)
     hits, misses = (
         np.cumsum(np.bincount(tier, event.weight * side))
@@ -38,7 +38,7 @@ def rank(event: Event, forecast: Forecast) -> Ranking:
     # Even steps along the ROC curve keep its corners, and the top ranks where precision moves.
     kept = np.unique(np.searchsorted(recall + false_rate, np.linspace(0, 2, _CURVE_POINTS)))
     area = auc(event, forecast)
-    return Ranking(
+    return RankScores(
         auc=area,
         gini=Estimate(2 * area.value - 1, 2 * area.lower - 1, 2 * area.upper - 1),
         ks=float(gaps.max()),

@@ -13,7 +13,7 @@ from gmmclf.encoding.numbers import is_number, read_number
 from gmmclf.encoding.spelling import Spelling
 from gmmclf.encoding.text import MISSING_MARKS, UnreadableCell, tidy
 from gmmclf.files.cells import quote
-from gmmclf.files.table import Table, TableError
+from gmmclf.files.table import TableError, TableFile
 
 FOOTER_ROWS = 5
 
@@ -24,10 +24,10 @@ _SUMMARY = re.compile(
 )
 
 
-class Totals:
+class FooterFinder:
     """The running sums of a table's number columns, and the `levels` of its text columns."""
 
-    def __init__(self, table: Table, levels: Iterable[str]) -> None:
+    def __init__(self, table: TableFile, levels: Iterable[str]) -> None:
         self._table, self._levels = table, _summary_words(levels)
         # By column and decimal mark: the sum, the count of values, and the count of those not 0.
         self._sums: dict[tuple[int, str], np.ndarray] = defaultdict(lambda: np.zeros(3))

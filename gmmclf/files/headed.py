@@ -9,10 +9,10 @@ from gmmclf.encoding.numbers import is_number
 from gmmclf.encoding.text import as_text
 from gmmclf.files.cells import count, quote
 from gmmclf.files.header import Header, Record, is_second_header, looks_like_data
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.table import Format, TableError, TableFile
 
 
-class Grid(Table):
+class HeadedTable(TableFile):
     """A table whose rows follow its header. `head` holds the file's first records."""
 
     typed = False

@@ -1,4 +1,4 @@
-"""Logistic regression, as the baseline that a classifier should beat."""
+"""Logistic regression, as the rival that a classifier should beat."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from gmmclf.files.outcomes import Outcomes
 
 
 def fit_logistic_regression(X: pd.DataFrame, outcomes: Outcomes) -> Pipeline:
-    """Fit the baseline: standardised numbers with median filling, and one-hot levels."""
+    """Fit it to standardised numbers, with medians for blanks, and to one-hot levels."""
     numbers = make_pipeline(
         FunctionTransformer(_as_floats),
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
