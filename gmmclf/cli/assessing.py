@@ -27,7 +27,7 @@ costs_option = click.option(
 
 
 def require_not_target(target: str | None, columns: Sequence[str]) -> None:
-    """Any model is "off" within one true class, so such subgroups would say nothing."""
+    """Refuse subgroups by the target, since any model is "off" within one true class."""
     from gmmclf.files.table import name_key
 
     if name_key(target or "target") in map(name_key, columns):
@@ -49,20 +49,14 @@ def subgroup_columns(
 
 def class_options(costs: Sequence[str], positive: str | None, classes: list) -> dict[str, Any]:
     """Return `--costs` and `--positive` as the arguments of `write_report`."""
-    from gmmclf.cli.class_values import parse_costs
-    from gmmclf.encoding.text import Vocabulary
-    from gmmclf.files.cells import quote, quote_some
+    from gmmclf.cli.class_values import find_class, parse_costs
 
-    shown = None if positive is None else Vocabulary(classes).find(positive)
-    if positive is not None and shown is None:
-        raise ValueError(
-            f"--positive names {quote(positive)}, but the classes are {quote_some(classes)}"
-        )
+    shown = None if positive is None else find_class("--positive", positive, classes)
     return {"costs": parse_costs(costs, classes) if costs else None, "pos_label": shown}
 
 
-def run_record(*tables: str | None) -> dict[str, str]:
-    """Return the options that were given and each file's SHA-256, with no folder names."""
+def run_record(files: dict[str, str | None]) -> dict[str, str]:
+    """Return the options that were given and each named file's SHA-256, with no folder names."""
     context = click.get_current_context()
     words = ["gmmclf", str(context.command.name)]
     for option in context.command.params:
@@ -76,13 +70,13 @@ def run_record(*tables: str | None) -> dict[str, str]:
                 words.append(option.opts[0] if each else option.secondary_opts[0])
             else:
                 words += option.opts[-1:] if isinstance(option, click.Option) else []
-                words.append(os.path.basename(each) if each in tables and each else _typed(each))
+                is_file = each and each in files.values()
+                words.append(os.path.basename(each) if is_file else _typed(each))
     record = {"Command": shlex.join(words)}
-    for path in filter(os.path.isfile, filter(None, tables)):
-        with open(path, "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        key = "Test file SHA-256" if path != tables[0] else "File SHA-256"
-        record[key] = digest
+    for name, path in files.items():
+        if path and os.path.isfile(path):
+            with open(path, "rb") as file:
+                record[f"{name} SHA-256"] = hashlib.file_digest(file, "sha256").hexdigest()
     return record
 
 

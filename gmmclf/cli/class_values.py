@@ -1,7 +1,8 @@
 """Options that name classes, such as `--costs bad=5` and `--monotonic debt=bad`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,35 +15,34 @@ _PAIR = re.compile(r"(.+?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,
 _DIRECTIONS = {"up": 1, "+1": 1, "1": 1, "down": -1, "-1": -1}
 
 
+def find_class(option: str, name: str, labels: list[str]) -> str:
+    """Return the class that an option names, as `labels` spell it."""
+    if (label := Vocabulary(labels).find(name)) is None:
+        raise ValueError(f"{option} names {quote(name)}, but the classes are {quote_some(labels)}")
+    return label
+
+
 def parse_costs(texts: Sequence[str], labels: list[str]) -> dict[str | tuple[str, str], float]:
     """Return costs by missed class, or by true and predicted class."""
     known = Vocabulary(labels)
-    costs: dict[str | tuple[str, str], float] = {}
-    for name, cost in _pairs("--costs", texts):
-        keys: list[str | tuple[str, str] | None] = [known.find(name)]
+
+    def find_mistake(option: str, name: str, labels: list[str]) -> str | tuple[str, str]:
         for colon in re.finditer(":", name):
             true, predicted = known.find(name[: colon.start()]), known.find(name[colon.end() :])
-            keys.append((true, predicted) if true and predicted else None)
-        key = next(filter(None, keys), None)
-        if key is None:
-            raise _no_such_class("--costs", name, labels)
-        if costs.setdefault(key, cost) != cost:
-            raise ValueError(f"--costs gives {quote(name)} twice")
-    return costs
+            if true and predicted and not known.find(name):
+                return true, predicted
+        return find_class(option, name, labels)
+
+    return _numbers("--costs", texts, labels, find_mistake)
 
 
 def parse_priors(texts: Sequence[str], labels: list[str], trained: np.ndarray) -> np.ndarray:
     """Return a share for each class. Classes left out divide the rest as `trained` does."""
-    known = Vocabulary(labels)
-    priors = np.full(len(labels), np.nan)
-    for name, share in _pairs("--priors", texts):
-        if (label := known.find(name)) is None:
-            raise _no_such_class("--priors", name, labels)
-        if not np.isnan(priors[labels.index(label)]):
-            raise ValueError(f"--priors gives {quote(name)} twice")
+    shares = _numbers("--priors", texts, labels)
+    for name, share in shares.items():
         if not 0 <= share <= 1:
             raise ValueError(f"--priors takes shares from 0 to 1, but {quote(name)} has {share:g}")
-        priors[labels.index(label)] = share
+    priors = np.array([shares.get(label, np.nan) for label in labels])
     rest, given = np.isnan(priors), np.nansum(priors)
     if given < 1 and trained[rest].any():
         priors[rest] = trained[rest] / trained[rest].sum() * (1 - given)
@@ -53,16 +53,7 @@ def parse_priors(texts: Sequence[str], labels: list[str], trained: np.ndarray) -
 
 def parse_class_weight(texts: Sequence[str], labels: list[str]) -> str | dict[str, float]:
     """Return "balanced", or the weights of the classes that are named."""
-    if tuple(texts) == ("balanced",):
-        return "balanced"
-    known = Vocabulary(labels)
-    weights: dict[str, float] = {}
-    for name, weight in _pairs("--class-weight", texts):
-        if (label := known.find(name)) is None:
-            raise _no_such_class("--class-weight", name, labels)
-        if weights.setdefault(label, weight) != weight:
-            raise ValueError(f"--class-weight gives {quote(name)} twice")
-    return weights
+    return "balanced" if [*texts] == ["balanced"] else _numbers("--class-weight", texts, labels)
 
 
 def parse_monotonic(texts: Sequence[str], columns: list[str], labels: list[str]) -> dict[str, int]:
@@ -91,12 +82,15 @@ def parse_monotonic(texts: Sequence[str], columns: list[str], labels: list[str])
     return directions
 
 
-def _pairs(option: str, texts: Sequence[str]) -> Iterator[tuple[str, float]]:
+def _numbers(
+    option: str, texts: Sequence[str], labels: list[str], find: Callable = find_class
+) -> dict[Any, float]:
+    """Return the numbers of NAME=NUMBER pairs, under the keys that `find` gives their names."""
+    numbers: dict[Any, float] = {}
     for text in texts:
         if not text or _PAIR.sub("", text):
             raise ValueError(f"{option} takes CLASS=NUMBER, such as bad=0.5, not {quote(text)}")
-        yield from ((name, float(number)) for name, number in _PAIR.findall(text))
-
-
-def _no_such_class(option: str, name: str, labels: list[str]) -> ValueError:
-    return ValueError(f"{option} names {quote(name)}, but the classes are {quote_some(labels)}")
+        for name, number in _PAIR.findall(text):
+            if numbers.setdefault(find(option, name, labels), float(number)) != float(number):
+                raise ValueError(f"{option} gives {quote(name)} twice")
+    return numbers

@@ -2,15 +2,14 @@
 
 import json
 import os
-import sys
-from contextlib import nullcontext
 from typing import Any
 
 import click
 
 from gmmclf.cli import options
-from gmmclf.cli.console import as_sentence, report_title, say
+from gmmclf.cli.console import as_sentences, report_title, say, say_notes
 from gmmclf.cli.paths import check_output
+from gmmclf.files.settings import Format, Roles
 
 _ROWS_A_WRITE = 100_000
 
@@ -24,9 +23,7 @@ def _covariance_types(context: click.Context, option: click.Parameter, text: str
 
 @click.command(short_help="Find the clusters in a table, and write CSV and a report.")
 @click.argument("table")
-@click.option(
-    "-o", "--output", metavar="FILE", default="-", help="The CSV file.  [default: standard output]"
-)
+@options.output_option("-", "The CSV file.")
 @click.option(
     "--report", metavar="FILE", default="clusters.html", show_default=True, help="The report."
 )
@@ -79,7 +76,7 @@ def cluster(
     selection: str,
     random_state: int | None,
     n_jobs: int | None,
-    format: dict[str, Any],
+    format: Format,
     as_json: bool,
     progress: bool,
 ) -> None:
@@ -100,14 +97,13 @@ def cluster(
     import numpy as np
 
     from gmmclf import GaussianMixture
-    from gmmclf.cli.cluster_columns import cluster_columns
-    from gmmclf.cli.training import load_unlabelled_table
-    from gmmclf.files.atomic import atomic_write
-    from gmmclf.files.cells import count, quote
-    from gmmclf.files.output import write_columns
+    from gmmclf.cli.results import cluster_columns, csv_header, write_csv
+    from gmmclf.cli.training import read_table
+    from gmmclf.files.cells import count
     from gmmclf.report.clusters import ClusterFindings, write_cluster_report
 
-    data = load_unlabelled_table(table, labels, weight, features, format, keep=keep)
+    data = read_table(table, Roles(labels, weight), format, keep=keep, **features)
+    say_notes(data.notes)
     X, known = data.X.set_axis(data.places), data.outcomes
     weights = np.ones(len(X)) if known.weights is None else known.weights
     model = GaussianMixture(
@@ -118,23 +114,19 @@ def cluster(
         n_jobs=n_jobs,
         verbose=progress,
     ).fit(X, sample_weight=weights)
-    columns = cluster_columns(model, X)
-    if twice := [name for name in data.kept if name in columns]:
-        raise ValueError(f"--keep would write two columns called {quote(twice[0])}; rename one")
+    header, columns = csv_header(model, data.kept), cluster_columns(model, X)
 
-    _, *proba, typicality = columns.values()
+    _, *proba, typicality = columns
     classes = np.where(known.labelled, known.y, np.array(None))
     found = ClusterFindings(model, X, np.column_stack(proba), typicality, weights, classes)
-    title = f"{report_title(table, None)}: clusters"
-    write_cluster_report(report, found, title, [as_sentence(note) for note in data.notes])
+    title = f"{report_title(table)}: clusters"
+    write_cluster_report(report, found, title, as_sentences(data.notes))
     if model_file:
         model.save(model_file)
-    columns |= {name: cells.to_numpy() for name, cells in data.kept.items()}
-    with nullcontext(sys.stdout.buffer) if output == "-" else atomic_write(output) as stream:
-        write_columns(stream, [[name] for name in columns])
-        for start in range(0, len(X), _ROWS_A_WRITE):
-            write_columns(stream, [own[start : start + _ROWS_A_WRITE] for own in columns.values()])
-        stream.flush()
+    columns += [cells.to_numpy() for cells in data.kept.values()]
+    starts = range(0, len(X), _ROWS_A_WRITE)
+    blocks = ([own[start : start + _ROWS_A_WRITE] for own in columns] for start in starts)
+    write_csv(output, header, blocks, len(X), progress)
 
     if as_json:
         click.echo(json.dumps(found.to_dict(), indent=2, allow_nan=False))

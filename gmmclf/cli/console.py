@@ -9,12 +9,9 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import click
-
-if TYPE_CHECKING:
-    from gmmclf.report import Assessment
 
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -45,24 +42,22 @@ def say_notes(notes: Iterable[str]) -> None:
         say(f"note: {note}")
 
 
-def as_sentence(note: str) -> str:
-    """Return a note as the report shows it."""
-    return f"{note[0].upper()}{note[1:]}."
+def as_sentences(notes: Iterable[str]) -> list[str]:
+    """Return notes as a report shows them."""
+    return [f"{note[0].upper()}{note[1:]}." for note in notes]
 
 
-def report_title(table: str, target: str | None) -> str:
+def report_title(table: str, target: str | None = None) -> str:
     """Return a title that names the file, without the folders that a reader has no use for."""
     name = "standard input" if table == "-" else click.format_filename(table, shorten=True)
     return name if target is None else f"{name}: predicting {target}"
 
 
-def show_assessment(assessment: "Assessment", path: str, as_json: bool, **extra: Any) -> None:
-    """Print a report's results, and say where the report is."""
-    if as_json:
-        click.echo(json.dumps(assessment.to_dict() | extra, indent=2, allow_nan=False))
-    else:
-        click.echo(assessment.summary())
-    say(f"wrote {path}")
+def show_results(results: dict[str, Any] | str, written: str) -> None:
+    """Print a summary, or a dict as JSON, and say which file has been written."""
+    is_text = isinstance(results, str)
+    click.echo(results if is_text else json.dumps(results, indent=2, allow_nan=False))
+    say(f"wrote {written}")
 
 
 @contextmanager

@@ -5,29 +5,26 @@ from typing import Any
 import click
 
 from gmmclf.cli import options
-from gmmclf.cli.console import say, say_notes
+from gmmclf.cli.console import say_notes, show_results
 from gmmclf.cli.paths import check_output
+from gmmclf.files.settings import Format, Roles
 
 
 @click.command(short_help="Learn from a table and save the model.")
 @click.argument("table")
-@click.option("--target", metavar="COLUMN", help="The column of classes.")
+@options.role_options("The column of classes.", "Calibrate on subjects that a fit has not seen.")
 @click.option("-o", "--output", metavar="MODEL", required=True, help="The model file to write.")
 @options.feature_options
-@options.weight_option
-@click.option("--group", metavar="COLUMN", help="Calibrate on subjects that a fit has not seen.")
 @options.model_options
 @options.format_options()
 @options.progress_option
 def fit(
     table: str,
-    target: str | None,
+    roles: Roles,
     output: str,
     features: dict[str, Any],
-    weight: str | None,
-    group: str | None,
     parameters: dict[str, Any],
-    format: dict[str, Any],
+    format: Format,
     progress: bool,
 ) -> None:
     """Fit the classifier to TABLE and save it, for `gmmclf predict`.
@@ -43,13 +40,12 @@ def fit(
     from gmmclf.cli.training import fit_classifier, fit_notes, load_table
     from gmmclf.files.cells import count, quote_some
 
-    data = load_table(table, target, weight, group, features, format)
+    data = load_table(table, roles, format, **features)
     model = fit_classifier(data.X, data.outcomes, verbose=progress, **parameters)
     say_notes(fit_notes(model, data))
     model.save(output)
-    click.echo(f"Fitted to {count(len(data.X), 'row')}.")
-    click.echo(f"Classes: {quote_some(model.classes_)}")
+    lines = [f"Fitted to {count(len(data.X), 'row')}.", f"Classes: {quote_some(model.classes_)}"]
     for kind in ("number", "date", "level"):
         if names := [name for name, found in model.column_kinds_.items() if found == kind]:
-            click.echo(f"{kind.capitalize()} columns: {quote_some(names)}")
-    say(f"wrote {output}")
+            lines.append(f"{kind.capitalize()} columns: {quote_some(names)}")
+    show_results("\n".join(lines), output)

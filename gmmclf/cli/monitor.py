@@ -1,36 +1,27 @@
 """`gmmclf monitor`: compare later rows with a saved model's training population."""
 
-import json
 import warnings
-from typing import Any
 
 import click
 
 from gmmclf.cli import assessing, options
-from gmmclf.cli.console import as_sentence, report_title, say, say_notes
+from gmmclf.cli.console import as_sentences, report_title, say_notes, show_results
 from gmmclf.cli.paths import check_output
+from gmmclf.files.settings import Format, Roles
 
 
 @click.command(short_help="Check whether later rows still suit a saved model.")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("table")
-@click.option("--target", metavar="COLUMN", help="True classes, to check skill and calibration.")
-@click.option(
-    "-o", "--output", metavar="FILE", default="monitor.html", show_default=True, help="The report."
+@options.role_options(
+    "True classes, to check skill and calibration.",
+    "Make the intervals allow for rows of one subject.",
 )
+@options.output_option("monitor.html")
 @options.json_option
-@options.weight_option
-@click.option("--group", metavar="COLUMN", help="Make the intervals allow for rows of one subject.")
 @options.format_options()
 def monitor(
-    model_file: str,
-    table: str,
-    target: str | None,
-    output: str,
-    as_json: bool,
-    weight: str | None,
-    group: str | None,
-    format: dict[str, Any],
+    model_file: str, table: str, roles: Roles, output: str, as_json: bool, format: Format
 ) -> None:
     """Compare TABLE with the rows that MODEL was fitted to, and write an HTML report.
 
@@ -44,18 +35,15 @@ def monitor(
       gmmclf monitor loans.gmm last-year.csv --target status --json
     """
     check_output(output, [model_file, table], "an HTML report")
-    from gmmclf.cli.new_rows import read_new_rows
-    from gmmclf.cli.scoring import class_labels, load_classifier
+    from gmmclf.cli.saved_model import class_labels, load_with_rows
     from gmmclf.estimators.interpreting import drift_of
-    from gmmclf.files.outcomes import Roles
     from gmmclf.report import assess
     from gmmclf.report.monitoring import Monitoring
 
-    model = load_classifier(model_file)
-    data = read_new_rows(model, table, Roles(target, weight, group), format)
+    model, data = load_with_rows(model_file, table, roles, format)
     drift, classes = drift_of(model, data.X, data.outcomes.weights), class_labels(model)
     notes, known, assessment = list(data.notes), data[data.outcomes.labelled], None
-    if len(set(known.outcomes.y)) > 1:
+    if len(known.outcomes.classes) > 1:
         # The table's notes have already counted the new levels.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             proba = model.predict_proba(known.X)
@@ -63,22 +51,15 @@ def monitor(
         assessment = assess(
             known.outcomes.y, proba, classes=classes, sample_weight=weights, groups=groups
         )
-    elif target is not None:
+    elif roles.target is not None:
         notes.append("the target has only one class, so skill and calibration are not checked")
     say_notes(notes)
 
     found = Monitoring(drift, assessment, len(data.X), classes, int(model.priors_.argmin()))
     found.write(
         output,
-        title=f"{report_title(table, None)}: monitoring {report_title(model_file, None)}",
-        notes=list(map(as_sentence, notes)),
-        settings={
-            key.replace("Test file", "Model"): value
-            for key, value in assessing.run_record(table, model_file).items()
-        },
+        title=f"{report_title(table)}: monitoring {report_title(model_file)}",
+        notes=as_sentences(notes),
+        settings=assessing.run_record({"File": table, "Model": model_file}),
     )
-    if as_json:
-        click.echo(json.dumps(found.to_dict() | {"notes": notes}, indent=2, allow_nan=False))
-    else:
-        click.echo(found.summary())
-    say(f"wrote {output}")
+    show_results(found.to_dict() | {"notes": notes} if as_json else found.summary(), output)

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from gmmclf.files.settings import Format, Roles, Sizes
+
 Command = Callable[..., None]
 
 # Listed here so that a mistake is answered before the numerical libraries load.
@@ -15,15 +17,15 @@ COVARIANCE_TYPES = (
 )
 
 
-def _bundle(parameter: str, options: dict[str, Callable]) -> Callable[[Command], Command]:
-    """Return a decorator that passes those of `options` that were given as one dict."""
+def bundle(parameter: str, options: dict[str, Callable], build: Callable = dict) -> Callable:
+    """Return a decorator that passes those of `options` that were given as one value."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(**values: Any) -> None:
             taken = {name: values.pop(name) for name in options}
             given = {name: value for name, value in taken.items() if value not in (None, ())}
-            command(**values, **{parameter: given})
+            command(**values, **{parameter: build(**given)})
 
         return functools.reduce(lambda f, option: option(f), reversed(options.values()), bundled)
 
@@ -38,6 +40,22 @@ def _choice(name: str, choices: str, help: str, **settings: Any) -> Callable:
 def columns_option(name: str, help: str) -> Callable:
     """Return an option that names columns, and may be repeated."""
     return click.option(name, multiple=True, metavar="COLUMNS", help=help)
+
+
+def output_option(default: str, help: str = "The report.") -> Callable:
+    """Return the option that names the file to write, where "-" is standard output."""
+    help += f"  [default: {'standard output' if default == '-' else default}]"
+    return click.option("-o", "--output", metavar="FILE", default=default, help=help)
+
+
+def role_options(target: str, group: str, required: bool = False) -> Callable:
+    """Return --target, --weight and --group, given the help of the first and the last."""
+    options = {
+        "target": click.option("--target", metavar="COLUMN", required=required, help=target),
+        "weight": weight_option,
+        "group": click.option("--group", metavar="COLUMN", help=group),
+    }
+    return bundle("roles", options, Roles)
 
 
 def component_counts(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -60,9 +78,6 @@ def _known_encoding(context: click.Context, option: click.Parameter, name: str |
 
 weight_option = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-report_option = click.option(
-    "-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The report."
-)
 progress_option = click.option(
     "--progress/--no-progress",
     default=None,
@@ -80,7 +95,7 @@ jobs_option = click.option(
     "--jobs", "n_jobs", type=int, metavar="N", help="Threads to use; -1 is one a core."
 )
 
-feature_options = _bundle(
+feature_options = bundle(
     "features",
     {
         "drop": columns_option("--drop", "Leave these out. Repeat it, or use commas."),
@@ -89,7 +104,7 @@ feature_options = _bundle(
     },
 )
 
-model_options = _bundle(
+model_options = bundle(
     "parameters",
     {
         "n_components": click.option(
@@ -173,6 +188,11 @@ _FORMAT_OPTIONS = {
 }
 
 
-def format_options(*unused: str) -> Callable[[Command], Command]:
+def format_options(*unused: str) -> Callable:
     """Return the options that say how a file is written, but for those a command cannot use."""
-    return _bundle("format", {k: v for k, v in _FORMAT_OPTIONS.items() if k not in unused})
+
+    def build(**given: Any) -> Format:
+        # A caller in Python may pass other sizes, as the `obj` of the command.
+        return Format(**given, sizes=click.get_current_context().ensure_object(Sizes))
+
+    return bundle("format", {k: v for k, v in _FORMAT_OPTIONS.items() if k not in unused}, build)

@@ -1,23 +1,19 @@
 """`gmmclf predict`: apply a saved model to a table, and write CSV."""
 
-import sys
 import warnings
-from contextlib import nullcontext
-from typing import Any
 
 import click
 
 from gmmclf.cli import options
 from gmmclf.cli.console import say, say_notes
 from gmmclf.cli.paths import check_output
+from gmmclf.files.settings import Format
 
 
 @click.command(short_help="Apply a saved model to a table and write CSV.")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("table")
-@click.option(
-    "-o", "--output", metavar="FILE", default="-", help="The CSV file.  [default: standard output]"
-)
+@options.output_option("-", "The CSV file.")
 @options.columns_option("--keep", "Copy these to the output. Repeat it, or use commas.")
 @click.option(
     "--costs",
@@ -57,7 +53,7 @@ def predict(
     review_cost: float | None,
     priors: tuple[str, ...],
     reasons: int,
-    format: dict[str, Any],
+    format: Format,
     progress: bool,
 ) -> None:
     """Write a row for each row of TABLE: prediction, p_<class> for each class, and typicality.
@@ -72,43 +68,39 @@ def predict(
       gmmclf predict loans.gmm applicants.parquet --priors bad=0.1
     """
     check_output(output, [model_file, table], "CSV")
-    from tqdm import tqdm
-
-    from gmmclf.cli import scoring
-    from gmmclf.files.atomic import atomic_write
-    from gmmclf.files.cells import count, quote
+    from gmmclf import GMMClassifier, load
+    from gmmclf.cli import results
+    from gmmclf.cli.class_values import parse_costs, parse_priors
+    from gmmclf.cli.saved_model import class_labels
+    from gmmclf.files.cells import count
     from gmmclf.files.features import FeatureReader, needed_columns
     from gmmclf.files.opening import open_table
-    from gmmclf.files.output import write_columns
-    from gmmclf.files.table import Format
 
+    model, estimates_priors = load(model_file), priors == ("estimate",)
+    if isinstance(model, GMMClassifier):
+        parsed_costs = parse_costs(costs, class_labels(model))
+        if priors and not estimates_priors:
+            model = model.with_priors(parse_priors(priors, class_labels(model), model.priors_))
+    elif costs or review_cost is not None or priors or reasons:
+        refused = "--costs, --review-cost, --priors and --reasons"
+        raise ValueError(f"{model_file} holds clusters; {refused} need classes")
+
+    needed = needed_columns(model.column_kinds_)
+    with open_table(table, needed, format) as source:
+        kept = source.find_listed(keep)
+        header = results.csv_header(model, (source.names[at] for at in kept), reasons)
+        verbatim = kept + source.find_each(needed if reasons else [])
+        reader = FeatureReader(source, model.column_kinds_, model.levels_, verbatim=verbatim)
     # The reader counts such rows over the whole table, and the library would for each chunk.
     warnings.filterwarnings("ignore", ".* level not seen in training")
-    scorer = scoring.load_scorer(model_file, costs, review_cost, priors, reasons)
-    needed = needed_columns(scorer.kinds)
-    with open_table(table, needed, Format(**format)) as source:
-        kept = source.find_listed(keep)
-        header = [*scorer.header, *(source.names[at] for at in kept)]
-        if twice := [name for name in header[len(scorer.header) :] if header.count(name) > 1]:
-            raise ValueError(f"--keep would write two columns called {quote(twice[0])}; rename one")
-        verbatim = kept + source.find_each(needed if reasons else [])
-        reader = FeatureReader(source, scorer.kinds, scorer.levels, verbatim=verbatim)
-    with (
-        nullcontext(sys.stdout.buffer) if output == "-" else atomic_write(output) as stream,
-        # A bar would be torn by rows that scroll past on the same terminal.
-        tqdm(
-            total=reader.rows, unit="row", disable=not progress or stream.isatty(), leave=False
-        ) as bar,
-    ):
-        # The header waits for the first rows, so that a refusal of those writes nothing.
-        pending = [[name] for name in header]
-        for results, cells in scorer.results(reader):
-            write_columns(stream, pending)
-            write_columns(stream, [*results, *(cells[at] for at in kept)])
-            pending = []
-            bar.update(len(cells))
-        write_columns(stream, pending)
-        stream.flush()
+    if isinstance(model, GMMClassifier):
+        if estimates_priors and reader.rows:
+            model = results.with_estimated_priors(model, reader)
+        chunks = results.class_columns(model, reader, parsed_costs, review_cost, reasons)
+    else:
+        chunks = ((results.cluster_columns(model, X), cells) for X, cells in reader)
+    blocks = ([*columns, *(cells[at] for at in kept)] for columns, cells in chunks)
+    results.write_csv(output, header, blocks, reader.rows, progress)
     say_notes(source.notes)
     if output != "-":
         say(f"wrote {count(reader.rows, 'row')} to {output}")

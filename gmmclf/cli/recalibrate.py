@@ -1,34 +1,26 @@
 """`gmmclf recalibrate`: adjust a saved model's probabilities on new labelled rows."""
 
-import json
 from dataclasses import asdict
-from typing import Any
 
 import click
 
 from gmmclf.cli import options
-from gmmclf.cli.console import say, say_notes
+from gmmclf.cli.console import say_notes, show_results
 from gmmclf.cli.paths import check_output
+from gmmclf.files.settings import Format, Roles
 
 
 @click.command(short_help="Adjust a saved model's probabilities on new labelled rows.")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("table")
-@click.option("--target", metavar="COLUMN", required=True, help="The column of true classes.")
+@options.role_options(
+    "The column of true classes.", "Keep each subject's rows in one fold.", required=True
+)
 @click.option("-o", "--output", metavar="FILE", required=True, help="The new model file.")
 @options.json_option
-@options.weight_option
-@click.option("--group", metavar="COLUMN", help="Keep each subject's rows in one fold.")
 @options.format_options()
 def recalibrate(
-    model_file: str,
-    table: str,
-    target: str,
-    output: str,
-    as_json: bool,
-    weight: str | None,
-    group: str | None,
-    format: dict[str, Any],
+    model_file: str, table: str, roles: Roles, output: str, as_json: bool, format: Format
 ) -> None:
     """Save a copy of MODEL whose probabilities suit TABLE, and show the held-out loss of both.
 
@@ -40,16 +32,12 @@ def recalibrate(
       gmmclf recalibrate loans.gmm last-year.csv --target status -o loans-2.gmm
     """
     check_output(output, [model_file, table], "a model file")
-    from gmmclf.cli.new_rows import read_new_rows
-    from gmmclf.cli.scoring import class_labels, load_classifier
+    from gmmclf.cli.saved_model import class_labels, load_with_rows
     from gmmclf.files.cells import count
-    from gmmclf.files.outcomes import Roles
 
-    model = load_classifier(model_file)
-    data = read_new_rows(model, table, Roles(target, weight, group), format)
+    model, data = load_with_rows(model_file, table, roles, format)
     known, classes, notes = data[data.outcomes.labelled], class_labels(model), list(data.notes)
-    positions = {label: at for at, label in enumerate(classes)}
-    y = model.classes_[[positions[label] for label in known.outcomes.y]]
+    y = model.classes_[list(map(classes.index, known.outcomes.y))]
     adjusted = model.recalibrated(known.X, y, known.outcomes.weights, known.outcomes.groups)
     found = adjusted.recalibration_
     if found.loss_before - found.loss_after < 2 * found.standard_error:
@@ -61,18 +49,13 @@ def recalibrate(
         label: {"before": float(before), "after": float(after)}
         for label, before, after in zip(classes, model.priors_, adjusted.priors_, strict=True)
     }
-    if as_json:
-        result = {"n_rows": len(y), **asdict(found), "priors": shares, "notes": notes}
-        click.echo(json.dumps(result, indent=2, allow_nan=False))
-    else:
-        click.echo(f"Recalibrated on {count(len(y), 'row')}.")
-        click.echo(
-            f"Held-out log loss: {found.loss_before:.4f} before, {found.loss_after:.4f} after "
-            f"(standard error of the change {found.standard_error:.4f})"
-        )
-        click.echo(f"The evidence in a row now counts {found.sharpness:.2f} times as much.")
-        for label, share in shares.items():
-            click.echo(
-                f"Base rate of {label}: {share['before']:.1%} before, {share['after']:.1%} after"
-            )
-    say(f"wrote {output}")
+    result = {"n_rows": len(y), **asdict(found), "priors": shares, "notes": notes}
+    summary = (
+        f"Recalibrated on {count(len(y), 'row')}.\n"
+        f"Held-out log loss: {found.loss_before:.4f} before, {found.loss_after:.4f} after "
+        f"(standard error of the change {found.standard_error:.4f})\n"
+        f"The evidence in a row now counts {found.sharpness:.2f} times as much."
+    )
+    for label, own in shares.items():
+        summary += f"\nBase rate of {label}: {own['before']:.1%} before, {own['after']:.1%} after"
+    show_results(result if as_json else summary, output)

@@ -1,17 +1,20 @@
 """`gmmclf report`: the reliability report for any model's probabilities."""
 
-from typing import Any
-
 import click
 
 from gmmclf.cli import assessing, options
-from gmmclf.cli.console import as_sentence, report_title, say_notes, show_assessment
+from gmmclf.cli.console import as_sentences, report_title, say_notes, show_results
 from gmmclf.cli.paths import check_output
+from gmmclf.files.settings import Format, Roles
 
 
 @click.command(short_help="Write the reliability report for any model's probabilities.")
 @click.argument("table")
-@click.option("--target", metavar="COLUMN", required=True, help="The column of true classes.")
+@options.role_options(
+    "The column of true classes.",
+    "Make the intervals allow for rows of one subject.",
+    required=True,
+)
 @click.option(
     "--probability", metavar="COLUMN", help="One column of probabilities, for two classes."
 )
@@ -23,15 +26,13 @@ from gmmclf.cli.paths import check_output
 @assessing.by_option
 @options.columns_option("--categorical", "Give each number in these --by columns a subgroup.")
 @assessing.costs_option
-@options.report_option
+@options.output_option("report.html")
 @options.json_option
 @options.columns_option("--drop", "Ignore these, although their names begin with p_.")
-@options.weight_option
-@click.option("--group", metavar="COLUMN", help="Make the intervals allow for rows of one subject.")
 @options.format_options("dates", "percent")
 def report(
     table: str,
-    target: str,
+    roles: Roles,
     probability: str | None,
     positive: str | None,
     by: tuple[str, ...],
@@ -40,9 +41,7 @@ def report(
     output: str,
     as_json: bool,
     drop: tuple[str, ...],
-    weight: str | None,
-    group: str | None,
-    format: dict[str, Any],
+    format: Format,
 ) -> None:
     """Check the probabilities in TABLE against the true classes, and write an HTML report.
 
@@ -57,24 +56,15 @@ def report(
     """
     check_output(output, [table], "an HTML report")
     from gmmclf.files.forecasts import read_forecasts
-    from gmmclf.files.outcomes import Roles
-    from gmmclf.files.table import Format
 
-    assessing.require_not_target(target, by)
-    roles = Roles(target, weight, group)
+    assessing.require_not_target(roles.target, by)
     data = read_forecasts(
-        table,
-        roles,
-        Format(**format),
-        probability=probability,
-        positive=positive,
-        drop=drop,
-        carry=by,
+        table, roles, format, probability=probability, positive=positive, drop=drop, carry=by
     )
     say_notes(data.notes)
     from gmmclf.report import write_report
 
-    assessment = write_report(
+    found = write_report(
         output,
         data.outcomes.y,
         data.proba,
@@ -83,8 +73,8 @@ def report(
         groups=data.outcomes.groups,
         by=assessing.subgroup_columns(data.carried, by, categorical),
         **assessing.class_options(costs, positive, data.classes),
-        settings=assessing.run_record(table),
-        title=report_title(table, target),
-        notes=list(map(as_sentence, data.notes)),
+        settings=assessing.run_record({"File": table}),
+        title=report_title(table, roles.target),
+        notes=as_sentences(data.notes),
     )
-    show_assessment(assessment, output, as_json, notes=data.notes)
+    show_results(found.to_dict() | {"notes": data.notes} if as_json else found.summary(), output)

@@ -1,4 +1,4 @@
-"""What `evaluate` and `fit` share: the table to learn from, and the classifier."""
+"""What the commands that fit share: the table to learn from, and the classifier."""
 
 import io
 import os
@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
 import pandas as pd
 
 import gmmclf
@@ -18,8 +17,9 @@ from gmmclf.cli.set_aside import SetAsideNote
 from gmmclf.encoding.text import as_text
 from gmmclf.files.cells import count, quote
 from gmmclf.files.labels import UNLABELLED
-from gmmclf.files.outcomes import Outcomes, Roles
-from gmmclf.files.table import Format, name_key
+from gmmclf.files.outcomes import Outcomes
+from gmmclf.files.settings import Format, Roles
+from gmmclf.files.table import name_key
 from gmmclf.files.training import TrainingTable, read_training_table
 
 if TYPE_CHECKING:
@@ -33,54 +33,37 @@ _EXAMPLES = {
 }
 
 
-def load_table(
-    path: str,
-    target: str | None,
-    weight: str | None,
-    group: str | None,
-    features: dict[str, Any],
-    format: dict[str, Any],
-    carry: Sequence[str] = (),
-) -> TrainingTable:
-    """Read a file or a built-in table, and tell the user how it was read.
+def with_target(roles: Roles, path: str) -> Roles:
+    """Return the roles with the target of a built-in table, unless they name another."""
+    return replace(roles, target="target") if roles.target is None and _is_example(path) else roles
 
-    The `carry` columns come along in `carried`. They are also features unless they are dropped.
-    """
-    if target is None and not _is_example(path):
+
+def read_table(path: str, roles: Roles, format: Format, **columns: Sequence[str]) -> TrainingTable:
+    """Read a file or a built-in table. `columns` are the lists of `read_training_table`."""
+    source = _example_csv(path) if _is_example(path) else path
+    data = read_training_table(source, with_target(roles, path), format, **columns)
+    # Folds and seeds depend on the order of the columns, and the file's order must not matter.
+    return replace(data, X=data.X[sorted(data.X, key=_natural_order)])
+
+
+def load_table(path: str, roles: Roles, format: Format, **columns: Sequence[str]) -> TrainingTable:
+    """Read a table that a classifier can learn from, and tell the user how it was read."""
+    if (target := with_target(roles, path).target) is None:
         raise click.UsageError(
             f"Missing option '--target'. Only {', '.join(_EXAMPLES)} need none.",
             click.get_current_context(),
         )
-    target = "target" if target is None else target
-    data = _read(path, Roles(target, weight, group), features, format, carry)
+    data = read_table(path, roles, format, **columns)
     if (weights := data.outcomes.weights) is not None and not weights.all():
-        note = f"left out {count(int((weights == 0).sum()), 'row')} with a weight of 0"
-        data = replace(data[weights > 0], notes=[*data.notes, note])
-    labelled = data.outcomes.labelled
-    if len(classes := np.unique(data.outcomes.y[labelled])) < 2:
+        rows = count(int((weights == 0).sum()), "row")
+        data = data[weights > 0].noting(f"left out {rows} with a weight of 0")
+    if len(classes := data.outcomes.classes) < 2:
         raise ValueError(
             f"the target {quote(target)} has only the class {quote(classes[0])}; "
             "a classifier needs two or more"
         )
-    if not labelled.all():
-        rows = count(int((~labelled).sum()), "row")
-        data = replace(data, notes=[*data.notes, f"used {rows} with an empty target as unlabelled"])
-    say_notes(data.notes)
-    return data
-
-
-def load_unlabelled_table(
-    path: str,
-    labels: str | None,
-    weight: str | None,
-    features: dict[str, Any],
-    format: dict[str, Any],
-    keep: Sequence[str] = (),
-) -> TrainingTable:
-    """Read a table that needs no target. The column of `labels`, if any, is not a feature."""
-    if labels is None and _is_example(path):
-        labels = "target"
-    data = _read(path, Roles(labels, weight), {**features, "keep": keep}, format, ())
+    if blank := data.outcomes.n_unlabelled:
+        data = data.noting(f"used {count(blank, 'row')} with an empty target as unlabelled")
     say_notes(data.notes)
     return data
 
@@ -89,22 +72,12 @@ def _is_example(path: str) -> bool:
     return path in _EXAMPLES and not os.path.isfile(path)
 
 
-def _read(
-    path: str, roles: Roles, features: dict[str, Any], format: dict[str, Any], carry: Sequence[str]
-) -> TrainingTable:
-    source = _example_csv(path) if _is_example(path) else path
-    data = read_training_table(source, roles, Format(**format), carry=carry, **features)
-    # Folds and seeds depend on the order of the columns, and the file's order must not matter.
-    return replace(data, X=data.X[sorted(data.X, key=_natural_order)])
-
-
 def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) -> "GMMClassifier":
     """Fit a new classifier by the model options. It also learns from unlabelled rows."""
-    labels = sorted(set(outcomes.y[outcomes.labelled]))
     if texts := parameters.pop("monotonic", None):
-        parameters["monotonic_cst"] = parse_monotonic(texts, list(X), labels)
+        parameters["monotonic_cst"] = parse_monotonic(texts, list(X), outcomes.classes)
     if texts := parameters.pop("class_weight", None):
-        parameters["class_weight"] = parse_class_weight(texts, labels)
+        parameters["class_weight"] = parse_class_weight(texts, outcomes.classes)
     unlabeled = None if outcomes.labelled.all() else UNLABELLED
     model = gmmclf.GMMClassifier(unlabeled=unlabeled, **parameters)
     return model.fit(X, outcomes.y, sample_weight=outcomes.weights, groups=outcomes.groups)

@@ -20,7 +20,7 @@ def fit_logistic_regression(X: pd.DataFrame, outcomes: Outcomes) -> Pipeline:
         StandardScaler(),
     )
     levels = make_pipeline(
-        FunctionTransformer(_level_codes),
+        FunctionTransformer(lambda X: X.astype("category")),  # so that every blank is NaN
         OneHotEncoder(handle_unknown="ignore", max_categories=200),
     )
     columns = make_column_transformer(
@@ -42,7 +42,3 @@ def _as_floats(X: pd.DataFrame) -> np.ndarray:
         return (dates - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1).as_unit("s")
 
     return np.column_stack([days(X[name]) if X[name].dtype.kind == "M" else X[name] for name in X])
-
-
-def _level_codes(X: pd.DataFrame) -> np.ndarray:
-    return np.column_stack([X[name].cat.codes for name in X])

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -141,8 +141,8 @@ def validate_on(
     classes = np.union1d(known, test.outcomes.y[scored])
     if new := [label for label in classes if label not in known]:
         notes.append(f"the training table has no row of {quote_some(new)}")
-    X = _with_categories_of(taught.X[used], test.X)
-    both = pd.concat([taught.X[used].astype(X[used].dtypes), X[used][scored]])
+    X = test.X
+    both = pd.concat([taught.X[used], X[used][scored]])
     cases = _cases(both, Outcomes(np.append(taught.outcomes.y, test.outcomes.y[scored])))
     seen = int(np.isin(cases.cells[len(taught.X) :], cases.cells[: len(taught.X)]).sum())
     if seen and not cases.separate:
@@ -179,12 +179,8 @@ def as_cases(table: TrainingTable, used: list[str]) -> TrainingTable:
     if not (cases.separate and is_table_of_counts(cases.cells, labels, outcomes.weights)):
         return table
     rows, weights = expand(outcomes.weights)
-    return TrainingTable(
-        table.X.iloc[rows].reset_index(drop=True),
-        Outcomes(outcomes.y[rows], weights),
-        [*table.notes, f"read the weights as counts of {weights.sum():,.0f} separate cases"],
-        {name: values.iloc[rows].reset_index(drop=True) for name, values in table.carried.items()},
-    )
+    expanded = replace(table[rows], outcomes=Outcomes(outcomes.y[rows], weights))
+    return expanded.noting(f"read the weights as counts of {weights.sum():,.0f} separate cases")
 
 
 def periods_of(time: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
@@ -254,14 +250,3 @@ def _cases(X: pd.DataFrame, outcomes: Outcomes) -> Cases:
 def _groups(units: np.ndarray, outcomes: Outcomes, scored: np.ndarray) -> np.ndarray | None:
     is_dependent = outcomes.groups is not None or len(np.unique(units)) < 0.95 * len(units)
     return units[scored] if is_dependent else None
-
-
-def _with_categories_of(taught: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    """The regression reads a level by its code, so the test rows must number theirs alike."""
-    dtypes = {
-        name: pd.CategoricalDtype(
-            pd.Index([*column.cat.categories, *test[name].dropna().unique()]).unique()
-        )
-        for name, column in taught.select_dtypes("category").items()
-    }
-    return test.astype(dtypes)

@@ -14,13 +14,10 @@ import pyarrow.csv as arrow_csv
 
 from gmmclf.files.headed import HeadedTable
 from gmmclf.files.header import HEADER_SEARCH_ROWS, Record, find_header
-from gmmclf.files.table import Format, TableError
-
-MAX_LINE_CHARACTERS = 4_000_000
-MAX_BYTES_HELD = 2 * 2**30
+from gmmclf.files.settings import Format
+from gmmclf.files.table import TableError
 
 _SEPARATORS = ",;\t|"
-_USUAL_CELL_CHARACTERS = 12
 _NOT_TEXT = (
     "the file is not a workbook, Parquet, or text in UTF-8, Windows-1252 or UTF-16 with a "
     "byte-order mark; save it as UTF-8 CSV, or give --encoding"
@@ -35,7 +32,8 @@ class DelimitedTable(HeadedTable):
     cell_type = pd.ArrowDtype(pa.string())
 
     def __init__(self, stream: IO[bytes], wanted: Sequence[str], format: Format) -> None:
-        csv.field_size_limit(MAX_LINE_CHARACTERS)
+        self._longest_line = format.sizes.most_line_characters
+        csv.field_size_limit(self._longest_line)
         encoding = format.encoding or _encoding(stream)
         stream.seek(0)
         self._text = io.TextIOWrapper(stream, encoding)
@@ -66,7 +64,8 @@ class DelimitedTable(HeadedTable):
         following = iter(self._read, "")
         place = self._start
         list(islice(following, place - 1))
-        while text := self._read(self.chunk_rows * len(self.names) * _USUAL_CELL_CHARACTERS):
+        size = self.chunk_rows * len(self.names) * self.format.sizes.usual_cell_characters
+        while text := self._read(size):
             lines = text.removesuffix("\n").split("\n")
             if (chunk := self._parse(text, lines, columns)) is not None:
                 yield chunk.set_axis(range(place, place + len(lines)))
@@ -83,10 +82,10 @@ class DelimitedTable(HeadedTable):
             yield records
 
     def require_fits_in_memory(self, columns: Sequence[int]) -> None:
-        self._text.buffer.seek(MAX_BYTES_HELD)
+        self._text.buffer.seek(most := self.format.sizes.most_text_bytes)
         if self._text.buffer.read(1):
             raise TableError(
-                f"the table is over the limit of {MAX_BYTES_HELD / 2**30:g} GiB of text; "
+                f"the table is over the limit of {most / 2**30:g} GiB of text; "
                 "use a sample of its rows, or Parquet"
             )
 
@@ -124,14 +123,14 @@ class DelimitedTable(HeadedTable):
     def _read(self, size: int = 0) -> str:
         """Return `size` characters, and the rest of the line."""
         try:
-            text, rest = self._text.read(size), self._text.readline(MAX_LINE_CHARACTERS + 1)
+            text, rest = self._text.read(size), self._text.readline(self._longest_line + 1)
         except UnicodeError:
             raise TableError(
                 f"the file is not {self._text.encoding} text throughout; "
                 "save it as UTF-8, or give --encoding"
             ) from None
-        if len(text) - text.rfind("\n") - 1 + len(rest) > MAX_LINE_CHARACTERS:
-            raise TableError(f"a line is over the limit of {MAX_LINE_CHARACTERS:,} characters")
+        if len(text) - text.rfind("\n") - 1 + len(rest) > self._longest_line:
+            raise TableError(f"a line is over the limit of {self._longest_line:,} characters")
         return (text + rest).replace("\ufeff", "")
 
 

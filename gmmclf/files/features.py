@@ -13,9 +13,10 @@ from gmmclf.encoding.text import Vocabulary, map_distinct
 from gmmclf.files.cells import count, quote
 from gmmclf.files.labels import missing_marks
 from gmmclf.files.opening import Source, open_table
-from gmmclf.files.outcomes import Roles, read_outcomes
+from gmmclf.files.outcomes import outcome_kinds, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Format, TableError, TableFile
+from gmmclf.files.settings import Format, Roles
+from gmmclf.files.table import TableError, TableFile
 from gmmclf.files.training import TrainingTable, infer_kinds, read_carried
 
 
@@ -35,10 +36,8 @@ class FeatureReader(Reader):
         verbatim: Sequence[int] = (),
     ) -> None:
         used = needed_columns(kinds)
-        self._names, self.positions = (
-            list(kinds),
-            dict(zip(used, table.find_each(used), strict=True)),
-        )
+        self._names = list(kinds)
+        self.positions = dict(zip(used, table.find_each(used), strict=True))
         # A model with both "t" and "T" must not read one column of the file for both.
         owners: dict[int, str] = {}
         for name, at in self.positions.items():
@@ -88,14 +87,13 @@ def read_for_model(
     kinds: Mapping[str, Any],
     levels: Mapping[str, Sequence[str]],
     format: Format,
-    roles: Roles | None = None,
+    roles: Roles,
     carry: Sequence[str] = (),
 ) -> TrainingTable:
     """Read a whole table in a fitted model's columns, with the outcomes that `roles` names."""
-    roles = roles or Roles(None)
-    with open_table(source, needed_columns(kinds) + roles.names, format) as table:
-        table.require_fits_in_memory(table.find_each(needed_columns(kinds) + roles.names))
-        extra = infer_kinds(table, table.find_each(carry)) | roles.kinds(table)
+    with open_table(source, wanted := needed_columns(kinds) + roles.names, format) as table:
+        table.require_fits_in_memory(table.find_each(wanted))
+        extra = infer_kinds(table, table.find_each(carry)) | outcome_kinds(table, roles)
         reader = FeatureReader(table, kinds, levels, extra)
         rows = reader.read_all()
         X = pd.concat([X for X, _ in reader], ignore_index=True)

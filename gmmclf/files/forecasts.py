@@ -1,7 +1,7 @@
 """Read any model's probabilities, with the classes that came true."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ import pandas as pd
 from gmmclf.encoding.text import Vocabulary, fold, map_distinct
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.opening import Source, open_table
-from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
+from gmmclf.files.outcomes import Outcomes, outcome_kinds, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Format, TableError, TableFile
+from gmmclf.files.settings import Format, Roles
+from gmmclf.files.table import TableError, TableFile
 from gmmclf.files.training import infer_kinds, read_carried
 
 PROBABILITY_PREFIX = "p_"
@@ -27,7 +28,7 @@ class Forecasts:
     classes: list[str]
     outcomes: Outcomes
     notes: Sequence[str]
-    carried: dict[str, pd.Series] = field(default_factory=dict)
+    carried: dict[str, pd.Series]
 
 
 def read_forecasts(
@@ -45,7 +46,7 @@ def read_forecasts(
     wanted = roles.names + ([probability] if probability else [])
     # As a probability, 45% can only mean 0.45.
     with open_table(source, wanted, replace(format, percent=0.01)) as table:
-        kinds = roles.kinds(table)
+        kinds = outcome_kinds(table, roles)
         if probability is not None:
             columns = [table.find(probability)]
         else:
@@ -61,14 +62,14 @@ def read_forecasts(
     if len(set(map(fold, names))) < len(names):
         table.format = replace(table.format, lookalikes="distinct")
     outcomes = read_outcomes(table, rows, roles)
-    if unlabelled := int((~outcomes.labelled).sum()):
+    if unlabelled := outcomes.n_unlabelled:
         table.note(f"left out {count(unlabelled, 'row')} with an empty target")
     rows, outcomes = rows[outcomes.labelled], outcomes[outcomes.labelled]
     proba = np.column_stack([_probabilities(table, rows, at) for at in columns])
     carried = read_carried(table, rows, carry)
 
     if len(columns) == 1:
-        classes = _two_classes(sorted(set(outcomes.y)), table.names[columns[0]], positive)
+        classes = _two_classes(outcomes.classes, table.names[columns[0]], positive)
         table.note(
             f"read {quote(table.names[columns[0]])} as the probability of {quote(classes[1])}"
         )

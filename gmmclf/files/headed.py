@@ -9,7 +9,8 @@ from gmmclf.encoding.numbers import is_number
 from gmmclf.encoding.text import as_text
 from gmmclf.files.cells import count, quote
 from gmmclf.files.header import Header, Record, is_second_header, looks_like_data
-from gmmclf.files.table import Format, TableError, TableFile
+from gmmclf.files.settings import Format
+from gmmclf.files.table import TableError, TableFile
 
 
 class HeadedTable(TableFile):

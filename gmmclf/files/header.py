@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from gmmclf.encoding.dates import is_date
 from gmmclf.encoding.numbers import is_number
 from gmmclf.encoding.text import MISSING_MARKS, tidy
-from gmmclf.files.table import MAX_COLUMNS, name_key
+from gmmclf.files.settings import Sizes
+from gmmclf.files.table import name_key
 
 HEADER_SEARCH_ROWS = 100
 
@@ -40,7 +41,7 @@ def find_header(head: list[Record], wanted: Sequence[str]) -> Header:
     usual = max(widths, key=widths.__getitem__, default=0)
     best = Header()
     for place, cells in head:
-        texts = [tidy(cell) for cell in cells[: MAX_COLUMNS + 1]]
+        texts = [tidy(cell) for cell in cells[: Sizes.most_columns + 1]]
         found = len(keys.intersection(map(name_key, texts)))
         if any(texts) and found >= best.found:
             # The corner above row names is often left empty, and counts as a word.

@@ -12,7 +12,8 @@ from typing import IO, cast
 
 from gmmclf.files.delimited import DelimitedTable
 from gmmclf.files.parquet import ParquetTable
-from gmmclf.files.table import Format, TableError, TableFile
+from gmmclf.files.settings import Format
+from gmmclf.files.table import TableError, TableFile
 from gmmclf.files.workbook import WorkbookTable
 
 Source = str | os.PathLike[str] | IO[bytes]

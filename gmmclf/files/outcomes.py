@@ -9,30 +9,8 @@ from gmmclf.encoding.kinds import Kind
 from gmmclf.encoding.text import fold, map_distinct
 from gmmclf.files.cells import quote
 from gmmclf.files.labels import UNLABELLED, read_labels
+from gmmclf.files.settings import Roles
 from gmmclf.files.table import TableError, TableFile
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The names of the target, weight and group columns. A table to cluster needs no target."""
-
-    target: str | None
-    weight: str | None = None
-    group: str | None = None
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name in (self.target, self.weight, self.group) if name is not None]
-
-    def kinds(self, table: TableFile) -> dict[int, Kind]:
-        """Return the positions of these columns, each with the way to read it."""
-        columns = table.find_each(self.names)
-        if len(set(columns)) < len(columns):
-            raise TableError("the target, the weight and the group must be different columns")
-        kinds: dict[int, Kind] = dict.fromkeys(columns, "level")
-        if self.weight is not None:
-            kinds[table.find(self.weight)] = "number"
-        return kinds
 
 
 @dataclass(frozen=True)
@@ -47,9 +25,28 @@ class Outcomes:
     def labelled(self) -> np.ndarray:
         return self.y != UNLABELLED
 
+    @property
+    def n_unlabelled(self) -> int:
+        return int((~self.labelled).sum())
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(set(self.y[self.labelled]))
+
     def __getitem__(self, rows: np.ndarray) -> "Outcomes":
         weights = None if self.weights is None else self.weights[rows]
         return Outcomes(self.y[rows], weights, None if self.groups is None else self.groups[rows])
+
+
+def outcome_kinds(table: TableFile, roles: Roles) -> dict[int, Kind]:
+    """Return the positions of the columns that have a role, each with the way to read it."""
+    columns = table.find_each(roles.names)
+    if len(set(columns)) < len(columns):
+        raise TableError("the target, the weight and the group must be different columns")
+    kinds: dict[int, Kind] = dict.fromkeys(columns, "level")
+    if roles.weight is not None:
+        kinds[table.find(roles.weight)] = "number"
+    return kinds
 
 
 def read_outcomes(table: TableFile, rows: pd.DataFrame, roles: Roles) -> Outcomes:

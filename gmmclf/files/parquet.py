@@ -10,9 +10,8 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from gmmclf.encoding.text import as_text
-from gmmclf.files.table import Format, TableError, TableFile
-
-MAX_CELLS_HELD = 250_000_000
+from gmmclf.files.settings import Format
+from gmmclf.files.table import TableError, TableFile
 
 
 class ParquetTable(TableFile):
@@ -62,9 +61,9 @@ class ParquetTable(TableFile):
                     start += len(batch)
 
     def require_fits_in_memory(self, columns: Sequence[int]) -> None:
-        if (cells := self._rows * len(columns)) > MAX_CELLS_HELD:
+        if (cells := self._rows * len(columns)) > (most := self.format.sizes.most_parquet_cells):
             raise TableError(
-                f"the table has {cells:,} cells, over the limit of {MAX_CELLS_HELD:,}; "
+                f"the table has {cells:,} cells, over the limit of {most:,}; "
                 "use a sample of its rows, or --drop columns"
             )
 

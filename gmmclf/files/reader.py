@@ -22,7 +22,6 @@ from gmmclf.files.cells import quote
 from gmmclf.files.footer import FOOTER_ROWS, FooterFinder
 from gmmclf.files.table import TableError, TableFile
 
-_BYTES_IN_MEMORY = 2**24
 _ADVICE = {
     "decimal": "give --decimal . or --decimal ,",
     "dates": "give --dates day-first or --dates month-first",
@@ -55,7 +54,7 @@ class Reader:
             if kind in given
         }
         self._footer = FooterFinder(table, levels)
-        self._spool = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        self._spool = SpooledTemporaryFile(table.format.sizes.spooled_bytes)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._spooled = 0
         self._survey()

@@ -3,34 +3,18 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.text import fold, tidy
 from gmmclf.files.cells import quote, quote_some
-
-MAX_COLUMNS = 20_000
-CHUNK_CELLS = 400_000
+from gmmclf.files.settings import Format
 
 
 class TableError(ValueError):
     """A table that cannot be read, or that could be read in more than one way."""
-
-
-@dataclass(frozen=True)
-class Format:
-    """What the user says about a file. None leaves the question to the file's content."""
-
-    decimal: str | None = None
-    dates: str | None = None
-    percent: float | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    header: bool | None = None
-    lookalikes: Literal["merge", "distinct"] | None = None
 
 
 class TableFile:
@@ -42,8 +26,8 @@ class TableFile:
     caveat = ""  # a reason why a name might not be found
 
     def __init__(self, header: Sequence[Any], format: Format) -> None:
-        if len(header) > MAX_COLUMNS:
-            raise TableError(f"the table has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
+        if len(header) > (most := format.sizes.most_columns):
+            raise TableError(f"the table has {len(header):,} columns; the limit is {most:,}")
         self.format = format
         self.names = [tidy(cell) or f"column_{at + 1}" for at, cell in enumerate(header)]
         self.unnamed = {at for at, cell in enumerate(header) if not tidy(cell)}
@@ -52,7 +36,7 @@ class TableFile:
         self.index: set[int] = set()
         self.categorical: set[int] = set()
         # Each column of a chunk has a fixed cost, so a wide table must not get too few rows.
-        self.chunk_rows = max(1, CHUNK_CELLS // int(np.clip(len(header), 4, 400)))
+        self.chunk_rows = max(1, format.sizes.chunk_cells // int(np.clip(len(header), 4, 400)))
         self._positions: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(self.names):
             self._positions[name_key(name)].append(at)
@@ -84,8 +68,7 @@ class TableFile:
 
     def find_each(self, names: Sequence[str]) -> list[int]:
         """Return a position for each name. The error lists all the names that are missing."""
-        if missing := [name for name in names if not self.matching(name)]:
-            raise self._no_such_columns(missing)
+        self._require_present(names)
         for name in names:
             self.require_unique(self.matching(name))
         return [self.matching(name)[0] for name in names]
@@ -95,8 +78,7 @@ class TableFile:
         names = [
             name for text in lists for name in ([text] if self.matching(text) else text.split(","))
         ]
-        if missing := [name for name in names if not self.matching(name)]:
-            raise self._no_such_columns(missing)
+        self._require_present(names)
         return list(dict.fromkeys(at for name in names for at in self.matching(name)))
 
     def require_unique(self, columns: Sequence[int]) -> None:
@@ -122,13 +104,15 @@ class TableFile:
             text = problem if isinstance(problem, str) else problem(row)
             raise self.cell_error(places[row], column, text)
 
-    def _no_such_columns(self, names: list[str]) -> TableError:
+    def _require_present(self, wanted: Sequence[str]) -> None:
+        if not (names := [name for name in wanted if not self.matching(name)]):
+            return
         message = f"the table has no column {quote_some(names)}"
         close = difflib.get_close_matches(name_key(names[0]), self._positions, 1, cutoff=0.75)
         if close and len(names) == 1:
             message += f" (did you mean {quote(self.names[self._positions[close[0]][0]])}?)"
         caveat = f" ({self.caveat})" if self.caveat else ""
-        return TableError(f"{message}; its columns are {quote_some(self.names)}{caveat}")
+        raise TableError(f"{message}; its columns are {quote_some(self.names)}{caveat}")
 
 
 def name_key(name: str) -> str:

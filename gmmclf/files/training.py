@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from gmmclf.encoding.kinds import Kind, infer_kind
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.labels import read_levels
 from gmmclf.files.opening import Source, open_table
-from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
+from gmmclf.files.outcomes import Outcomes, outcome_kinds, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Format, TableError, TableFile
+from gmmclf.files.settings import Format, Roles
+from gmmclf.files.table import TableError, TableFile
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number|names?))?|no\.?|nr\.?|#)"
@@ -32,16 +33,21 @@ class TrainingTable:
 
     X: pd.DataFrame
     outcomes: Outcomes
-    notes: Sequence[str] = ()
-    carried: dict[str, pd.Series] = field(default_factory=dict)
-    places: pd.Index | None = None
+    notes: Sequence[str]
+    carried: dict[str, pd.Series]
+    places: pd.Index
     kept: dict[str, pd.Series] = field(default_factory=dict)
 
     def __getitem__(self, rows: np.ndarray) -> "TrainingTable":
-        carried = {name: values[rows] for name, values in self.carried.items()}
-        places = None if self.places is None else self.places[rows]
-        kept = {name: cells[rows] for name, cells in self.kept.items()}
-        return TrainingTable(self.X[rows], self.outcomes[rows], self.notes, carried, places, kept)
+        """Return the rows at some positions, which may repeat, or those under a mask."""
+        X = self.X.iloc[rows].reset_index(drop=True)
+        carried = {name: own.iloc[rows].set_axis(X.index) for name, own in self.carried.items()}
+        kept = {name: cells.iloc[rows] for name, cells in self.kept.items()}
+        return TrainingTable(X, self.outcomes[rows], self.notes, carried, self.places[rows], kept)
+
+    def noting(self, note: str) -> "TrainingTable":
+        """Return the table with one more note."""
+        return replace(self, notes=[*self.notes, note])
 
 
 def read_training_table(
@@ -62,7 +68,7 @@ def read_training_table(
     `keep` columns are copied as they are, and are features only if they are included too.
     """
     with open_table(source, roles.names, format) as table:
-        kinds = roles.kinds(table)
+        kinds = outcome_kinds(table, roles)
         dropped, as_levels, included = map(table.find_listed, (drop, categorical, include))
         copied = table.find_listed(keep)
         dropped += [at for at in copied if at not in {*kinds, *included}]

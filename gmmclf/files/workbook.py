@@ -15,7 +15,8 @@ from gmmclf.files import xlsx
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.headed import HeadedTable
 from gmmclf.files.header import HEADER_SEARCH_ROWS, Record, find_header
-from gmmclf.files.table import Format, TableError
+from gmmclf.files.settings import Format
+from gmmclf.files.table import TableError
 
 
 class WorkbookTable(HeadedTable):
@@ -25,7 +26,7 @@ class WorkbookTable(HeadedTable):
         try:
             archive = zipfile.ZipFile(stream) if zipfile.is_zipfile(stream) else None
             if archive:
-                xlsx.require_modest_size(archive)
+                xlsx.require_modest_size(archive, format.sizes)
             stream.seek(0)
             book = calamine.CalamineWorkbook.from_filelike(stream)
             sheet = _choose_sheet(book, wanted, format.sheet)

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+from gmmclf.files.settings import Sizes
 from gmmclf.files.table import TableError
-
-MAX_UNPACKED_BYTES = 2**30
-MAX_SHEET_CELLS = 100_000_000
 
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+\d+)"')
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
@@ -22,21 +20,21 @@ def position(reference: str) -> tuple[int, int]:
     return int(reference[len(letters) :]) - 1, column - 1
 
 
-def require_modest_size(archive: ZipFile) -> None:
+def require_modest_size(archive: ZipFile, sizes: Sizes) -> None:
     """Refuse before calamine allocates every cell up to a sheet's far corner."""
-    if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+    if sum(part.file_size for part in archive.infolist()) > (most := sizes.most_unpacked_bytes):
         raise TableError(
-            f"the workbook is over the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB unpacked; "
+            f"the workbook is over the limit of {most / 2**30:g} GiB unpacked; "
             "save the table as CSV"
         )
     for name in archive.namelist():
         with archive.open(name) as part:
             corner = name.startswith("xl/worksheets/") and _LAST_CELL.search(part.read(4096))
         row, column = position(corner[1].decode() if corner else "A1")
-        if (row + 1) * (column + 1) > MAX_SHEET_CELLS:
+        if (row + 1) * (column + 1) > sizes.most_sheet_cells:
             raise TableError(
                 f"a sheet has {row + 1:,} rows of {column + 1:,} cells, over the limit of "
-                f"{MAX_SHEET_CELLS:,} cells; delete the unused rows and columns"
+                f"{sizes.most_sheet_cells:,} cells; delete the unused rows and columns"
             )
 
 

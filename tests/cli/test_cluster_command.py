@@ -10,7 +10,6 @@ from sklearn.metrics import adjusted_rand_score, rand_score
 
 from gmmclf.cli import main, options
 from gmmclf.engine.covariance import COVARIANCE_MODELS
-from gmmclf.report import stability
 
 QUICK = ["--components", "1,2,3", "--covariance", "eee,VVI"]
 
@@ -18,7 +17,6 @@ QUICK = ["--components", "1,2,3", "--covariance", "eee,VVI"]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(stability, "_MOST_RESAMPLES", 8)
 
 
 @pytest.fixture

@@ -14,19 +14,22 @@ import gmmclf
 from gmmclf.cli import main, options
 from gmmclf.cli.class_values import parse_costs, parse_monotonic, parse_priors
 from gmmclf.engine.covariance import COVARIANCE_MODELS
+from gmmclf.files.settings import Sizes
 
 ROOT = Path(__file__).parents[2]
 QUICK = "--components 1 --covariance diag --max-members 1"
 
 
-def run(line, stdin=None, status=0):
-    result = CliRunner().invoke(main, shlex.split(line), input=stdin, catch_exceptions=False)
+def run(line, stdin=None, status=0, sizes=None):
+    result = CliRunner().invoke(
+        main, shlex.split(line), input=stdin, obj=sizes, catch_exceptions=False
+    )
     assert result.exit_code == status, result.stderr
     return result
 
 
-def predictions(line, stdin=None):
-    text = run(f"predict {line}", stdin).stdout
+def predictions(line, stdin=None, sizes=None):
+    text = run(f"predict {line}", stdin, sizes=sizes).stdout
     return pd.read_csv(io.StringIO(text), keep_default_na=False, dtype={"prediction": str})
 
 
@@ -92,9 +95,9 @@ def test_fit_says_what_it_learned_from(fitted):
     assert "note: left out 'id': it only numbers the rows" in result.stderr
 
 
-def test_predict_agrees_with_the_library_in_every_chunk(loans, monkeypatch):
-    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 250)
-    out = predictions("loans.gmm loans.csv --keep id")
+def test_predict_agrees_with_the_library_in_every_chunk(loans):
+    sizes = Sizes(chunk_cells=250)
+    out = predictions("loans.gmm loans.csv --keep id", sizes=sizes)
     model, X = gmmclf.load("loans.gmm"), loans[["income", "city", "since"]]
     assert list(out) == ["prediction", "p_bad", "p_good", "typicality", "id"]
     assert out["id"].tolist() == loans["id"].tolist()
@@ -162,16 +165,19 @@ def test_a_row_in_review_is_told_what_pulls_each_way():
     assert out["reason_2"] == "city = Genève (against bad)"
 
 
-def test_far_cells_and_new_levels_get_one_note_each(loans, monkeypatch):
-    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 100)
+def test_far_cells_and_new_levels_get_one_note_each(loans):
+    sizes = Sizes(chunk_cells=100)
     spoiled = loans.copy()
     spoiled.loc[[3, 110], "income"] = [-9999, 88888]
     far = "set aside 2 cells far outside the usual values, as unknown: "
     far += "-9999 in 'income' (line 5), 88888 in 'income' (line 112)"
-    fitting = run(f"fit - --target status -o m.gmm {QUICK}", spoiled.to_csv(index=False))
+    fitting = run(
+        f"fit - --target status -o m.gmm {QUICK}", spoiled.to_csv(index=False), sizes=sizes
+    )
     assert far in fitting.stderr
     spoiled.loc[[0, 60, 119], "city"] = "Ulm"
-    assert run("predict loans.gmm -", spoiled.to_csv(index=False)).stderr.splitlines() == [
+    predicting = run("predict loans.gmm -", spoiled.to_csv(index=False), sizes=sizes)
+    assert predicting.stderr.splitlines() == [
         "note: a level that the model has not seen gives no evidence in 3 rows, "
         "such as 'Ulm' in 'city'",
         f"note: {far}",
@@ -345,9 +351,14 @@ def test_a_mistake_gets_one_line_and_changes_nothing(line, status, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_a_fault_in_the_last_row_comes_before_any_output(loans, monkeypatch):
-    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 50)
-    result = run("predict loans.gmm -", loans.to_csv(index=False) + "7,lots,Köln,,bad\n", status=1)
+def test_a_fault_in_the_last_row_comes_before_any_output(loans):
+    sizes = Sizes(chunk_cells=50)
+    result = run(
+        "predict loans.gmm -",
+        loans.to_csv(index=False) + "7,lots,Köln,,bad\n",
+        status=1,
+        sizes=sizes,
+    )
     assert "line 122, column 'income': 'lots' is not a number" in result.stderr
     assert not result.stdout
 

@@ -11,7 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 from gmmclf.encoding.cases import find_cases
 from gmmclf.encoding.folds import deal_folds
-from gmmclf.evaluation import cross_validate, fit_logistic_regression, validate_forward
+from gmmclf.evaluation.logistic import fit_logistic_regression
+from gmmclf.evaluation.schemes import cross_validate, validate_forward
 from gmmclf.files.outcomes import Outcomes
 
 
@@ -21,7 +22,7 @@ def noise(rows, seed=0):
     return X, random.choice(["a", "b"], rows).astype(object)
 
 
-def baseline(X, outcomes, **options):
+def logistic(X, outcomes, **options):
     return cross_validate({"model": fit_logistic_regression}, X, outcomes, **options)
 
 
@@ -37,7 +38,7 @@ def test_it_agrees_with_scikit_learn_on_the_same_folds():
     folds = PredefinedSplit(deal_folds(find_cases(X, labels).units, labels, 5, seed=0))
     model = make_pipeline(StandardScaler(), LogisticRegression())
     expected = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
-    np.testing.assert_allclose(baseline(X, Outcomes(y)).proba["model"], expected, atol=1e-9)
+    np.testing.assert_allclose(logistic(X, Outcomes(y)).proba["model"], expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("columns", [["u", "v"], ["u"]])
@@ -58,7 +59,7 @@ def test_a_subjects_rows_do_not_leak():
 def test_a_copy_joins_two_subjects():
     X = noise(60)[0]
     X.iloc[2] = X.iloc[0]
-    result = baseline(X, Outcomes(noise(60)[1], groups=np.arange(60) // 2))
+    result = logistic(X, Outcomes(noise(60)[1], groups=np.arange(60) // 2))
     units, notes = result.groups, result.notes
     assert len(set(units[:4])) == 1
     assert len(set(units)) == 29
@@ -68,13 +69,13 @@ def test_a_copy_joins_two_subjects():
 def test_a_row_common_to_all_subjects_does_not_join_them():
     X = noise(80)[0]
     X.iloc[::8] = 0.0
-    assert len(set(baseline(X, Outcomes(noise(80)[1], groups=np.arange(80) // 8)).groups)) == 10
+    assert len(set(logistic(X, Outcomes(noise(80)[1], groups=np.arange(80) // 8)).groups)) == 10
 
 
 def test_copies_count_as_one_case_in_the_intervals():
     X, y = noise(30)
-    assert baseline(X, Outcomes(y)).groups is None
-    assert len(set(baseline(pd.concat([X, X]), Outcomes(np.tile(y, 2))).groups)) == 30
+    assert logistic(X, Outcomes(y)).groups is None
+    assert len(set(logistic(pd.concat([X, X]), Outcomes(np.tile(y, 2))).groups)) == 30
 
 
 def test_rows_that_are_equal_by_chance_are_spread_over_the_folds():
@@ -85,8 +86,8 @@ def test_rows_that_are_equal_by_chance_are_spread_over_the_folds():
 
 def test_the_order_of_the_rows_changes_nothing():
     X, y = noise(40)
-    backwards = baseline(X[::-1], Outcomes(y[::-1])).proba["model"]
-    np.testing.assert_allclose(backwards[::-1], baseline(X, Outcomes(y)).proba["model"])
+    backwards = logistic(X[::-1], Outcomes(y[::-1])).proba["model"]
+    np.testing.assert_allclose(backwards[::-1], logistic(X, Outcomes(y)).proba["model"])
 
 
 def test_many_loans_with_coarse_columns_are_separate_cases():
@@ -95,14 +96,14 @@ def test_many_loans_with_coarse_columns_are_separate_cases():
     X = pd.DataFrame({name: rng.geometric(0.5, 16_000).clip(max=n) for name, n in sizes.items()})
     y = np.where(rng.random(16_000) < 0.05 * X["grade"], "bad", "good").astype(object)
     assert X.duplicated().mean() > 0.8
-    result = baseline(X, Outcomes(y), folds=2)
+    result = logistic(X, Outcomes(y), folds=2)
     assert (result.groups, result.notes) == (None, [])
 
 
 def test_classes_rarer_than_the_folds_get_probabilities():
     X, y = noise(40)
     y[0], y[1:3] = "alone", "pair"
-    result = baseline(X, Outcomes(y))
+    result = logistic(X, Outcomes(y))
     assert result.classes.tolist() == ["a", "alone", "b", "pair"]
     assert result.proba["model"][0, 1] == pytest.approx(1 / (32 + 4))
     np.testing.assert_allclose(result.proba["model"].sum(axis=1), 1)
@@ -112,14 +113,14 @@ def test_classes_rarer_than_the_folds_get_probabilities():
 
 def test_few_groups_make_few_folds():
     X, y = noise(30)
-    result = baseline(X, Outcomes(y, groups=np.arange(30) % 3))
+    result = logistic(X, Outcomes(y, groups=np.arange(30) % 3))
     assert result.folds == 3
     assert "used 3 folds" in result.notes[0]
 
 
 def test_a_fold_with_one_class_is_refused():
     with pytest.raises(ValueError, match="'b' would leave a fold with one class"):
-        baseline(noise(10)[0], Outcomes(np.array(["a"] * 9 + ["b"])))
+        logistic(noise(10)[0], Outcomes(np.array(["a"] * 9 + ["b"])))
 
 
 def test_unlabelled_rows_are_taught_but_never_scored():
@@ -136,7 +137,7 @@ def test_unlabelled_rows_are_taught_but_never_scored():
 
 
 @pytest.mark.parametrize("column", ["date", "level", "gap", "huge"])
-def test_the_baseline_learns_from_every_kind_of_column(column):
+def test_the_regression_learns_from_every_kind_of_column(column):
     late = np.arange(40) >= 20
     X = pd.DataFrame(
         {

@@ -7,8 +7,8 @@ import pytest
 
 from gmmclf.files.features import FeatureReader, needed_columns, read_for_model
 from gmmclf.files.opening import open_table
-from gmmclf.files.outcomes import Roles
-from gmmclf.files.table import Format, TableError
+from gmmclf.files.settings import Format, Roles, Sizes
+from gmmclf.files.table import TableError
 
 KINDS = {"grade": "level", "x": "number", "name": "unused", "since": "date"}
 LEVELS = {"grade": ("average", "01")}
@@ -50,13 +50,12 @@ def test_a_known_level_is_no_footer():
 
 
 @pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
-def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, save):
-    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", 2000)
-    monkeypatch.setattr("gmmclf.files.reader._BYTES_IN_MEMORY", 1000)
+def test_memory_does_not_grow_with_the_file(tmp_path, save):
+    format = Format(sizes=Sizes(chunk_cells=2000, spooled_bytes=1000))
 
     def peak(rows):
         save(pd.DataFrame({"x": np.arange(rows) / 7}), tmp_path / "table")
-        with open_table(tmp_path / "table", ["x"], Format()) as table:
+        with open_table(tmp_path / "table", ["x"], format) as table:
             tracemalloc.start()
             seen = sum(len(X) for X, _ in FeatureReader(table, {"x": "number"}, {}))
             most = tracemalloc.get_traced_memory()[1]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gmmclf.files.forecasts import read_forecasts
-from gmmclf.files.outcomes import Roles
-from gmmclf.files.table import Format, TableError
+from gmmclf.files.settings import Format, Roles
+from gmmclf.files.table import TableError
 
 
 def read(text, **options):

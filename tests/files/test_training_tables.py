@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gmmclf.files.outcomes import Roles
-from gmmclf.files.table import Format, TableError
+from gmmclf.files.settings import Format, Roles, Sizes
+from gmmclf.files.table import TableError
 from gmmclf.files.training import read_training_table
 
 CLEAN = """\
@@ -41,10 +41,9 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
 @pytest.fixture(params=[1, 10_000], ids=["row by row", "one chunk"])
-def chunk_cells(request, monkeypatch):
+def sizes(request):
     """Every reading and every message must be the same however the file is cut into chunks."""
-    monkeypatch.setattr("gmmclf.files.table.CHUNK_CELLS", request.param)
-    monkeypatch.setattr("gmmclf.files.delimited._USUAL_CELL_CHARACTERS", 1)
+    return Sizes(chunk_cells=request.param, usual_cell_characters=1)
 
 
 def read(content, roles=None, drop=(), categorical=(), include=(), **format):
@@ -142,9 +141,8 @@ VARIANTS = {
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-@pytest.mark.usefixtures("chunk_cells")
-def test_a_variant_reads_like_the_clean_file(name):
-    data = read(VARIANTS[name])
+def test_a_variant_reads_like_the_clean_file(name, sizes):
+    data = read(VARIANTS[name], sizes=sizes)
     pd.testing.assert_frame_equal(data.X, EXPECTED)
     assert data.outcomes.y.tolist() == LABELS
 
@@ -160,9 +158,8 @@ def test_a_variant_reads_like_the_clean_file(name):
         ("level in another case", "read 'zürich' as 'Zürich'"),
     ],
 )
-@pytest.mark.usefixtures("chunk_cells")
-def test_nothing_is_skipped_or_changed_silently(name, note):
-    (said,) = read(VARIANTS[name]).notes
+def test_nothing_is_skipped_or_changed_silently(name, note, sizes):
+    (said,) = read(VARIANTS[name], sizes=sizes).notes
     assert note in said
 
 
@@ -217,10 +214,9 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("message", REFUSALS)
-@pytest.mark.usefixtures("chunk_cells")
-def test_a_doubtful_file_is_refused_with_the_cause(message):
+def test_a_doubtful_file_is_refused_with_the_cause(message, sizes):
     with pytest.raises(TableError, match=message):
-        read(REFUSALS[message])
+        read(REFUSALS[message], sizes=sizes)
 
 
 @pytest.mark.parametrize(
@@ -239,9 +235,8 @@ def test_a_doubtful_file_is_refused_with_the_cause(message):
     ],
     ids=range(10),
 )
-@pytest.mark.usefixtures("chunk_cells")
-def test_evidence_or_an_option_settles_a_number(content, format, values):
-    np.testing.assert_equal(read(content, **format).X["x"].to_numpy(), values)
+def test_evidence_or_an_option_settles_a_number(content, format, values, sizes):
+    np.testing.assert_equal(read(content, sizes=sizes, **format).X["x"].to_numpy(), values)
 
 
 @pytest.mark.parametrize(
@@ -254,9 +249,8 @@ def test_evidence_or_an_option_settles_a_number(content, format, values):
     ],
     ids=range(4),
 )
-@pytest.mark.usefixtures("chunk_cells")
-def test_evidence_or_an_option_settles_a_date(content, format, first):
-    assert read(content, **format).X["x"][0] == pd.Timestamp(first)
+def test_evidence_or_an_option_settles_a_date(content, format, first, sizes):
+    assert read(content, sizes=sizes, **format).X["x"][0] == pd.Timestamp(first)
 
 
 @pytest.mark.parametrize(
@@ -286,11 +280,9 @@ def test_the_user_decides_on_labels_that_look_alike(lookalikes, labels):
     assert "".join(data.outcomes.y) == labels
 
 
-@pytest.mark.usefixtures("chunk_cells")
-def test_a_last_row_called_max_is_a_row():
-    assert (
-        len(read(csv_of(name=["Al", "Bo", "Cy", "Max"], x=[1, 5, 2, 9], target=[0, 1] * 2)).X) == 4
-    )
+def test_a_last_row_called_max_is_a_row(sizes):
+    text = csv_of(name=["Al", "Bo", "Cy", "Max"], x=[1, 5, 2, 9], target=[0, 1] * 2)
+    assert len(read(text, sizes=sizes).X) == 4
 
 
 def test_hidden_sheets_and_charts_are_passed_over():
@@ -361,19 +353,18 @@ def test_a_cell_that_names_an_encoding_does_not_choose_it(encoding, named):
 @pytest.mark.parametrize(
     ("limit", "variant"),
     [
-        ("table.MAX_COLUMNS", "clean"),
-        ("delimited.MAX_LINE_CHARACTERS", "clean"),
-        ("delimited.MAX_BYTES_HELD", "clean"),
-        ("delimited.MAX_BYTES_HELD", "gzip"),
-        ("xlsx.MAX_UNPACKED_BYTES", "xlsx"),
-        ("xlsx.MAX_SHEET_CELLS", "xlsx"),
-        ("parquet.MAX_CELLS_HELD", "parquet"),
+        ("most_columns", "clean"),
+        ("most_line_characters", "clean"),
+        ("most_text_bytes", "clean"),
+        ("most_text_bytes", "gzip"),
+        ("most_unpacked_bytes", "xlsx"),
+        ("most_sheet_cells", "xlsx"),
+        ("most_parquet_cells", "parquet"),
     ],
 )
-def test_a_table_past_a_limit_is_refused(monkeypatch, limit, variant):
-    monkeypatch.setattr(f"gmmclf.files.{limit}", 4)
+def test_a_table_past_a_limit_is_refused(limit, variant):
     with pytest.raises(TableError, match="limit"):
-        read(VARIANTS[variant])
+        read(VARIANTS[variant], sizes=Sizes(**{limit: 4}))
 
 
 def test_a_table_needs_no_target():
