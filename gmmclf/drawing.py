@@ -7,6 +7,7 @@ import unicodedata
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, without its yellow, which is faint on white.
@@ -14,6 +15,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#3
 # Shape and dash repeat what colour says, for grey print.
 _MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">")
 _DASHES = ("-", "--", "-.", ":")
+# No figure of a report is wider than this many inches, so that its text can be read on a phone.
+WIDTH = 4.6
 
 
 def colour(index: int) -> str:
@@ -64,24 +67,45 @@ def new_figure(width: float, height: float, layout: Any = "constrained") -> Figu
     return Figure(figsize=(width, height), layout=layout)
 
 
-def add_legend(figure: Figure, handles: list, labels: list) -> None:
-    """A legend above the axes whose labels show as typed, even those that start with "_"."""
+def new_axes(width: float, height: float) -> tuple[Figure, Axes]:
+    """Return such a figure with its one panel."""
+    figure = new_figure(width, height)
+    return figure, figure.subplots()
+
+
+def axes_or_new(ax: Any, width: float = 6.4, height: float = 4.4) -> Any:
+    """Return `ax`, or for None the axes of a new figure that pyplot will show."""
+    if ax is not None:
+        return ax
+    # pyplot picks a backend on import, which only a caller without axes needs.
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def legend(owner: Axes | Figure, handles: list, texts: list[str], **style: Any) -> None:
+    """Add a legend whose texts show as typed, even those that start with "_"."""
+    made = owner.legend(handles, ["label"] * len(handles), frameon=False, **style)
+    for entry, text in zip(made.get_texts(), texts, strict=True):
+        entry.set(text=text, parse_math=False)
+
+
+def top_legend(figure: Figure, handles: list, labels: list) -> None:
+    """Add a legend above all of a figure's axes, in lines of about equal length."""
     texts = [label(value, 24) for value in labels]
     # About 72 characters fit across, and a handle takes the room of six.
     most_across = 72 // (max(map(_breadth, texts)) + 6)
     n_lines = -(-len(texts) // most_across)
-    legend = figure.legend(
-        handles,
-        ["label"] * len(handles),
-        loc="outside upper center",
-        ncols=-(-len(texts) // n_lines),
-        frameon=False,
-        markerscale=1.6,
-        columnspacing=1.2,
-        handletextpad=0.4,
-    )
-    for entry, text in zip(legend.get_texts(), texts, strict=True):
-        entry.set(text=text, parse_math=False)
+    spacing = {"markerscale": 1.6, "columnspacing": 1.2, "handletextpad": 0.4}
+    across = -(-len(texts) // n_lines)
+    legend(figure, handles, texts, loc="outside upper center", ncols=across, **spacing)
+
+
+def side_legend(ax: Axes, handles: list, labels: list) -> None:
+    """Add a legend to the right of the axes, where it hides nothing."""
+    texts = [label(value, 18) for value in labels]
+    spacing = {"handletextpad": 0.4, "labelspacing": 0.35, "borderaxespad": 0.2}
+    legend(ax, handles, texts, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", **spacing)
 
 
 def _breadth(text: str) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gmmclf.calibration.curves import LOG_EDGES, ReliabilityCurve, reliability_curve
-from gmmclf.drawing import short_count
+from gmmclf.drawing import axes_or_new, short_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,12 +66,7 @@ class ReliabilityDisplay:
 
     def plot(self, ax: Axes | None = None, **line_kw: Any) -> ReliabilityDisplay:
         """Draw on ``ax``, or a new figure. ``line_kw`` styles the curve."""
-        if ax is None:
-            # pyplot picks a backend on import, which only a caller without axes needs.
-            import matplotlib.pyplot as plt
-
-            ax = plt.subplots(figsize=(5, 5.4), layout="constrained")[1]
-        curve = self.curve
+        ax, curve = axes_or_new(ax, 5, 5.4), self.curve
         if not any(line.get_gid() == "diagonal" for line in ax.lines):
             self._draw_frame(ax)
 
@@ -97,7 +92,10 @@ class ReliabilityDisplay:
 
     def _draw_frame(self, ax: Axes) -> None:
         ax.plot([0, 1], [0, 1], color="0.45", linestyle=":", linewidth=1, gid="diagonal")
-        edges, counts, ticks = self._log_axes(ax) if self.log_scale else self._linear_axes()
+        counts = self.curve.histogram
+        edges, ticks = np.linspace(0, 1, len(counts) + 1), np.linspace(0, 1, 5)
+        if self.log_scale:
+            edges, counts, ticks = self._log_axes(ax)
         scale = ax.yaxis.get_transform()
         span = scale.transform([1.0])[0]
         low, high, bottom, strip, top = scale.inverted().transform(
@@ -120,13 +118,9 @@ class ReliabilityDisplay:
         subject = "the likeliest class" if self.curve.label is None else self.curve.label
         ax.set_xlabel(f"Probability given to {subject}", parse_math=False)
 
-    def _linear_axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The edges and counts of the strip's bars, and the ticks."""
-        counts = self.curve.histogram
-        return np.linspace(0, 1, len(counts) + 1), counts, np.linspace(0, 1, 5)
-
     def _log_axes(self, ax: Axes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Logarithmic from about a tenth of the mean probability, and linear below to show 0."""
+        """Set log scales; return the edges and counts of the strip's bars, and the ticks."""
+        # They start at about a tenth of the mean probability, and are linear below to show 0.
         mean = np.average(self.curve.predicted, weights=self.curve.count)
         decades = int(np.clip(np.round(-np.log10(max(mean, 1e-9) / 10)), 2, 5))
         edges = np.append(0, LOG_EDGES[-2 * decades - 1 :])

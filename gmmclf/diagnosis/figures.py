@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,16 +15,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_WIDTH = 4.6
 _QUANTILES = 40
 _MOST_POINTS = 600
 
 
 def qq(samples: dict[Any, pd.DataFrame]) -> Figure:
-    figure = drawing.new_figure(_WIDTH, _height(samples))
-    for ax, columns in _panels(figure, samples):
+    figure = _panels(samples)
+    for ax, name in zip(figure.axes, _names(samples), strict=True):
         ax.axline((0, 0), slope=1, color="0.45", linestyle=":", linewidth=1)
-        for index, values in enumerate(columns):
+        for index, values in enumerate(_values(samples, name)):
             if len(values) < 3 or np.ptp(values) == 0:
                 continue
             normal = ndtri((np.arange(len(values)) + 0.5) / len(values))
@@ -41,10 +39,9 @@ def qq(samples: dict[Any, pd.DataFrame]) -> Figure:
 
 
 def histograms(samples: dict[Any, pd.DataFrame]) -> Figure:
-    figure = drawing.new_figure(_WIDTH, _height(samples))
-    for ax, columns in _panels(figure, samples):
-        _draw_histograms(ax, columns)
-        ax.set_yticks([])
+    figure = _panels(samples)
+    for ax, name in zip(figure.axes, _names(samples), strict=True):
+        _draw_histograms(ax, _values(samples, name))
     figure.supylabel("Share of the class's rows", fontsize="medium")
     _class_legend(figure, samples, drawing.line_style)
     return figure
@@ -52,15 +49,14 @@ def histograms(samples: dict[Any, pd.DataFrame]) -> Figure:
 
 def scatter_matrix(samples: dict[Any, pd.DataFrame]) -> Figure:
     names = _names(samples)
-    side = max(_WIDTH, 1.1 * len(names))
+    side = max(drawing.WIDTH, 1.1 * len(names))
     figure = drawing.new_figure(side, side + 0.3)
     grid = figure.add_gridspec(len(names), len(names))
     for row, column in np.argwhere(np.tri(len(names))).tolist():
         ax = figure.add_subplot(grid[row, column])
         ax.locator_params(nbins=2)
         if row == column:
-            _draw_histograms(ax, [s[names[row]].dropna().to_numpy() for s in samples.values()])
-            ax.set_yticks([])
+            _draw_histograms(ax, _values(samples, names[row]))
         else:
             for index, sample in enumerate(samples.values()):
                 points = sample.iloc[: _MOST_POINTS // len(samples), [column, row]].to_numpy()
@@ -77,8 +73,7 @@ def scatter_matrix(samples: dict[Any, pd.DataFrame]) -> Figure:
 
 
 def correlation(matrix: pd.DataFrame) -> Figure:
-    figure = drawing.new_figure(_WIDTH, _WIDTH - 0.5)
-    ax = figure.subplots()
+    figure, ax = drawing.new_axes(drawing.WIDTH, drawing.WIDTH - 0.5)
     image = ax.imshow(matrix.to_numpy(), cmap="PuOr_r", vmin=-1, vmax=1, interpolation="none")
     names = [drawing.label(name, 18) for name in matrix]
     ax.set_xticks(range(len(names)), names, rotation=90, parse_math=False, fontsize="small")
@@ -96,24 +91,21 @@ def _names(samples: dict[Any, pd.DataFrame]) -> list:
     return list(next(iter(samples.values())))
 
 
-def _shape(samples: dict[Any, pd.DataFrame]) -> tuple[int, int]:
-    n_panels = len(_names(samples))
-    across = min(n_panels, 2 if n_panels <= 4 else 3)
-    return -(-n_panels // across), across
+def _values(samples: dict[Any, pd.DataFrame], name: Any) -> list[np.ndarray]:
+    return [sample[name].dropna().to_numpy() for sample in samples.values()]
 
 
-def _height(samples: dict[Any, pd.DataFrame]) -> float:
-    return 1.0 + 1.5 * max(_shape(samples)[0], 1.5)
-
-
-def _panels(figure: Figure, samples: dict) -> Iterator[tuple[Axes, list[np.ndarray]]]:
-    """Titled axes for each column, with each class's values of it."""
-    down, across = _shape(samples)
-    for index, name in enumerate(_names(samples)):
+def _panels(samples: dict[Any, pd.DataFrame]) -> Figure:
+    """Return a figure with titled axes for each column."""
+    names = _names(samples)
+    across = min(len(names), 2 if len(names) <= 4 else 3)
+    down = -(-len(names) // across)
+    figure = drawing.new_figure(drawing.WIDTH, 1.0 + 1.5 * max(down, 1.5))
+    for index, name in enumerate(names):
         ax = figure.add_subplot(down, across, index + 1)
         ax.set_title(drawing.label(name, 54 // across), parse_math=False, fontsize="medium")
         ax.locator_params(nbins=3)
-        yield ax, [sample[name].dropna().to_numpy() for sample in samples.values()]
+    return figure
 
 
 def _draw_histograms(ax: Axes, columns: list[np.ndarray]) -> None:
@@ -126,6 +118,7 @@ def _draw_histograms(ax: Axes, columns: list[np.ndarray]) -> None:
     elif len(pooled) and np.ptp(pooled) < 1e-13 * np.abs(pooled).max():
         bins = 1  # The values differ only by rounding.
     edges = np.histogram_bin_edges(pooled, bins)
+    ax.set_yticks([])
     for index, values in enumerate(columns):
         shares = np.histogram(values, edges)[0] / max(len(values), 1)
         ax.stairs(shares, edges, linewidth=1.2, **drawing.line_style(index))
@@ -135,4 +128,4 @@ def _class_legend(figure: Figure, samples: dict, style: Any) -> None:
     # A class may have nothing in the first panel, so the legend gets lines of its own.
     ax = figure.axes[0]
     handles = [ax.plot([], [], markersize=3, **style(i))[0] for i in range(len(samples))]
-    drawing.add_legend(figure, handles, list(samples))
+    drawing.top_legend(figure, handles, list(samples))

@@ -11,6 +11,7 @@ from gmmclf.diagnosis.frames import number_columns
 from gmmclf.drawing import spell
 from gmmclf.model.shapley import MOST_EXACT_COLUMNS
 
+LEADING_COLUMNS = 6
 _AVERAGED_ROWS, _MOST_LEVELS = 400, 30
 # Ranking the columns may take about this many predictions.
 _RANKING_BUDGET = 20_000
@@ -63,13 +64,18 @@ class Effect:
 
 
 def column_importance(model: Any, frame: pd.DataFrame, weight: np.ndarray) -> pd.Series:
-    """The mean size of each column's Shapley contribution, in log-odds, largest first."""
+    """Return the mean size of each used column's Shapley value, in log-odds, largest first."""
     width = frame.shape[1]
     for_each_row = 2**width if width <= MOST_EXACT_COLUMNS else 2 * width
     rows, stands_for = _sample(weight, int(np.clip(_RANKING_BUDGET // for_each_row, 50, 300)))
     # The mean over rows evens out the noise of sampling few orderings of the columns.
     sizes = model.explain(frame.iloc[rows], orderings=2).contributions.abs()
-    return (stands_for @ sizes).sort_values(ascending=False, kind="stable")
+    unused = [name for name, kind in model.column_kinds_.items() if kind == "unused"]
+    return (
+        (stands_for @ sizes)
+        .drop(unused, errors="ignore")
+        .sort_values(ascending=False, kind="stable")
+    )
 
 
 def effect(

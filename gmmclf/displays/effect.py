@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from gmmclf import drawing
 from gmmclf.calibration import inputs
 from gmmclf.diagnosis.frames import to_pandas
-from gmmclf.displays.dependence import Effect, column_importance, effect, spell_value
+from gmmclf.displays.dependence import (
+    LEADING_COLUMNS,
+    Effect,
+    column_importance,
+    effect,
+    spell_value,
+)
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-LEADING_COLUMNS = 6
 _MOST_CLASSES, _MOST_LEVELS = 4, 12
 
 
@@ -96,12 +100,11 @@ class EffectDisplay:
             inputs.position(target_class, classes, "target_class")
         elif len(classes) == 2:
             target_class = classes[int(estimator.priors_[1] <= estimator.priors_[0])]
-        kinds = estimator.column_kinds_
         if features is None:
-            ranked = column_importance(estimator, frame, weight).index
-            names = [name for name in ranked if kinds[name] != "unused"][:LEADING_COLUMNS]
+            names = list(column_importance(estimator, frame, weight).index[:LEADING_COLUMNS])
         else:
-            names = [_column_name(each, list(kinds)) for each in np.ravel(np.array(features, "O"))]
+            known = list(estimator.column_kinds_)
+            names = [_column_name(each, known) for each in np.ravel(np.array(features, "O"))]
         if not names:
             raise ValueError("there is no column to draw")
         proba = estimator.predict_proba(frame)
@@ -112,14 +115,7 @@ class EffectDisplay:
         """Draw on ``ax``, or on a new figure. All panels have the same probability scale."""
         self.axes_ = _panels(ax, len(self.effects))
         drawn = [self._classes(each) for each in self.effects]
-        top = max(
-            table[label].max()
-            for each, classes in zip(self.effects, drawn, strict=True)
-            for table in (
-                [each.proba, each.partial] if _has_partial(each, classes) else [each.proba]
-            )
-            for label in classes
-        )
+        top = max(_height(each, own) for each, own in zip(self.effects, drawn, strict=True))
         for panel, each, classes in zip(self.axes_, self.effects, drawn, strict=True):
             _draw(panel, each, classes)
             panel.set_ylim(0, min(1.03, 1.12 * top) or 1)
@@ -150,12 +146,7 @@ def _column_name(feature: Any, names: list[str]) -> str:
 def _panels(ax: Any, count: int) -> np.ndarray:
     across = min(count, 3)
     down = -(-count // across)
-    if ax is None:
-        # pyplot picks a backend on import, which only a caller without axes needs.
-        import matplotlib.pyplot as plt
-
-        ax = plt.subplots(figsize=(3.6 * across, 3 * down), layout="constrained")[1]
-    given = np.ravel(ax)
+    given = np.ravel(drawing.axes_or_new(ax, 3.6 * across, 3 * down))
     if len(given) == count:
         return given
     if len(given) > 1:
@@ -167,6 +158,11 @@ def _panels(ax: Any, count: int) -> np.ndarray:
 
 def _has_partial(each: Effect, classes: list) -> bool:
     return len(classes) == 1 and each.is_plausible
+
+
+def _height(each: Effect, classes: list) -> float:
+    tables = [each.proba, each.partial] if _has_partial(each, classes) else [each.proba]
+    return max(table[label].max() for table in tables for label in classes)
 
 
 def _draw(ax: Axes, each: Effect, classes: list) -> None:
@@ -203,26 +199,14 @@ def _draw(ax: Axes, each: Effect, classes: list) -> None:
         style = {"color": "0.35", "linestyle": "--", "linewidth": 1, "marker": "o"}
         handles.append(trace(each.partial[classes[0]], style, "none"))
         keys.append("if all rows had it")
-    legend = ax.legend(
-        handles,
-        ["label"] * len(keys),
-        loc="lower center",
-        bbox_to_anchor=(0.45, 0.98),
-        ncols=2 if max(map(len, keys)) > 3 else 4,
-        fontsize="small",
-        frameon=False,
-        borderpad=0,
-        columnspacing=1,
-        labelspacing=0.2,
-    )
-    for entry, text in zip(legend.get_texts(), keys, strict=True):
-        entry.set(text=text, parse_math=False)
+    place = {"loc": "lower center", "bbox_to_anchor": (0.45, 0.98)}
+    spacing = {"borderpad": 0, "columnspacing": 1, "labelspacing": 0.2}
+    across = 2 if max(map(len, keys)) > 3 else 4
+    drawing.legend(ax, handles, keys, ncols=across, fontsize="small", **place, **spacing)
 
 
 def _place(ax: Axes, curve: Any, n_dots: int) -> tuple[np.ndarray, list[str], np.ndarray]:
     """Lay out the axis: the curve's ticks and their labels, then a place for each dot."""
-    from matplotlib.ticker import MaxNLocator
-
     if not len(curve):
         ax.set_xlim(-0.6, n_dots - 0.4)
         return np.empty(0), [], np.arange(n_dots)

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
+from matplotlib.patches import Ellipse, Polygon
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
@@ -15,14 +20,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from gmmclf import drawing
 from gmmclf.diagnosis.frames import to_pandas
-from gmmclf.displays.canvas import axes_or_new, side_legend
 from gmmclf.displays.plane import DEVIATIONS, Plane, project
 from gmmclf.displays.projection import Gaussians, responsibilities_on
 from gmmclf.encoding.schema import Schema
 from gmmclf.estimators.inputs import as_cells, match_columns
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_ROWS = 3000
 _MOST_IN_LEGEND = 20
@@ -139,10 +140,10 @@ class MixtureDisplay:
 
         groups, outlines = proba.argmax(axis=1), dict(enumerate(table.argmax(axis=1).tolist()))
         weights, columns = gaussians.mixture.weights, _columns(features, gaussians)
-        if gaussians.names:
-            plane = (
-                gaussians.on_columns(rows, columns) if columns else gaussians.on_best_plane(rows)
-            )
+        if columns:
+            plane = gaussians.on_columns(rows, columns)
+        elif gaussians.names:
+            plane = gaussians.on_best_plane(rows)
         else:  # only levels, so an outline can only be the spread of the rows that it holds
             plane = _plane_of_levels(frame, model.schema, proba)
             regions, outlines = False, {k: k for k in range(len(names))}
@@ -173,7 +174,7 @@ class MixtureDisplay:
 
     def plot(self, ax: Axes | None = None) -> MixtureDisplay:
         """Draw on ``ax``, or on a new figure."""
-        self.ax_ = ax = axes_or_new(ax)
+        self.ax_ = ax = drawing.axes_or_new(ax)
         self.figure_, plane = ax.figure, self.plane
         self.ellipses_: list[Any] = []
         low, high = _frame(plane.points)
@@ -189,22 +190,20 @@ class MixtureDisplay:
             if not plane.is_exact:
                 axis.set_ticks([])
             elif plane.are_dates is not None and plane.are_dates[i]:
-                _show_dates(axis)
+                axis.set_major_locator(locator := AutoDateLocator(maxticks=7))
+                axis.set_major_formatter(ConciseDateFormatter(locator))
         if len(handles) <= _MOST_IN_LEGEND:
-            side_legend(ax, handles, self.names)
+            drawing.side_legend(ax, handles, self.names)
         return self
 
     def _scatter(self, low: np.ndarray, high: np.ndarray) -> list:
-        from matplotlib.lines import Line2D
-
         ax, points = self.ax_, self.plane.points
         sizes = np.full(len(points), 18.0 if len(points) < 500 else 7.0)
         if self.uncertainty is not None:
             sizes = sizes * 0.6 + 180 * self.uncertainty
         for group in np.unique(self.groups):
             own, marker = self.groups == group, drawing.point_style(group)["marker"]
-            colour = drawing.colour(group) if group >= 0 else "0.6"
-            style = {"color": colour, "marker": marker, "alpha": 0.65, "linewidths": 0}
+            style = {"color": _ink(group, "0.6"), "marker": marker, "alpha": 0.65, "linewidths": 0}
             x, y = points[own].T
             ax.scatter(x, y, s=sizes[own], rasterized=len(points) >= 500, **style)
         ax.update_datalim([low, high])
@@ -213,10 +212,8 @@ class MixtureDisplay:
             self._outline(k)
         # Outlines may reach a little past the rows, but a very wide one must not squeeze them.
         reach, (least, most) = 0.15 * (high - low), ax.dataLim.get_points()
-        low, high = (
-            np.maximum(least - reach / 8, low - reach),
-            np.minimum(most + reach / 8, high + reach),
-        )
+        low = np.maximum(least - reach / 8, low - reach)
+        high = np.minimum(most + reach / 8, high + reach)
         self._tag(drawn, low, high)
         if self.regions:
             self._shade(self.regions, low, high)
@@ -224,8 +221,6 @@ class MixtureDisplay:
         return [Line2D([], [], **drawing.point_style(group)) for group in range(len(self.names))]
 
     def _outline(self, k: int) -> None:
-        from matplotlib.patches import Ellipse, Polygon
-
         colour = _ink(self.outlines[k])
         style: dict[str, Any] = {"fill": False, "edgecolor": colour, "linewidth": 1.3, "zorder": 2}
         if self.plane.unbend:
@@ -249,8 +244,6 @@ class MixtureDisplay:
             self.ax_.annotate(self.tags[k], tuple(low + place * (high - low)), bbox=box, **text)
 
     def _shade(self, regions: Callable, low: np.ndarray, high: np.ndarray) -> None:
-        from matplotlib.colors import to_rgba_array
-
         x, y = np.meshgrid(*np.linspace(low, high, _REGION_CELLS).T)
         found = regions(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
         tints = to_rgba_array([drawing.colour(i) for i in range(len(self.names))], alpha=0.13)
@@ -314,12 +307,5 @@ def _frame(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low - (low == high), high + (low == high)
 
 
-def _ink(group: int) -> str:
-    return drawing.colour(group) if group >= 0 else "black"
-
-
-def _show_dates(axis: Any) -> None:
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-    axis.set_major_locator(locator := AutoDateLocator(maxticks=7))
-    axis.set_major_formatter(ConciseDateFormatter(locator))
+def _ink(group: int, of_none: str = "black") -> str:
+    return drawing.colour(group) if group >= 0 else of_none

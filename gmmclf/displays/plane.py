@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
-from gmmclf.diagnosis.result import number_columns
+from gmmclf.diagnosis.frames import number_columns
 
 DEVIATIONS = 2  # from a component's mean to its outline
 # Discriminant directions in many more dimensions would part even meaningless classes.

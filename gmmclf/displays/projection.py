@@ -64,10 +64,8 @@ class Gaussians:
         mixture, weights = self.mixture, self.mixture.weights
         covariances, centre = self._covariances(np.arange(len(self.names))), weights @ mixture.means
         scales = np.sqrt(weights @ (covariances.diagonal(0, 1, 2) + (mixture.means - centre) ** 2))
-        means, covariances = (
-            (mixture.means - centre) / scales,
-            covariances / np.outer(scales, scales),
-        )
+        means = (mixture.means - centre) / scales
+        covariances = covariances / np.outer(scales, scales)
         # The ridge keeps a direction with next to no spread from looking like the most telling.
         within = np.tensordot(weights, covariances, 1) + 1e-4 * np.eye(len(scales))
         between, gaps = means.T * weights @ means, covariances - within

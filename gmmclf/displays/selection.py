@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from gmmclf import drawing
-from gmmclf.displays.canvas import axes_or_new, side_legend
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _TITLES = {"bic": "BIC", "aic": "AIC", "icl": "ICL", "log_loss": "Held-out log loss"}
 
@@ -94,7 +91,7 @@ class SelectionDisplay:
 
     def plot(self, ax: Axes | None = None) -> SelectionDisplay:
         """Draw on ``ax``, or on a new figure."""
-        self.ax_ = ax = axes_or_new(ax)
+        self.ax_ = ax = drawing.axes_or_new(ax)
         self.figure_, self.lines_ = ax.figure, {}
         least = self.curves.min().sort_values(kind="stable")
         for rank, name in enumerate(least.index):
@@ -122,5 +119,5 @@ class SelectionDisplay:
         ax.ticklabel_format(axis="y", useOffset=False)
         ax.grid(axis="y", color="0.92")
         labels = [f"{name} ↑" if v > ax.get_ylim()[1] else name for name, v in least.items()]
-        side_legend(ax, [*self.lines_.values(), ring], [*labels, "chosen"])
+        drawing.side_legend(ax, [*self.lines_.values(), ring], [*labels, "chosen"])
         return self

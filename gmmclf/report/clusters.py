@@ -6,15 +6,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gmmclf import drawing
 from gmmclf.calibration import fuzzy_rand_index, purity
-from gmmclf.displays.mixture import MixtureDisplay, NothingToDraw
-from gmmclf.displays.selection import SelectionDisplay
 from gmmclf.estimators.mixture import GaussianMixture
 from gmmclf.estimators.mixture_summary import describe_model
 from gmmclf.estimators.summary_text import profile_table
@@ -23,9 +21,6 @@ from gmmclf.report.cluster_verdict import SURE, ClusterVerdict, judge_clusters
 from gmmclf.report.model_tables import tint
 from gmmclf.report.rendering import data_hash, write_page
 from gmmclf.report.stability import Resamples, resampled_stability
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _LISTED_ROWS, _LISTED_CELLS, _LISTED_FITS = 10, 4, 5
 _MOST_PROFILED = 40
@@ -194,9 +189,6 @@ def write_cluster_report(
         unsure_count=len(unsure),
         unsure=_listed(found, unsure[np.argsort(sureness[unsure], kind="stable")], leading),
         far=_listed(found, found.far_rows, leading),
-        selection_figure=lambda: _selection_figure(model),
-        mixture_figure=lambda: _mixture_figure(found),
-        tables=tables,
         SURE=SURE,
     )
 
@@ -242,18 +234,3 @@ def _listed(found: ClusterFindings, positions: np.ndarray, leading: pd.Index) ->
 
 def _spelt(value: Any) -> str:
     return "" if pd.isna(value) else drawing.spell(value)
-
-
-def _selection_figure(model: GaussianMixture) -> Figure:
-    figure = drawing.new_figure(5.0, 3.9)
-    SelectionDisplay.from_estimator(model, ax=figure.subplots())
-    return figure
-
-
-def _mixture_figure(found: ClusterFindings) -> Figure | None:
-    model, figure = found.model, drawing.new_figure(5.0, 3.9)
-    try:
-        MixtureDisplay.from_estimator(model, found.X, uncertainty=True, ax=figure.subplots())
-    except NothingToDraw:
-        return None
-    return figure

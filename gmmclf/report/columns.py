@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmclf.displays.dependence import Effect, column_importance, effect
-from gmmclf.displays.effect import LEADING_COLUMNS
+from gmmclf.displays.dependence import LEADING_COLUMNS, Effect, column_importance, effect
 from gmmclf.report.signs import Sign, strongest_signs
 
 
@@ -31,9 +30,7 @@ def view_columns(
     target_class: Any,
 ) -> ColumnsView:
     """``proba`` is the model's own, and ``truth`` holds each row's column in it."""
-    used = [name for name, kind in model.column_kinds_.items() if kind != "unused"]
     importance = column_importance(model, frame, weight)
-    importance = importance[importance.index.isin(used)]
     leading = importance.index[:LEADING_COLUMNS]
     effects = [effect(model, frame, proba, name, weight) for name in leading]
     signs = []

@@ -1,22 +1,16 @@
 """The figures of the probabilities. They draw values computed elsewhere."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from gmmclf import drawing
 from gmmclf.calibration import ReliabilityCurve, ReliabilityDisplay
+from gmmclf.drawing import WIDTH, new_axes
 from gmmclf.report.evidence import Evidence
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-# No figure is wider than this many inches, so that its text can be read on a phone.
-WIDTH = 4.6
 
 
 def reliability(
@@ -41,37 +35,26 @@ def reliability(
             )
             for count in ax.texts:
                 count.set_visible(False)
-    else:
-        subject = "the likeliest class" if curve.label is None else drawing.label(curve.label, 30)
-        ax.set_xlabel(f"Probability given to {subject}", parse_math=False)
+    elif curve.label is not None:
+        ax.set_xlabel(f"Probability given to {drawing.label(curve.label, 30)}", parse_math=False)
     return figure
 
 
 def review(models: dict[str, Evidence]) -> Figure:
-    figure, ax = single_axes(3.3)
+    figure, ax = new_axes(WIDTH, 3.3)
     curves = [model.review for model in models.values()]
     has_costs = any(model.costing for model in models.values())
     unit, loss = (1, "Cost per other row") if has_costs else (100, "Error on the other rows (%)")
-    lines = [
-        ax.plot(
-            100 * curve.reviewed,
-            unit * curve.error,
-            marker="o" if len(curve.error) < 10 else "",
-            clip_on=False,
-            **drawing.line_style(index),
-        )[0]
-        for index, curve in enumerate(curves)
-    ]
+    lines = _draw_curves(ax, [(100 * c.reviewed, unit * c.error) for c in curves], clip_on=False)
     promise = ax.plot(100 * curves[0].reviewed, unit * curves[0].expected, ":", color="0.35")
     ax.set(xlabel="Rows sent to review (%)", ylabel=loss, xlim=(0, 100))
     ax.set_ylim(bottom=min(0, *(curve.error.min() for curve in curves)))
-    ax.grid(color="0.92")
-    drawing.add_legend(figure, lines + promise, [*models, "as promised"])
+    drawing.top_legend(figure, lines + promise, [*models, "as promised"])
     return figure
 
 
 def roc(models: dict[str, Evidence]) -> Figure:
-    figure, ax = single_axes(3.9)
+    figure, ax = new_axes(WIDTH, 3.9)
     ax.plot([0, 1], [0, 1], ":", color="0.45", linewidth=1)
     curves = [(m.ranking.false_positive_rate, m.ranking.recall) for m in models.values()]
     _draw_shares(figure, ax, [(np.append(0, x), np.append(0, y)) for x, y in curves], list(models))
@@ -80,7 +63,7 @@ def roc(models: dict[str, Evidence]) -> Figure:
 
 
 def precision_recall(models: dict[str, Evidence]) -> Figure:
-    figure, ax = single_axes(3.9)
+    figure, ax = new_axes(WIDTH, 3.9)
     curves = [(model.ranking.recall, model.ranking.precision) for model in models.values()]
     ax.axhline(curves[0][1][-1], linestyle=":", color="0.45", linewidth=1)
     _draw_shares(figure, ax, curves, list(models))
@@ -90,18 +73,18 @@ def precision_recall(models: dict[str, Evidence]) -> Figure:
 
 
 def _draw_shares(figure: Figure, ax: Axes, curves: list[tuple], names: list[str]) -> None:
-    lines = [
-        ax.plot(*curve, marker="o" if len(curve[0]) < 10 else "", **drawing.line_style(index))[0]
-        for index, curve in enumerate(curves)
-    ]
+    lines = _draw_curves(ax, curves)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
-    ax.grid(color="0.92")
     if len(lines) > 1:
-        drawing.add_legend(figure, lines, names)
+        drawing.top_legend(figure, lines, names)
 
 
-def single_axes(height: float) -> tuple[Figure, Axes]:
-    figure = drawing.new_figure(WIDTH, height)
-    return figure, figure.subplots()
+def _draw_curves(ax: Axes, curves: list[tuple], **style: Any) -> list:
+    """Draw a line for each model, with marks if it has few points, and return the lines."""
+    ax.grid(color="0.92")
+    return [
+        ax.plot(x, y, marker="o" if len(x) < 10 else "", **style, **drawing.line_style(index))[0]
+        for index, (x, y) in enumerate(curves)
+    ]

@@ -39,9 +39,6 @@ class MixtureView:
     truth: np.ndarray  # Of the sampled rows, in rising order.
     responsibilities: np.ndarray  # Of the sampled rows, for ``components``.
     plane: Plane | None
-    search: pd.DataFrame
-    history: list[np.ndarray]
-    converged: bool
     diagnosis: Diagnosis
 
 
@@ -102,9 +99,6 @@ def view_mixture(
         truth=truth[rows],
         responsibilities=shares,
         plane=project(sampled, truth[rows], alone, stands_for),
-        search=model.search_results_,
-        history=[np.asarray(steps) for steps in model.history_],
-        converged=bool(np.all(model.converged_)),
         diagnosis=diagnose(_as_modelled(frame.iloc[diagnosed], kinds), labels[truth[diagnosed]]),
     )
 

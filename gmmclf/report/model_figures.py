@@ -1,23 +1,20 @@
 """The figures of a fitted model. They draw values computed elsewhere."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 
 from gmmclf import drawing
 from gmmclf.displays.effect import EffectDisplay
-from gmmclf.displays.mixture import MixtureDisplay
+from gmmclf.displays.mixture import MixtureDisplay, NothingToDraw
 from gmmclf.displays.plane import Plane
 from gmmclf.displays.selection import SelectionDisplay
+from gmmclf.drawing import WIDTH, new_axes
 from gmmclf.report.columns import ColumnsView
-from gmmclf.report.figures import WIDTH, single_axes
 from gmmclf.report.mixture import MixtureView, sample_by_class
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_COLOURED = len(drawing.COLOURS)
 _MOST_POINTS = 1500
@@ -34,7 +31,7 @@ def effects(columns: ColumnsView) -> list[Figure]:
 
 
 def responsibilities(view: MixtureView) -> Figure:
-    figure, ax = single_axes(WIDTH - 0.4)
+    figure, ax = new_axes(WIDTH, WIDTH - 0.4)
     shares, truth = view.responsibilities, view.truth
     positions = view.components["position"].to_numpy()
     is_pooled = len(positions) > MOST_HEAT_COLUMNS and len(view.classes) > MOST_COLOURED
@@ -68,7 +65,7 @@ def responsibilities(view: MixtureView) -> Figure:
 def plane(view: MixtureView, found: Plane) -> Figure:
     if len(view.classes) > MOST_COLOURED:
         return _plane_by_class(view, found)
-    figure, ax = single_axes(WIDTH - 0.4)
+    figure, ax = new_axes(WIDTH, WIDTH - 0.4)
     drawn = sample_by_class(view.truth, np.ones(len(view.truth)), _MOST_POINTS)
     # Every outline of a large mixture at once would hide the rows.
     listed = np.flatnonzero(view.components.index.isin(view.listed.index)).tolist()
@@ -82,16 +79,25 @@ def plane(view: MixtureView, found: Plane) -> Figure:
     return figure
 
 
-def search(model: Any) -> Figure:
-    figure, ax = single_axes(3.3)
+def clusters(model: Any, X: pd.DataFrame) -> Figure | None:
+    figure, ax = new_axes(5.0, 3.9)
+    try:
+        MixtureDisplay.from_estimator(model, X, uncertainty=True, ax=ax)
+    except NothingToDraw:
+        return None
+    return figure
+
+
+def search(model: Any, width: float = WIDTH, height: float = 3.3) -> Figure:
+    figure, ax = new_axes(width, height)
     SelectionDisplay.from_estimator(model, ax=ax)
     return figure
 
 
-def convergence(history: list[np.ndarray]) -> Figure:
-    figure, ax = single_axes(3.3)
+def convergence(history: list) -> Figure:
+    figure, ax = new_axes(WIDTH, 3.3)
     # Binned members are not fitted by EM, and have no history.
-    fitted = {f"member {i}": steps for i, steps in enumerate(history) if len(steps)}
+    fitted = {f"member {i}": np.asarray(steps) for i, steps in enumerate(history) if len(steps)}
     lines = [
         ax.plot(np.arange(len(steps)) + 1, steps - steps[0], marker=".", **drawing.line_style(i))[0]
         for i, steps in enumerate(fitted.values())
@@ -99,7 +105,7 @@ def convergence(history: list[np.ndarray]) -> Figure:
     ax.set(xlabel="EM iteration", ylabel="Gain in the objective, per row")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     if len(lines) > 1:
-        drawing.add_legend(figure, lines, list(fitted))
+        drawing.top_legend(figure, lines, list(fitted))
     return figure
 
 

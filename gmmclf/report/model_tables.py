@@ -42,9 +42,9 @@ def far_cells(cells: pd.DataFrame) -> list[tuple[str, int, list[str]]]:
     ]
 
 
-def kept_candidates(view: MixtureView) -> pd.DataFrame:
+def kept_candidates(search: pd.DataFrame) -> pd.DataFrame:
     """The weight of each, then every setting and score that at least one of them has."""
-    kept = view.search[view.search["weight"] > 0].sort_values("weight", ascending=False)
+    kept = search[search["weight"] > 0].sort_values("weight", ascending=False)
     used = kept.columns[(kept.notna() & kept.astype(bool)).any()]
     return kept[[name for name in _SETTINGS if name in used]].rename(columns=_SETTINGS)
 

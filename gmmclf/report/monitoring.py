@@ -9,10 +9,8 @@ from typing import Any
 import pandas as pd
 
 from gmmclf.model.drift import ATYPICAL, FAR_SHIFTED, SHIFTED, ColumnShift, Drift, Shift
-from gmmclf.report import figures, shift_figures
 from gmmclf.report.assessment import Assessment
 from gmmclf.report.rendering import write_page
-from gmmclf.report.scores import SCORE_NAMES
 from gmmclf.report.verdict import Answer, Status
 from gmmclf.report.wording import counted, percent, quoted
 
@@ -102,9 +100,8 @@ class Monitoring:
         }
 
     def write(self, path: str | os.PathLike[str], **page: Any) -> None:
-        """`page` holds the title, notes and settings."""
-        helpers = {"figures": figures, "shift_figures": shift_figures, "score_names": SCORE_NAMES}
-        write_page(path, "monitoring.html", m=self, cells=cells, **helpers, **page)
+        """Write the page. `page` holds its title, notes and settings."""
+        write_page(path, "monitoring.html", m=self, cells=cells, **page)
 
     @property
     def _performance(self) -> list[Answer]:

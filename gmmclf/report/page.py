@@ -14,12 +14,10 @@ from gmmclf.calibration.forecast import Forecast
 from gmmclf.decisions import Costs
 from gmmclf.diagnosis.frames import to_pandas
 from gmmclf.diagnosis.result import MOST_DRAWN_CLASSES
-from gmmclf.report import figures, model_figures, model_tables, tables, verdict
 from gmmclf.report.assessment import Assessment, Probabilities, assess
 from gmmclf.report.columns import view_columns
 from gmmclf.report.mixture import view_mixture
 from gmmclf.report.rendering import data_hash, write_page
-from gmmclf.report.scores import SCORE_NAMES
 
 
 def write_report(
@@ -125,13 +123,6 @@ def write_report(
         notes=[notes] if isinstance(notes, str) else notes,
         settings=record,
         is_own_prediction=is_own_prediction,
-        figures=figures,
-        tables=tables,
-        model_figures=model_figures,
-        model_tables=model_tables,
-        score_names=SCORE_NAMES,
-        suspect=verdict.SUSPECT,
-        convincing=verdict.CONVINCING,
         drawn_classes=MOST_DRAWN_CLASSES,
     )
     return assessment

@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import inspect
 import os
 from importlib.metadata import version
 from pathlib import Path
@@ -12,16 +13,19 @@ import pandas as pd
 
 from gmmclf import drawing
 from gmmclf.files.atomic import atomic_write
-from gmmclf.report import svg, wording
+from gmmclf.report import model_tables, scores, tables, verdict, wording
 
 
 def write_page(path: str | os.PathLike[str], template: str, **context: Any) -> None:
     """Replace ``path`` once the page is complete.
 
-    Every page takes ``title``, and may take ``notes`` (sentences under the title) and
+    Every page takes ``title``, ``notes`` (sentences under the title) and
     ``settings`` (a dict for the footer). Figures are drawn while the template is filled, so that
     they get the report's style and not the user's.
     """
+    # Imported here so that `assess` never pays for matplotlib.
+    from gmmclf.report import figures, model_figures, shift_figures, svg
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gmmclf.report"),
         autoescape=True,
@@ -30,20 +34,21 @@ def write_page(path: str | os.PathLike[str], template: str, **context: Any) -> N
         lstrip_blocks=True,
     )
     environment.filters.update(
-        amount=wording.amount,
-        cost=wording.cost,
-        counted=wording.counted,
+        inspect.getmembers(wording, inspect.isfunction),
         data_uri=svg.data_uri,
-        interval=wording.interval,
-        number=wording.number,
-        percent=wording.percent,
-        pvalue=wording.pvalue,
-        score=wording.score,
-        setting=wording.setting,
         short_count=drawing.short_count,
     )
     environment.globals.update(
-        notes=(), settings={}, today=datetime.date.today(), version=version("gmmclf")
+        figures=figures,
+        model_figures=model_figures,
+        shift_figures=shift_figures,
+        tables=tables,
+        model_tables=model_tables,
+        score_names=scores.SCORE_NAMES,
+        suspect=verdict.SUSPECT,
+        convincing=verdict.CONVINCING,
+        today=datetime.date.today(),
+        version=version("gmmclf"),
     )
     with svg.report_style():
         page = environment.get_template(template).render(context)

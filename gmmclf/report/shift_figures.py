@@ -1,21 +1,16 @@
 """Histograms in training and now, as pairs of bars."""
 
-from __future__ import annotations
-
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from gmmclf import drawing
 from gmmclf.encoding.schema import as_dates
 from gmmclf.model.baseline import BLANK
 from gmmclf.model.drift import ColumnShift, Drift
 from gmmclf.report.wording import percent
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_LEVELS = 10
 # The score's tails are pooled until they hold this share of the rows.
@@ -38,14 +33,14 @@ def column(shift: ColumnShift) -> Figure:
 def score(drift: Drift, classes: list[str], shown: int) -> Figure:
     shares = np.array([drift.score.expected, drift.score.observed])
     if drift.knot_probabilities is None:
-        return _paired_bars(*_most_changed(classes, shares), 4.6)
+        return _paired_bars(*_most_changed(classes, shares))
     order = slice(None, None, 1 if shown else -1)
     shares, points = shares[:, order], drift.knot_probabilities[shown, order]
     first, last = np.searchsorted(shares.mean(axis=0).cumsum(), [_TAIL, 1 - _TAIL])
     step = 1 + (last - first) // 14
     starts = np.append(0, np.arange(first + 1, last + 1, step))
     cuts = [percent(cut) for cut in (points[starts[1:] - 1] + points[starts[1:]]) / 2]
-    return _paired_bars(_between(cuts), np.add.reduceat(shares, starts, axis=1), 4.6)
+    return _paired_bars(_between(cuts), np.add.reduceat(shares, starts, axis=1))
 
 
 def _most_changed(names: list[str], shares: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -75,15 +70,11 @@ def _between(cuts: list[str]) -> list[str]:
     return [f"under {cuts[0]}", *(f"{a} to {b}" for a, b in pairwise(cuts)), f"over {cuts[-1]}"]
 
 
-def _paired_bars(names: list[str], shares: np.ndarray, width: float) -> Figure:
-    figure = drawing.new_figure(width, 0.85 + 0.23 * len(names))
-    ax, places = figure.subplots(), np.arange(len(names))
-    bars = [
-        ax.barh(places + offset, values, 0.38, color=colour)
-        for offset, values, colour in zip(
-            (-0.19, 0.19), shares, ("0.72", drawing.colour(0)), strict=True
-        )
-    ]
+def _paired_bars(names: list[str], shares: np.ndarray, width: float = drawing.WIDTH) -> Figure:
+    figure, ax = drawing.new_axes(width, 0.85 + 0.23 * len(names))
+    places = np.arange(len(names))
+    before = ax.barh(places - 0.19, shares[0], 0.38, color="0.72")
+    now = ax.barh(places + 0.19, shares[1], 0.38, color=drawing.colour(0))
     ax.set_yticks(places, [drawing.label(name) for name in names], parse_math=False, size="small")
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
@@ -91,5 +82,5 @@ def _paired_bars(names: list[str], shares: np.ndarray, width: float) -> Figure:
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.grid(axis="x", color="0.92")
     ax.set_axisbelow(True)
-    drawing.add_legend(figure, bars, ["training", "now"])
+    drawing.top_legend(figure, [before, now], ["training", "now"])
     return figure

@@ -1,17 +1,14 @@
 """Figures as SVG images inside the page, drawn apart from the user's matplotlib settings."""
 
-from __future__ import annotations
-
 import base64
 import io
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+import matplotlib.style
+from matplotlib.figure import Figure
 
 _STYLE = {
     # Text stays text, so the browser's fonts draw scripts that matplotlib's fonts lack.
@@ -31,8 +28,6 @@ _LOCK = threading.Lock()
 
 @contextmanager
 def report_style() -> Iterator[None]:
-    import matplotlib.style
-
     with _LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
