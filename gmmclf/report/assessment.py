@@ -18,7 +18,7 @@ from gmmclf.report.findings import Findings
 from gmmclf.report.scores import base_rate_scores, scores
 from gmmclf.report.slicing import slice_column
 from gmmclf.report.subgroups import compare_subgroups
-from gmmclf.report.verdict import Verdict, judge
+from gmmclf.report.verdict import ForecastVerdict, judge
 
 Probabilities = ArrayLike | Mapping[str, ArrayLike]
 
@@ -27,7 +27,7 @@ Probabilities = ArrayLike | Mapping[str, ArrayLike]
 class Assessment(Findings):
     """What a report says, as values: the findings and the ``verdict`` on them."""
 
-    verdict: Verdict
+    verdict: ForecastVerdict
 
     def summary(self) -> str:
         """The verdict and the scores, as a few lines of plain text."""
@@ -73,11 +73,10 @@ def assess(
 
     def on_the_same_rows(values: ArrayLike, name: str) -> Forecast:
         try:
-            return replace(
-                subject, proba=Forecast.check(y, values, subject.classes).proba[subject.rows]
-            )
+            checked = Forecast.check(y, values, subject.classes)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
+        return replace(subject, proba=checked.proba[subject.rows])
 
     models: dict[str, Evidence] = {}
     for name, values in named.items():

@@ -1,12 +1,10 @@
 """Plain answers to a reader's questions about a clustering."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from gmmclf.report.stability import DISSOLVED, STABLE
-from gmmclf.report.verdict import Answer, Status
+from gmmclf.report.verdict import Answer, Status, Verdict, worst_status
 from gmmclf.report.wording import counted, percent
 
 SURE = 0.9  # a row's probability of its likeliest cluster
@@ -15,17 +13,10 @@ _STRONG = 6
 _DISTINCT_SHARE = 0.8
 
 
-@dataclass(frozen=True)
-class ClusterVerdict:
-    headline: str
-    status: Status
-    answers: list[Answer]
-
-
 def judge_clusters(
     fits: pd.DataFrame, criterion: str, sure_share: float, stability: np.ndarray | None, far: int
-) -> ClusterVerdict:
-    """`fits` are the chosen one and then its rivals. One cluster has no `stability`."""
+) -> Verdict:
+    """Judge the first of `fits` against its rivals. One cluster has no `stability`."""
     count = int(fits["n_components"].iloc[0])
     answers = [_count(fits, count, criterion.upper())]
     if stability is None:
@@ -45,8 +36,7 @@ def judge_clusters(
         answers.append(
             Answer("Far rows", "caution", f"{counted(far, 'row')} far from every cluster", detail)
         )
-    worst = max((answer.status for answer in answers), key=["good", "caution", "bad"].index)
-    return ClusterVerdict(headline, worst, answers)
+    return Verdict(headline, worst_status(answers), answers)
 
 
 def _count(fits: pd.DataFrame, count: int, criterion: str) -> Answer:

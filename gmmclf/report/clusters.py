@@ -17,10 +17,11 @@ from gmmclf.estimators.mixture import GaussianMixture
 from gmmclf.estimators.mixture_summary import describe_model
 from gmmclf.estimators.summary_text import profile_table
 from gmmclf.report import tables
-from gmmclf.report.cluster_verdict import SURE, ClusterVerdict, judge_clusters
+from gmmclf.report.cluster_verdict import SURE, judge_clusters
 from gmmclf.report.model_tables import tint
 from gmmclf.report.rendering import data_hash, write_page
 from gmmclf.report.stability import Resamples, resampled_stability
+from gmmclf.report.verdict import Verdict
 
 _LISTED_ROWS, _LISTED_CELLS, _LISTED_FITS = 10, 4, 5
 _MOST_PROFILED = 40
@@ -113,7 +114,7 @@ class ClusterFindings:
         far = np.flatnonzero(self.typicality < _FAR / len(self.typicality))
         return far[np.argsort(self.typicality[far], kind="stable")]
 
-    def verdict(self) -> ClusterVerdict:
+    def verdict(self) -> Verdict:
         stability = self.stability.of_cluster if self.stability else None
         return judge_clusters(
             self.ranked_fits, self.model.selection, self.sure_share, stability, len(self.far_rows)
@@ -177,6 +178,7 @@ def write_cluster_report(
         settings=settings,
         found=found,
         model=model,
+        cluster_names=[f"Cluster {k}" for k in range(model.n_components_)],
         description=describe_model(model._model),
         fits=found.ranked_fits[:_LISTED_FITS],
         profiles={

@@ -1,6 +1,5 @@
 """A report's values as plain text for a terminal, and as a dict for JSON."""
 
-import textwrap
 from dataclasses import asdict
 from typing import Any
 
@@ -18,11 +17,7 @@ from gmmclf.report.wording import interval, number, percent, quoted, score
 
 
 def as_text(found: Findings, verdict: Verdict) -> str:
-    answers = [
-        textwrap.fill(f"{answer.topic}: {answer.detail}", 88, subsequent_indent="  ")
-        for answer in verdict.answers
-    ]
-    parts = [verdict.headline, "\n".join(answers), _scores_text(found)]
+    parts = [verdict.headline, verdict.answers_text(), _scores_text(found)]
     parts += [_subgroups_text(found, rows) for rows in found.subgroups_by_column.values()]
     if found.subject.costing and found.subject.costing.cutoffs:
         parts.append(_cutoffs_text(found))

@@ -11,7 +11,7 @@ import pandas as pd
 from gmmclf.model.drift import ATYPICAL, FAR_SHIFTED, SHIFTED, ColumnShift, Drift, Shift
 from gmmclf.report.assessment import Assessment
 from gmmclf.report.rendering import write_page
-from gmmclf.report.verdict import Answer, Status
+from gmmclf.report.verdict import Answer, Status, Verdict, worst_status
 from gmmclf.report.wording import counted, percent, quoted
 
 _MOST_NAMED = 3
@@ -20,8 +20,6 @@ _MOST_LISTED = 20
 
 @dataclass(frozen=True, eq=False)
 class Monitoring:
-    """It has the `headline`, `status` and `answers` of a verdict."""
-
     drift: Drift
     assessment: Assessment | None  # if the rows have labels
     n_rows: int
@@ -35,25 +33,18 @@ class Monitoring:
             self.drift.columns, key=lambda it: (not it.alarm, it.moved_on, -it.stability.psi)
         )
 
-    @cached_property
-    def answers(self) -> list[Answer]:
-        return [self._columns(), self._score(), self._atypical(), *self._performance]
-
     @property
     def alarm(self) -> bool:
         return self.drift.alarm or any(answer.status == "bad" for answer in self._performance)
 
-    @property
-    def status(self) -> Status:
-        return max((answer.status for answer in self.answers), key=["good", "caution", "bad"].index)
-
-    @property
-    def headline(self) -> str:
+    @cached_property
+    def verdict(self) -> Verdict:
+        answers = [self._columns(), self._score(), self._atypical(), *self._performance]
         moved = "The population has shifted" if self.drift.alarm else "No shift in the population"
         parts = ["Alarm" if self.alarm else "No alarm", moved]
         if self.assessment:
             parts.append(self.assessment.verdict.headline.removesuffix("."))
-        return ". ".join(parts) + "."
+        return Verdict(". ".join(parts) + ".", worst_status(answers), answers)
 
     @property
     def advice(self) -> str:
@@ -73,9 +64,8 @@ class Monitoring:
 
     def summary(self) -> str:
         """The verdict and the leading columns, as plain text."""
-        answers = [f"{answer.topic}: {answer.detail}" for answer in self.answers]
-        lines = [textwrap.fill(text, 88, subsequent_indent="  ") for text in answers]
-        parts = [textwrap.fill(self.headline, 88), "\n".join(lines), textwrap.fill(self.advice, 88)]
+        headline, advice = (textwrap.fill(it, 88) for it in (self.verdict.headline, self.advice))
+        parts = [headline, self.verdict.answers_text(), advice]
         if listed := self.ranked[:_MOST_LISTED]:
             caption = counted(self.n_rows, "row")
             if len(listed) < len(self.ranked):
@@ -89,11 +79,7 @@ class Monitoring:
         return {
             **self.drift.overall(),
             "alarm": self.alarm,
-            "verdict": {
-                "headline": self.headline,
-                "status": self.status,
-                "answers": list(map(asdict, self.answers)),
-            },
+            "verdict": asdict(self.verdict),
             "n_rows": self.n_rows,
             "columns": [{"column": it.column.name, **it.record()} for it in self.drift.columns],
             "performance": self.assessment.to_dict() if self.assessment else None,

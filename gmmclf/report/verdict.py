@@ -1,5 +1,6 @@
 """Plain answers to a reviewer's questions, from the measured evidence."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,12 +38,25 @@ class Answer:
 class Verdict:
     headline: str
     status: Status
-    has_skill: bool
-    calibrated: bool
     answers: list[Answer]
 
+    def answers_text(self) -> str:
+        """Return the answers as wrapped lines for a terminal."""
+        texts = [f"{answer.topic}: {answer.detail}" for answer in self.answers]
+        return "\n".join(textwrap.fill(text, 88, subsequent_indent="  ") for text in texts)
 
-def judge(found: Findings) -> Verdict:
+
+@dataclass(frozen=True)
+class ForecastVerdict(Verdict):
+    has_skill: bool
+    calibrated: bool
+
+
+def worst_status(answers: list[Answer]) -> Status:
+    return max((answer.status for answer in answers), key=["good", "caution", "bad"].index)
+
+
+def judge(found: Findings) -> ForecastVerdict:
     """The verdict on the first model."""
     subject = found.subject
     skill, calibration = _skill(found), _calibration(found)
@@ -58,13 +72,13 @@ def judge(found: Findings) -> Verdict:
         if faulty := [s for s in _off(found.subgroups) if not _is_slightly_off(s)]:
             link = " overall. They are off for" if is_sound else ", most clearly for"
             headline += f"{link} {_some_subgroups(faulty)}"
-    status = max((answer.status for answer in answers), key=["good", "caution", "bad"].index)
+    status = worst_status(answers)
     answers.append(_weak_spots(subject, found.classes))
     if subject.costing:
         answers.append(_cost(subject.costing))
     if len(found.models) > 1:
         answers.append(_comparison(found.models))
-    return Verdict(f"{headline}.", status, has_skill, subject.pvalue > CONVINCING, answers)
+    return ForecastVerdict(f"{headline}.", status, answers, has_skill, subject.pvalue > CONVINCING)
 
 
 def _skill(found: Findings) -> Answer:
