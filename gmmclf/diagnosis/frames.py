@@ -19,9 +19,8 @@ def to_pandas(X: Any) -> pd.DataFrame:
         return X
     if issparse(X):
         raise TypeError("X is sparse; make it dense with X.toarray()")
-    if hasattr(X, "get_columns"):
-        # Polars' own `to_pandas` needs pyarrow.
-        return pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
+    if hasattr(X, "columns") and hasattr(X, "to_pandas"):
+        return X.to_pandas()
     if np.ndim(X) != 2:
         raise ValueError(f"X must be a table of rows and columns, got shape {np.shape(X)}")
     return pd.DataFrame(X)

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gmmclf.calibration.inputs import factorize
+from gmmclf.calibration.sampling import rows_by_value
 from gmmclf.diagnosis import checks, figures, measures
 from gmmclf.diagnosis.frames import as_frame, number_columns
 
@@ -25,7 +26,7 @@ _MOST_DRAWN_ROWS = 2000
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
-    """Print it for the findings.
+    """What ``diagnose`` found in a table. Print it for the findings.
 
     Unless told which, the figures show the columns that part the classes best, in the four
     largest classes.
@@ -139,15 +140,17 @@ def diagnose(X: Any, y: ArrayLike | None = None) -> Diagnosis:
     # Three equal values are no surprise in a column of counts; ten are.
     flat = normality["column"][normality["skew"].isna() & (normality["n"] >= 10)]
     separation = pd.Series(measures.separation(standard, rows_by_class), names).round(12)
+    infinite = is_infinite.columns[is_infinite.any()]
+    few_values = [name for name in names if n_values[name] <= min(5, len(frame) / 5)]
     findings = [
-        *checks.infinite(is_infinite.sum()),
-        *checks.constant(constant),
+        *checks.found("infinite", "Infinite cells in {}; they count as missing here.", infinite),
+        *checks.found("constant", "Constant or empty: {}.", constant),
         *checks.identifiers(text),
         *checks.collinear(pairs),
         *checks.ill_conditioned(condition_number, pd.Series(loadings, names, dtype=float)),
         *checks.too_few_rows(class_counts, len(names)),
-        *checks.constant_in_class(list(flat.unique())),
-        *checks.few_values([name for name in names if n_values[name] <= min(5, len(frame) / 5)]),
+        *checks.found("constant_in_class", "Constant within a class: {}.", flat.unique()),
+        *checks.found("few_values", "Numbers with five values or fewer: {}.", few_values),
         *checks.not_normal(normality),
         *checks.missing(frame.drop(columns=constant).isna().sum()),
     ]
@@ -174,8 +177,7 @@ def _rows_by_class(y: ArrayLike | None, n_rows: int) -> dict[Any, np.ndarray]:
     codes, classes = factorize(labels, n_rows, "y")
     if len(classes) > max(50, n_rows / 2):
         raise ValueError(f"y has {len(classes):,} distinct values in {n_rows:,} rows: not classes")
-    order = order[np.argsort(codes[order], kind="stable")]
-    return dict(zip(classes, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=True))
+    return dict(zip(classes, (order[own] for own in rows_by_value(codes[order])), strict=True))
 
 
 def _among(wanted: Sequence, known: list, noun: str) -> list:
