@@ -111,17 +111,8 @@ def _curve(event: Event, bins: PooledRows, **uncertainty: Any) -> ReliabilityCur
         np.bincount(np.searchsorted(edges[1:-1], event.p), minlength=len(edges) - 1)
         for edges in (TENTHS, LOG_EDGES)
     )
-    return ReliabilityCurve(
-        event.label,
-        bins.start,
-        bins.stop,
-        bins.predicted,
-        bins.observed,
-        bins.count,
-        histogram,
-        log_histogram,
-        **uncertainty,
-    )
+    columns = bins.start, bins.stop, bins.predicted, bins.observed, bins.count
+    return ReliabilityCurve(event.label, *columns, histogram, log_histogram, **uncertainty)
 
 
 def _edges(event: Event, strategy: str, n_bins: int) -> np.ndarray:

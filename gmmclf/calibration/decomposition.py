@@ -50,8 +50,7 @@ def decompose_forecast(forecast: Forecast, score: str) -> Decomposition:
             return entr(frequency)
         return frequency * (1 - frequency) / (2 if forecast.is_binary else 1)
 
-    losses = forecast.brier_losses() if score == "brier" else forecast.log_losses()
-    total = float(np.average(losses, weights=forecast.weight))
+    total = forecast.mean(forecast.losses[score])
     uncertainty = float(calibrated_loss(forecast.base_rates).sum())
     recalibrated = sum(
         float(np.average(calibrated_loss(event.isotonic.observed), weights=event.isotonic.weight))

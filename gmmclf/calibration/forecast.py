@@ -61,42 +61,25 @@ class Event:
     @cached_property
     def isotonic(self) -> PooledRows:
         """The steps of the rising curve that fits the outcomes best."""
-        p = np.ascontiguousarray(self.p)
-        order = np.argsort(p)
-        p, weight = p[order], self.weight[order]
-        hits = weight * self.happened[order]
         # Equal probabilities must share one fitted value, whatever the order of their rows.
-        ties = np.flatnonzero(np.diff(p, prepend=-1))
-        tie_weight = np.add.reduceat(weight, ties)
-        fit = isotonic_regression(np.add.reduceat(hits, ties) / tie_weight, weights=tie_weight)
-        first = ties[fit.blocks[:-1]]
-        after = np.append(first[1:], len(p))
-        total = np.add.reduceat(weight, first)
-        return PooledRows(
-            start=p[first],
-            stop=p[after - 1],
-            predicted=np.add.reduceat(weight * p, first) / total,
-            observed=np.add.reduceat(hits, first) / total,
-            count=after - first,
-            weight=total,
-        )
+        values, tie = np.unique(self.p, return_inverse=True)
+        weight, hits = np.bincount(tie, self.weight), np.bincount(tie, self.weight * self.happened)
+        blocks = isotonic_regression(hits / weight, weights=weight).blocks
+        step = np.arange(len(blocks) - 1).repeat(np.diff(blocks))[tie]
+        return self._pooled(step, values[blocks[:-1]], values[blocks[1:] - 1])
 
     def binned(self, edges: np.ndarray) -> tuple[PooledRows, np.ndarray]:
         """Pool the rows between ``edges``, each bin closed above; also give each row's bin."""
         index = np.searchsorted(edges[1:-1], self.p)
-        count = np.bincount(index)
-        used = np.flatnonzero(count)
-        index = (np.cumsum(count > 0) - 1)[index]
+        is_used = np.bincount(index) > 0
+        used, index = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[index]
+        return self._pooled(index, edges[used], edges[used + 1]), index
+
+    def _pooled(self, index: np.ndarray, start: np.ndarray, stop: np.ndarray) -> PooledRows:
         total = np.bincount(index, self.weight)
-        bins = PooledRows(
-            start=edges[used],
-            stop=edges[used + 1],
-            predicted=np.bincount(index, self.weight * self.p) / total,
-            observed=np.bincount(index, self.weight * self.happened) / total,
-            count=count[used],
-            weight=total,
-        )
-        return bins, index
+        predicted = np.bincount(index, self.weight * self.p) / total
+        observed = np.bincount(index, self.weight * self.happened) / total
+        return PooledRows(start, stop, predicted, observed, np.bincount(index), total)
 
     @cached_property
     def design_effect(self) -> sampling.DesignEffect:
@@ -145,7 +128,7 @@ class Forecast:
         groups: ArrayLike | None = None,
         subgroups: Sequence[np.ndarray] = (),
     ) -> "Forecast":
-        """``subgroups`` are codes that may split a table of counts into finer cells."""
+        """Check a user's arguments. The codes of ``subgroups`` may split a table of counts."""
         values = inputs.check_proba(proba)
         n_rows, n_columns = values.shape
         codes, seen = inputs.factorize(y, n_rows, "y")
@@ -208,17 +191,17 @@ class Forecast:
             raise ValueError("give pos_label or top_label, not both")
         return self.class_events[inputs.position(pos_label, self.classes, "pos_label")]
 
-    def log_losses(self) -> np.ndarray:
-        return -np.log(self._true_class_proba().clip(SMALLEST_PROBABILITY))
+    @cached_property
+    def losses(self) -> dict[str, np.ndarray]:
+        """Each row's "log_loss" and "brier": squared error, summed over classes or one of two."""
+        own = self.proba[np.arange(len(self.truth)), self.truth]
+        summed = (np.einsum("ij,ij->i", self.proba, self.proba) - 2 * own + 1).clip(0)
+        brier = summed / 2 if self.is_binary else summed
+        return {"log_loss": -np.log(own.clip(SMALLEST_PROBABILITY)), "brier": brier}
 
-    def brier_losses(self) -> np.ndarray:
-        """Squared error summed over classes; for two classes, that of one column."""
-        squares = np.einsum("ij,ij->i", self.proba, self.proba)
-        summed = (squares - 2 * self._true_class_proba() + 1).clip(0)
-        return summed / 2 if self.is_binary else summed
-
-    def _true_class_proba(self) -> np.ndarray:
-        return self.proba[np.arange(len(self.truth)), self.truth]
+    def mean(self, values: np.ndarray) -> float:
+        """Return the weighted mean of a value for each row."""
+        return float(np.average(values, weights=self.weight))
 
 
 def _implied_classes(seen: list, n_columns: int) -> list:

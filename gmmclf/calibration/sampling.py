@@ -43,14 +43,14 @@ def design_effect(
     group = np.unique(groups, return_inverse=True)[1]
     share = weight / weight.sum()
     sizes = np.bincount(group, share)
-    most = max(1.0, float(sizes @ sizes / (share @ share)))
+    most = max(1.0, effective_count(weight) / effective_count(sizes))
 
     residual, leverage = happened - share @ happened, sizes
     centred = p - share @ p
     if (variance := share @ centred**2) > 1e-20:
         residual = residual - centred * (share @ (centred * residual)) / variance
         leverage = leverage + np.bincount(group, share * centred) ** 2 / (sizes * variance)
-    freedom = float((1 - leverage) @ sizes / (sizes @ sizes))
+    freedom = float((1 - leverage) @ sizes * effective_count(sizes))
     independent = np.sum((share * residual) ** 2)
     if freedom < 0.5 or independent < 1e-24:
         # Nothing is left to measure the likeness with, so assume the most.

@@ -19,6 +19,6 @@ def quote_some(texts: Iterable[str], most: int = 12) -> str:
     return ", ".join(map(quote, texts[:most])) + rest
 
 
-def count(number: int, noun: str) -> str:
+def count(number: int, noun: str, plural: str = "") -> str:
     """Return "1 row" or "1,200 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

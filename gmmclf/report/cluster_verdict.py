@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from gmmclf.files.cells import count
 from gmmclf.report.stability import DISSOLVED, STABLE
 from gmmclf.report.verdict import Answer, Status, Verdict, worst_status
-from gmmclf.report.wording import counted, percent
+from gmmclf.report.wording import percent
 
 SURE = 0.9  # a row's probability of its likeliest cluster
 # A gap in BIC of this much is strong evidence (Kass and Raftery, 1995).
@@ -17,8 +18,8 @@ def judge_clusters(
     fits: pd.DataFrame, criterion: str, sure_share: float, stability: np.ndarray | None, far: int
 ) -> Verdict:
     """Judge the first of `fits` against its rivals. One cluster has no `stability`."""
-    count = int(fits["n_components"].iloc[0])
-    answers = [_count(fits, count, criterion.upper())]
+    chosen = int(fits["n_components"].iloc[0])
+    answers = [_how_many(fits, chosen, criterion.upper())]
     if stability is None:
         headline = "The rows form one group, with no sign of separate clusters."
         if fits["n_components"].max() == 1:
@@ -28,29 +29,31 @@ def judge_clusters(
         answers += [separation, steadiness]
         link = "and" if (separation.status == "good") == (steadiness.status == "good") else "but"
         headline = (
-            f"The model finds {count} clusters. They are {separation.short.lower()}, {link} "
+            f"The model finds {chosen} clusters. They are {separation.short.lower()}, {link} "
             f"{steadiness.short.lower()} when the rows are resampled."
         )
     if far:
         detail = "Check for typing errors and codes: one far value can bend a whole cluster."
         answers.append(
-            Answer("Far rows", "caution", f"{counted(far, 'row')} far from every cluster", detail)
+            Answer("Far rows", "caution", f"{count(far, 'row')} far from every cluster", detail)
         )
     return Verdict(headline, worst_status(answers), answers)
 
 
-def _count(fits: pd.DataFrame, count: int, criterion: str) -> Answer:
-    topic, rivals = "How many?", fits[fits["n_components"] != count]
+def _how_many(fits: pd.DataFrame, chosen: int, criterion: str) -> Answer:
+    topic, rivals = "How many?", fits[fits["n_components"] != chosen]
     if rivals.empty:
-        return Answer(topic, "good", counted(count, "cluster"), "No other count was fitted.")
+        return Answer(topic, "good", count(chosen, "cluster"), "No other count was fitted.")
     other, gap = rivals["n_components"].iloc[0], rivals["gap"].iloc[0]
     detail = f"The next best count is {other}, with a {criterion} that is {gap:,.1f} higher."
     if gap < _STRONG:
         detail += f" A gap under {_STRONG} is weak evidence."
-        return Answer(topic, "caution", f"{count}, or perhaps {other}", detail)
-    if count == fits["n_components"].max():
-        return Answer(topic, "caution", f"{count} or more", f"{detail} No larger count was fitted.")
-    return Answer(topic, "good", counted(count, "cluster"), detail)
+        return Answer(topic, "caution", f"{chosen}, or perhaps {other}", detail)
+    if chosen == fits["n_components"].max():
+        return Answer(
+            topic, "caution", f"{chosen} or more", f"{detail} No larger count was fitted."
+        )
+    return Answer(topic, "good", count(chosen, "cluster"), detail)
 
 
 def _separation(sure_share: float) -> Answer:

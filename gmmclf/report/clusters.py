@@ -1,11 +1,9 @@
 """What a clustering found in a table, and the page that reports it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,29 +29,15 @@ _FAR = 0.05
 
 @dataclass(frozen=True)
 class Agreement:
-    """Between the clusters and known classes, on the rows that have a class."""
+    """How the clusters agree with known classes, on the rows that have a class."""
 
     rows: int
     table: pd.DataFrame  # the weight of each class (columns) in each cluster
-    purity: float
-    rand: float
-    adjusted_rand: float
-    fuzzy_rand: float
+    scores: dict[str, float]
 
-    @staticmethod
-    def of(labels: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> Agreement:
-        hard = np.eye(proba.shape[1])[proba.argmax(axis=1)]
-        found = purity(labels, hard, sample_weight=weights)
-        return Agreement(
-            len(labels),
-            pd.DataFrame(
-                np.nan_to_num(found.table) * (weights @ hard)[:, None], None, found.classes
-            ),
-            found.weighted,
-            fuzzy_rand_index(labels, hard, sample_weight=weights),
-            fuzzy_rand_index(labels, hard, sample_weight=weights, adjusted=True),
-            fuzzy_rand_index(labels, proba, sample_weight=weights),
-        )
+    @property
+    def largest_classes(self) -> pd.Index:
+        return self.table.columns[tables.largest(self.table.sum().to_numpy())]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +63,18 @@ class ClusterFindings:
     def agreement(self) -> Agreement | None:
         if self.labels is None or (known := pd.notna(self.labels) & (self.weights > 0)).sum() < 2:
             return None
-        return Agreement.of(self.labels[known], self.proba[known], self.weights[known])
+        labels, proba, weights = self.labels[known], self.proba[known], self.weights[known]
+        hard = np.eye(proba.shape[1])[self.clusters[known]]
+        found = purity(labels, hard, sample_weight=weights)
+        table = np.nan_to_num(found.table) * (weights @ hard)[:, None]
+        rand_index = partial(fuzzy_rand_index, labels, sample_weight=weights)
+        scores = {
+            "purity": found.weighted,
+            "rand_index": rand_index(hard),
+            "adjusted_rand_index": rand_index(hard, adjusted=True),
+            "fuzzy_rand_index": rand_index(proba),
+        }
+        return Agreement(len(labels), pd.DataFrame(table, columns=found.classes), scores)
 
     @cached_property
     def ranked_fits(self) -> pd.DataFrame:
@@ -126,12 +121,12 @@ class ClusterFindings:
             means = ", ".join(f"{value:.2f}" for value in self.stability.of_cluster)
             lines.append(f"Stability of each cluster under resampling, from 0 to 1: {means}.")
         if found := self.agreement:
-            counts = found.table[found.table.columns[tables.largest(found.table.sum().to_numpy())]]
+            counts = found.table[found.largest_classes]
             lines += [
                 "",
                 counts.rename(index="Cluster {}".format).to_string(float_format="{:,.6g}".format),
-                f"Purity {found.purity:.3f}, Rand index {found.rand:.3f}, adjusted Rand index "
-                f"{found.adjusted_rand:.3f}, fuzzy Rand index {found.fuzzy_rand:.3f}.",
+                "Purity {:.3f}, Rand index {:.3f}, adjusted Rand index {:.3f}, fuzzy Rand index "
+                "{:.3f}.".format(*found.scores.values()),
             ]
         return "\n".join([*lines, "", self.verdict().headline])
 
@@ -147,13 +142,7 @@ class ClusterFindings:
             "verdict": self.verdict().headline,
         }
         if found := self.agreement:
-            results |= {
-                "class_table": found.table.to_dict("list"),
-                "purity": found.purity,
-                "rand_index": found.rand,
-                "adjusted_rand_index": found.adjusted_rand,
-                "fuzzy_rand_index": found.fuzzy_rand,
-            }
+            results |= {"class_table": found.table.to_dict("list"), **found.scores}
         return results
 
 
@@ -214,14 +203,12 @@ def _shifts(model: GaussianMixture) -> pd.DataFrame:
 def _listed(found: ClusterFindings, positions: np.ndarray, leading: pd.Index) -> list[dict]:
     """The first of these rows: their two likeliest clusters, and their strangest column."""
     model, numbers = found.model, found.model._model.schema.numeric
-    deviations = np.sqrt(
-        np.broadcast_to(model._model.mixture.covariance.variances, model.means_.shape)
-    )
+    variances = np.broadcast_to(model._model.mixture.covariance.variances, model.means_.shape)
     listed = []
     for i in positions[:_LISTED_ROWS]:
         row, k = found.X.iloc[i], found.clusters[i]
         values = model._model.schema.encode(found.X.iloc[[i]]).numbers[0]
-        scores = np.nan_to_num(np.abs(values - model.means_[k]) / deviations[k])
+        scores = np.nan_to_num(np.abs(values - model.means_[k]) / np.sqrt(variances[k]))
         strangest = found.X.columns[numbers[scores.argmax()]] if numbers else None
         listed.append(
             {

@@ -43,8 +43,7 @@ class Costing:
 
 
 def costing(forecast: Forecast, matrix: np.ndarray, shown: int, cutoffs: np.ndarray) -> Costing:
-    """``matrix`` is [true class, action]. ``cutoffs`` apply to the class in column ``shown``."""
-    share = forecast.weight / forecast.weight.sum()
+    """Cost the decisions by ``matrix`` [true class, action], and cut-offs on column ``shown``."""
     action, risk = cheapest(forecast.proba, matrix)
     paid = matrix[forecast.truth, action]
     without_model = matrix[forecast.truth, (forecast.base_rates @ matrix).argmin()]
@@ -54,9 +53,9 @@ def costing(forecast: Forecast, matrix: np.ndarray, shown: int, cutoffs: np.ndar
     is_hit = forecast.truth == shown
 
     def at(cutoff: float, is_flagged: np.ndarray, is_implied: bool = False) -> Cutoff:
-        flagged, found = float(share @ is_flagged), float(share @ (is_flagged & is_hit))
-        cost = float(share @ np.where(is_flagged, matrix[forecast.truth, shown], otherwise))
-        recall, precision = found / float(share @ is_hit), found / flagged if flagged else None
+        flagged, found = forecast.mean(is_flagged), forecast.mean(is_flagged & is_hit)
+        cost = forecast.mean(np.where(is_flagged, matrix[forecast.truth, shown], otherwise))
+        recall, precision = found / forecast.mean(is_hit), found / flagged if flagged else None
         return Cutoff(cutoff, flagged, recall, precision, cost, is_implied)
 
     table = {round(c, 12): at(c, forecast.proba[:, shown] >= c) for c in cutoffs.tolist()}
@@ -70,9 +69,9 @@ def costing(forecast: Forecast, matrix: np.ndarray, shown: int, cutoffs: np.ndar
             table[round(implied, 12)] = at(implied, action == shown, is_implied=True)
     return Costing(
         per_row=mean(paid, forecast),
-        expected=float(share @ risk),
-        likeliest_class=float(share @ matrix[forecast.truth, forecast.predicted]),
-        one_action=float(share @ without_model),
+        expected=forecast.mean(risk),
+        likeliest_class=forecast.mean(matrix[forecast.truth, forecast.predicted]),
+        one_action=forecast.mean(without_model),
         saving=mean(without_model - paid, forecast),
         cutoffs=[table[cutoff] for cutoff in sorted(table)],
     )

@@ -16,7 +16,7 @@ from gmmclf.calibration.totals import Totals, totals
 from gmmclf.decisions import ReviewCurve, cheapest, forecast_review_curve
 from gmmclf.report.costs import Costing, costing
 from gmmclf.report.ranking import RankScores, rank
-from gmmclf.report.scores import LEVEL, Estimate, extra_log_loss, scores, skills
+from gmmclf.report.scores import LEVEL, Estimate, mean, scores, skills
 
 # Ranges that a reader can name, narrow at the ends because 99% and 90% are different promises.
 _RANGES = HUNDREDTHS[[0, 1, 10, 30, 50, 70, 90, 99, 100]]
@@ -108,7 +108,7 @@ def gather(forecast: Forecast, subject: Forecast, shown: Any, costs: np.ndarray 
     return Evidence(
         scores=scores(forecast),
         skill=skills(forecast),
-        extra_log_loss=extra_log_loss(forecast, subject),
+        extra_log_loss=mean(forecast.losses["log_loss"] - subject.losses["log_loss"], subject),
         pvalue=test.pvalue,
         reliability=[_reliability(*curve) for curve in zip(noises, pvalues, strict=True)],
         decomposition={name: decompose_forecast(forecast, name) for name in ("log_loss", "brier")},

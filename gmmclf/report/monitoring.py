@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from gmmclf.files.cells import count
 from gmmclf.model.drift import ATYPICAL, FAR_SHIFTED, SHIFTED, ColumnShift, Drift, Shift
 from gmmclf.report.assessment import Assessment
 from gmmclf.report.rendering import write_page
 from gmmclf.report.verdict import Answer, Status, Verdict, worst_status
-from gmmclf.report.wording import counted, percent, quoted
+from gmmclf.report.wording import percent, quoted
 
 _MOST_NAMED = 3
 _MOST_LISTED = 20
@@ -67,7 +68,7 @@ class Monitoring:
         headline, advice = (textwrap.fill(it, 88) for it in (self.verdict.headline, self.advice))
         parts = [headline, self.verdict.answers_text(), advice]
         if listed := self.ranked[:_MOST_LISTED]:
-            caption = counted(self.n_rows, "row")
+            caption = count(self.n_rows, "row")
             if len(listed) < len(self.ranked):
                 caption += f"; the {len(listed)} least stable of {len(self.ranked):,} columns"
             table = pd.DataFrame(map(cells, listed), [it.column.name for it in listed])

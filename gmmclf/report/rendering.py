@@ -13,6 +13,7 @@ import pandas as pd
 
 from gmmclf import drawing
 from gmmclf.files.atomic import atomic_write
+from gmmclf.files.cells import count
 from gmmclf.report import model_tables, scores, tables, verdict, wording
 
 
@@ -35,6 +36,7 @@ def write_page(path: str | os.PathLike[str], template: str, **context: Any) -> N
     )
     environment.filters.update(
         inspect.getmembers(wording, inspect.isfunction),
+        counted=count,
         data_uri=svg.data_uri,
         short_count=drawing.short_count,
     )

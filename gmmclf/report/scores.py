@@ -1,6 +1,6 @@
 """Scores with intervals that allow for weights and for groups of like rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -23,14 +23,9 @@ class Estimate:
 
 
 def scores(forecast: Forecast) -> dict[str, Estimate]:
-    ones = np.ones(len(forecast.truth))
-    right = forecast.top_event.happened
-    accuracy = _mean(right, forecast)
-    found = {
-        "log_loss": _ratio(forecast.log_losses(), ones, forecast),
-        "brier": _ratio(forecast.brier_losses(), ones, forecast),
-        "accuracy": _share(accuracy, right - accuracy, forecast),
-    }
+    ones, right = np.ones(len(forecast.truth)), forecast.top_event.happened
+    found = {name: _ratio(losses, ones, forecast) for name, losses in forecast.losses.items()}
+    found["accuracy"] = _share(accuracy := forecast.mean(right), right - accuracy, forecast)
     if forecast.is_binary and forecast.base_rates.all():
         found["auc"] = auc(forecast.event(), forecast)
     return found
@@ -38,41 +33,27 @@ def scores(forecast: Forecast) -> dict[str, Estimate]:
 
 def base_rate_scores(forecast: Forecast) -> dict[str, float]:
     """The scores of giving every row the classes' overall frequencies."""
-    losses = {name: _mean(loss, forecast) for name, loss in _base_rate_losses(forecast).items()}
+    losses = {name: forecast.mean(loss) for name, loss in _base_rate_losses(forecast).items()}
     return {**losses, "accuracy": float(forecast.base_rates.max()), "auc": 0.5}
 
 
 def skills(forecast: Forecast) -> dict[str, Estimate]:
     """The share of the base rate's loss that the model removes."""
-    own = {"log_loss": forecast.log_losses(), "brier": forecast.brier_losses()}
-    ratios = {
-        name: _ratio(own[name], base, forecast)
-        for name, base in _base_rate_losses(forecast).items()
-    }
+    base = _base_rate_losses(forecast)
+    ratios = {name: _ratio(own, base[name], forecast) for name, own in forecast.losses.items()}
     return {name: Estimate(1 - r.value, 1 - r.upper, 1 - r.lower) for name, r in ratios.items()}
-
-
-def extra_log_loss(other: Forecast, subject: Forecast) -> Estimate:
-    """How much higher the log loss of ``other`` is, paired row by row."""
-    return mean(other.log_losses() - subject.log_losses(), subject)
 
 
 def mean(values: np.ndarray, forecast: Forecast) -> Estimate:
     """The weighted mean of a value for each row."""
-    value = _mean(values, forecast)
+    value = forecast.mean(values)
     margin = _margin(values - value, forecast)
     return Estimate(value, value - margin, value + margin)
 
 
 def _base_rate_losses(forecast: Forecast) -> dict[str, np.ndarray]:
-    rates = forecast.base_rates
-    own_rate = rates[forecast.truth]
-    brier = (rates @ rates - 2 * own_rate + 1) / (2 if forecast.is_binary else 1)
-    return {"log_loss": -np.log(own_rate), "brier": brier}
-
-
-def _mean(values: np.ndarray, forecast: Forecast) -> float:
-    return float(np.average(values, weights=forecast.weight))
+    rates = np.broadcast_to(forecast.base_rates, forecast.proba.shape)
+    return replace(forecast, proba=rates).losses
 
 
 def _unit_weights(forecast: Forecast) -> np.ndarray:
@@ -93,8 +74,8 @@ def _margin(influence: np.ndarray, forecast: Forecast) -> float:
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, forecast: Forecast) -> Estimate:
-    scale = _mean(bottom, forecast)
-    value = _mean(top, forecast) / scale
+    scale = forecast.mean(bottom)
+    value = forecast.mean(top) / scale
     if value == 0:
         return Estimate(0.0, 0.0, 0.0)
     margin = _margin((top - value * bottom) / scale, forecast)
@@ -125,5 +106,5 @@ def auc(event: Event, forecast: Forecast) -> Estimate:
 
     wins = np.where(event.happened, share_below(~event.happened), 1 - share_below(event.happened))
     value = float(np.average(wins, weights=event.weight * event.happened))
-    rate = _mean(event.happened, forecast)
+    rate = forecast.mean(event.happened)
     return _share(value, (wins - value) / np.where(event.happened, rate, 1 - rate), forecast)

@@ -6,12 +6,13 @@ from typing import Literal
 
 import numpy as np
 
+from gmmclf.files.cells import count
 from gmmclf.report.costs import Costing
 from gmmclf.report.evidence import Evidence, Reliability
 from gmmclf.report.findings import Findings
 from gmmclf.report.scores import Estimate
 from gmmclf.report.subgroups import Subgroup
-from gmmclf.report.wording import amount, cost, counted, interval, number, percent, pvalue, quoted
+from gmmclf.report.wording import amount, cost, interval, number, percent, pvalue, quoted
 
 Status = Literal["good", "caution", "bad"]
 
@@ -169,14 +170,14 @@ def _subgroups(subgroups: list[Subgroup]) -> Answer:
     if not off:
         columns = " and ".join(dict.fromkeys(s.column for s in subgroups))
         detail = (
-            f"In {counted(len(subgroups), 'subgroup')} by {columns}, no gap is more than chance "
+            f"In {count(len(subgroups), 'subgroup')} by {columns}, no gap is more than chance "
             f"({pvalue(min(s.pvalue for s in subgroups))}, allowing for their number)."
         )
         return Answer("Subgroups", "good", "No subgroup is clearly off", detail)
     faulty = [s for s in off if not _is_slightly_off(s)]
     sentences = [_subgroup_sentence(s) for s in (faulty or off)[:2]]
     if len(off) > len(sentences):
-        sentences.append(f"The test also flags {counted(len(off) - len(sentences), 'other')}.")
+        sentences.append(f"The test also flags {count(len(off) - len(sentences), 'other')}.")
     if not faulty:
         sentences.append("The gaps can be detected, but they are small.")
     short = f"{'Off' if faulty else 'Slightly off'} for {_some_subgroups(faulty or off)}"
@@ -186,7 +187,7 @@ def _subgroups(subgroups: list[Subgroup]) -> Answer:
 
 def _subgroup_sentence(subgroup: Subgroup) -> str:
     worst = subgroup.worst
-    rows = counted(worst.count, "row")
+    rows = count(worst.count, "row")
     if subgroup.third:
         rows = f"the {rows} with the {subgroup.third} probabilities"
     target = "its likeliest class" if worst.label is None else quoted(worst.label)
@@ -219,7 +220,7 @@ def _weak_spots(model: Evidence, classes: list) -> Answer:
     suspects = _suspects(model)
     sentences = [_gap_sentence(curve) for curve in suspects[:2]]
     if len(suspects) > 2:
-        sentences.append(f"The test also flags {counted(len(suspects) - 2, 'other curve')}.")
+        sentences.append(f"The test also flags {count(len(suspects) - 2, 'other curve')}.")
     confusion = model.confusion
     actual = confusion.sum(axis=1)
     ignored = [quoted(classes[c]) for c in np.flatnonzero(actual * (confusion.sum(axis=0) == 0))]
@@ -235,7 +236,7 @@ def _weak_spots(model: Evidence, classes: list) -> Answer:
         )
         if not model.costing:
             sentences.append("Decide by costs instead.")
-        short = f"Never picks {counted(len(ignored), 'class', 'classes')}"
+        short = f"Never picks {count(len(ignored), 'class', 'classes')}"
     elif missed:
         rival = quoted(classes[mistakes[worst].argmax()])
         sentences.append(
@@ -264,7 +265,7 @@ def _gap_sentence(curve: Reliability) -> str:
     target = "its likeliest class" if curve.label is None else quoted(curve.label)
     return (
         f"Where it gives {target} {percent(gap.start)} to {percent(gap.stop)} "
-        f"({counted(gap.count, 'row')}), it promises {percent(gap.predicted)} on average and "
+        f"({count(gap.count, 'row')}), it promises {percent(gap.predicted)} on average and "
         f"{percent(gap.observed)} comes true."
     )
 

@@ -49,10 +49,6 @@ def setting(value: Any) -> str:
     return f"{value:.3g}".replace("inf", "∞") if isinstance(value, float) else str(value)
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def pvalue(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.{3 if value < 0.1 else 2}f}"
 
