@@ -4,42 +4,26 @@ import hashlib
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import pandas as pd
 from click.core import ParameterSource
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-by_option = click.option(
-    "--by",
-    multiple=True,
-    metavar="COLUMN",
-    help="Test calibration in each subgroup of this column. Repeat it for several.",
-)
-costs_option = click.option(
-    "--costs",
-    multiple=True,
-    metavar="CLASS=COST,...",
-    help="Decide by costs, as `predict` does, and add the cost per row and a table of cut-offs.",
-)
+from gmmclf.cli.class_values import find_class, parse_costs
+from gmmclf.files.table import name_key
 
 
 def require_not_target(target: str | None, columns: Sequence[str]) -> None:
     """Refuse subgroups by the target, since any model is "off" within one true class."""
-    from gmmclf.files.table import name_key
-
     if name_key(target or "target") in map(name_key, columns):
         raise ValueError("--by and --time need another column than the target")
 
 
 def subgroup_columns(
-    carried: Mapping[str, "pd.Series"], by: Sequence[str], categorical: Sequence[str]
-) -> dict[str, "pd.Series"]:
+    carried: Mapping[str, pd.Series], by: Sequence[str], categorical: Sequence[str]
+) -> dict[str, pd.Series]:
     """Return the `by` columns. Those that are `categorical` are never cut into bands."""
-    from gmmclf.files.table import name_key
-
     as_levels = {name_key(name) for text in categorical for name in (text, *text.split(","))}
     return {
         name: carried[name].astype("category") if name_key(name) in as_levels else carried[name]
@@ -49,8 +33,6 @@ def subgroup_columns(
 
 def class_options(costs: Sequence[str], positive: str | None, classes: list) -> dict[str, Any]:
     """Return `--costs` and `--positive` as the arguments of `write_report`."""
-    from gmmclf.cli.class_values import find_class, parse_costs
-
     shown = None if positive is None else find_class("--positive", positive, classes)
     return {"costs": parse_costs(costs, classes) if costs else None, "pos_label": shown}
 

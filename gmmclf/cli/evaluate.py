@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gmmclf.cli import assessing, options
+from gmmclf.cli import options
 from gmmclf.cli.console import as_sentences, report_title, say_notes, show_results
 from gmmclf.cli.paths import check_output
 from gmmclf.files.settings import Format, Roles
@@ -19,8 +19,8 @@ _MODEL, _LOGISTIC = "gmmclf", "logistic regression"
 @options.role_options("The column of classes.", "Keep each subject's rows in one fold.")
 @click.option("--test", metavar="TABLE", help="Score this table, after training on all of TABLE.")
 @click.option("--time", metavar="COLUMN", help="Train only on earlier rows, and score by period.")
-@assessing.by_option
-@assessing.costs_option
+@options.by_option
+@options.costs_option
 @click.option("--positive", metavar="CLASS", help="The class to show.  [default: the rarest]")
 @options.output_option("report.html")
 @options.json_option
@@ -66,6 +66,7 @@ def evaluate(
     check_output(output, [table, *filter(None, [test])], "an HTML report")
     if table == test == "-":
         raise ValueError("only one of TABLE and --test can be standard input")
+    from gmmclf.cli import assessing
     from gmmclf.cli.training import fit_classifier, fit_notes, load_table, with_target
 
     times = [] if time is None else [time]

@@ -4,7 +4,7 @@ import warnings
 
 import click
 
-from gmmclf.cli import assessing, options
+from gmmclf.cli import options
 from gmmclf.cli.console import as_sentences, report_title, say_notes, show_results
 from gmmclf.cli.paths import check_output
 from gmmclf.files.settings import Format, Roles
@@ -35,6 +35,7 @@ def monitor(
       gmmclf monitor loans.gmm last-year.csv --target status --json
     """
     check_output(output, [model_file, table], "an HTML report")
+    from gmmclf.cli import assessing
     from gmmclf.cli.saved_model import class_labels, load_with_rows
     from gmmclf.estimators.interpreting import drift_of
     from gmmclf.report import assess

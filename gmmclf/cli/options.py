@@ -78,6 +78,18 @@ def _known_encoding(context: click.Context, option: click.Parameter, name: str |
 
 weight_option = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+by_option = click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Test calibration in each subgroup of this column. Repeat it for several.",
+)
+costs_option = click.option(
+    "--costs",
+    multiple=True,
+    metavar="CLASS=COST,...",
+    help="Decide by costs, as `predict` does, and add the cost per row and a table of cut-offs.",
+)
 progress_option = click.option(
     "--progress/--no-progress",
     default=None,

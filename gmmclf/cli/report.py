@@ -2,7 +2,7 @@
 
 import click
 
-from gmmclf.cli import assessing, options
+from gmmclf.cli import options
 from gmmclf.cli.console import as_sentences, report_title, say_notes, show_results
 from gmmclf.cli.paths import check_output
 from gmmclf.files.settings import Format, Roles
@@ -23,9 +23,9 @@ from gmmclf.files.settings import Format, Roles
     metavar="CLASS",
     help="The class to show, and the one whose probability a single column holds.",
 )
-@assessing.by_option
+@options.by_option
 @options.columns_option("--categorical", "Give each number in these --by columns a subgroup.")
-@assessing.costs_option
+@options.costs_option
 @options.output_option("report.html")
 @options.json_option
 @options.columns_option("--drop", "Ignore these, although their names begin with p_.")
@@ -55,6 +55,7 @@ def report(
       gmmclf report scores.csv --target status --by region --costs bad=5
     """
     check_output(output, [table], "an HTML report")
+    from gmmclf.cli import assessing
     from gmmclf.files.forecasts import read_forecasts
 
     assessing.require_not_target(roles.target, by)

@@ -222,8 +222,8 @@ def _held_out(
     for train, test in tqdm(splits, "Validating", unit="fit", disable=not progress, leave=False):
         n_taught = int((train & outcomes.labelled).sum())
         for name, fit in fitters.items():
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UserWarning)  # the fit on all rows gives them once
+            # The fit on all rows gives these warnings once.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 model = fit(X[train], outcomes[train])
                 proba[name][test] = _predict(model, X[test], classes, n_taught)
     scored = np.any([test for _, test in splits], axis=0)
@@ -231,7 +231,7 @@ def _held_out(
 
 
 def _predict(model: Any, X: pd.DataFrame, classes: np.ndarray, n_taught: int) -> np.ndarray:
-    """A class that the model never saw is as likely as the next row is to be the first of it."""
+    """Predict all classes. One never seen gets the chance that the next row is the first of it."""
     unseen = 1 / (n_taught + len(classes))
     proba = np.full((len(X), len(classes)), unseen)
     known_share = 1 - unseen * (len(classes) - len(model.classes_))

@@ -28,7 +28,7 @@ class MixtureView:
     """
 
     classes: list
-    members: pd.DataFrame  # The weight, size and kind of each.
+    members: pd.DataFrame  # The weight and kind of each.
     purity: float
     components: pd.DataFrame
     listed: pd.DataFrame
@@ -45,7 +45,7 @@ class MixtureView:
 def view_mixture(
     model: Any, frame: pd.DataFrame, truth: np.ndarray, weight: np.ndarray, leading: list[str]
 ) -> MixtureView:
-    """``truth`` holds each row's position in ``model.classes_``; ``leading`` ranks the columns."""
+    """Describe a model on rows whose classes are at ``truth``, and on its ``leading`` columns."""
     classes = pd.Index(model.classes_).tolist()
     kinds = dict(model.column_kinds_)
     rows = sample_by_class(truth, weight, _VIEW_ROWS)
@@ -70,7 +70,8 @@ def view_mixture(
     listed = families[_turns(families) < np.clip(len(classes), 12, _MOST_LISTED)]
     components["rank"] = _turns(components)
     unlisted = by_family.sum().drop(listed.index).groupby(families["position"]).sum()
-    members = _members(table)
+    members = table.groupby("member").agg({"weight": "sum", "kind": "first"})
+    known = table.dropna(subset="purity")
     # Each member shares out every row, so its components are outlined as if it stood alone.
     alone = shares / members["weight"][components["member"]].to_numpy().clip(1e-300)
 
@@ -88,7 +89,7 @@ def view_mixture(
     return MixtureView(
         classes=classes,
         members=members,
-        purity=_mean_purity(table),
+        purity=float(np.average(known["purity"], weights=known["weight"])),
         components=components,
         listed=listed,
         claims=by_family.sum().loc[listed.index].to_numpy()
@@ -122,21 +123,9 @@ def _turns(components: pd.DataFrame) -> pd.Series:
     return pd.Series(range(len(order)), order)[components.index]
 
 
-def _members(table: pd.DataFrame) -> pd.DataFrame:
-    members = table.groupby("member")
-    return members.agg(weight=("weight", "sum"), size=("weight", "size"), kind=("kind", "first"))
-
-
-def _mean_purity(components: pd.DataFrame) -> float:
-    known = components.dropna(subset="purity")
-    return float(np.average(known["purity"], weights=known["weight"]))
-
-
 def _profile(components: pd.DataFrame, name: str, kind: str) -> pd.DataFrame:
-    """``shift`` is the centre's distance from the overall mean, in standard deviations."""
-    profile = components[[f"centre_{name}", f"spread_{name}"]].set_axis(
-        ["centre", "spread"], axis=1
-    )
+    """Return centres, spreads, and each centre's ``shift`` from the mean in deviations."""
+    profile = pd.DataFrame({part: components[f"{part}_{name}"] for part in ("centre", "spread")})
     if kind == "level":
         return profile.assign(shift=0.0)
     centre, spread = number_columns(profile.infer_objects()).to_numpy().T

@@ -30,16 +30,9 @@ def class_table(view: MixtureView) -> tuple[list, np.ndarray]:
     return [view.classes[c] for c in kept], view.claims[:, kept]
 
 
-def far_cells(cells: pd.DataFrame) -> list[tuple[str, int, list[str]]]:
-    """For each column of the cells that were set aside: their number, and the first few."""
-    return [
-        (
-            name,
-            len(own),
-            [f"{spell(c.value)} in row {c.row + 1:,}" for c in own[:_FEW].itertuples()],
-        )
-        for name, own in cells.groupby("column", sort=False)
-    ]
+def far_cells(cells: pd.DataFrame) -> list[str]:
+    """Return the first few of a column's cells that were set aside, each with its row."""
+    return [f"{spell(cell.value)} in row {cell.row + 1:,}" for cell in cells[:_FEW].itertuples()]
 
 
 def kept_candidates(search: pd.DataFrame) -> pd.DataFrame:
@@ -53,14 +46,6 @@ def least_normal(view: MixtureView) -> pd.DataFrame:
     """Each column in the class where it is least normal, the worst first."""
     ranked = view.diagnosis.normality.dropna().sort_values("shapiro_w")
     return ranked.drop_duplicates("column").head(8)
-
-
-def _profile_cells(profile: pd.DataFrame, kind: str) -> list[tuple[str, str, str]]:
-    """The centre, the spread and the style of each component's cell for one column."""
-    return [
-        ("blank", f"{blank:.0%}", "") if blank > 0.5 else cell
-        for cell, blank in zip(_value_cells(profile, kind), profile["blank"], strict=True)
-    ]
 
 
 def _value_cells(profile: pd.DataFrame, kind: str) -> list[tuple[str, str, str]]:
@@ -77,8 +62,11 @@ def _value_cells(profile: pd.DataFrame, kind: str) -> list[tuple[str, str, str]]
 
 
 def profiles(view: MixtureView) -> list[tuple]:
-    """For each listed component, a cell for each profiled column."""
-    columns = [_profile_cells(rows, view.column_kinds[n]) for n, rows in view.profiles.items()]
+    """Return each listed component's cell for each profiled column: centre, spread and style."""
+    columns = []
+    for name, profile in view.profiles.items():
+        cells = zip(_value_cells(profile, view.column_kinds[name]), profile["blank"], strict=True)
+        columns.append([("blank", f"{gap:.0%}", "") if gap > 0.5 else cell for cell, gap in cells])
     return list(zip(*columns, strict=True))
 
 

@@ -78,9 +78,10 @@ def write_report(
         by, fitted = _named_columns(by, frame), model.predict_proba(frame)
         if train_proba is None and subject is not None:
             given = Forecast.check(y, subject, classes)
-            own = _in_order(fitted, model.classes_.tolist(), given.classes)
+            order = [inputs.position(c, given.classes, "model") for c in model.classes_.tolist()]
+            own = fitted[:, np.argsort(order)]
             # A test set comes with the model's own probabilities, and has no gap to show.
-            is_own_prediction = own is None or np.allclose(given.proba, own)
+            is_own_prediction = len(order) < len(given.classes) or np.allclose(given.proba, own)
             train_proba = None if is_own_prediction else own
 
     assessment = assess(
@@ -107,9 +108,8 @@ def write_report(
         weight = inputs.check_weights(sample_weight, len(frame)) * (truth >= 0)
         is_chosen = len(known) == 2 or pos_label is not None
         target = assessment.shown_class if is_chosen and assessment.shown_class in known else None
-        with warnings.catch_warnings():
-            # Predicting all rows has warned once, and samples of them would give other counts.
-            warnings.simplefilter("ignore", UserWarning)
+        # Predicting all rows has warned once, and samples of them would give other counts.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             columns = view_columns(model, frame, fitted, truth, weight, target)
             view = view_mixture(model, frame, truth.clip(0), weight, list(columns.importance.index))
     write_page(
@@ -152,14 +152,6 @@ def _named_columns(by: Any, frame: pd.DataFrame) -> Any:
     if unknown := [name for name in names if name not in frame.columns]:
         raise ValueError(f"by names {unknown[0]!r}, which is not a column of X")
     return frame[list(names)]
-
-
-def _in_order(proba: np.ndarray, taught: list, classes: list) -> np.ndarray | None:
-    """The model's probabilities of ``classes``, or None if it was not taught just those."""
-    order = [inputs.position(label, classes, "model") for label in taught]
-    if len(taught) < len(classes):
-        return None
-    return proba[:, np.argsort(order)]
 
 
 def _record(model: Any, costs: Costs) -> dict[str, str]:
