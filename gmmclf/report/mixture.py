@@ -11,7 +11,6 @@ from gmmclf.diagnosis.frames import number_columns
 from gmmclf.displays.plane import Plane, project
 
 _VIEW_ROWS, _DIAGNOSED_ROWS = 4000, 100_000
-_BLOCK_ROWS = 500
 # The cosine between two components' responsibilities, above which they claim the same rows.
 _ALIKE = 0.95
 _MOST_LISTED, _MOST_PROFILED = 30, 6
@@ -49,8 +48,7 @@ def view_mixture(
     classes = pd.Index(model.classes_).tolist()
     kinds = dict(model.column_kinds_)
     rows = sample_by_class(truth, weight, _VIEW_ROWS)
-    blocks = np.array_split(rows, -(-len(rows) // _BLOCK_ROWS))
-    shares = np.vstack([model.responsibilities(frame.iloc[block]) for block in blocks])
+    shares = np.asarray(model.responsibilities(frame.iloc[rows]))
     # The sample favours small classes, and these weights undo that.
     stands_for = weight[rows] * np.bincount(truth, weight)[truth[rows]] / weight.sum()
     stands_for /= np.bincount(truth[rows], weight[rows])[truth[rows]]
