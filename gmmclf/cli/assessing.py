@@ -63,6 +63,4 @@ def run_record(files: dict[str, str | None]) -> dict[str, str]:
 
 
 def _typed(value: Any) -> str:
-    if isinstance(value, list):
-        return ",".join(map(str, value))
-    return "auto" if value is None else str(value)
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -39,12 +39,15 @@ def _covariance_types(context: click.Context, option: click.Parameter, text: str
 @options.weight_option
 @click.option(
     "--components",
+    "n_components",
     metavar="K[,K...]",
+    default="auto",
     callback=options.component_counts,
     help="The count of clusters, or several to choose from.  [default: auto]",
 )
 @click.option(
     "--covariance",
+    "covariance_type",
     metavar="NAME[,NAME...]",
     default="auto",
     callback=_covariance_types,
@@ -71,14 +74,10 @@ def cluster(
     keep: tuple[str, ...],
     features: dict[str, Any],
     weight: str | None,
-    components: Any,
-    covariance: Any,
-    selection: str,
-    random_state: int | None,
-    n_jobs: int | None,
     format: Format,
     as_json: bool,
     progress: bool,
+    **parameters: Any,
 ) -> None:
     """Write a row for each row of TABLE: cluster, p_<cluster> for each cluster, and typicality.
 
@@ -106,14 +105,8 @@ def cluster(
     say_notes(data.notes)
     X, known = data.X.set_axis(data.places), data.outcomes
     weights = np.ones(len(X)) if known.weights is None else known.weights
-    model = GaussianMixture(
-        components or "auto",
-        covariance_type=covariance,
-        selection=selection,
-        random_state=random_state or 0,
-        n_jobs=n_jobs,
-        verbose=progress,
-    ).fit(X, sample_weight=weights)
+    given = {name: value for name, value in parameters.items() if value is not None}
+    model = GaussianMixture(**given, verbose=progress).fit(X, sample_weight=weights)
     header, columns = csv_header(model, data.kept), cluster_columns(model, X)
 
     _, *proba, typicality = columns

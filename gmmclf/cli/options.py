@@ -60,7 +60,7 @@ def role_options(target: str, group: str, required: bool = False) -> Callable:
 
 def component_counts(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     if text is None or text == "auto":
-        return None
+        return text
     parts = [part.strip() for part in text.split(",")]
     if not all(part.isdecimal() and int(part) for part in parts):
         raise click.BadParameter(f"{text!r} is not a count such as 3, or a list such as 1,2,4.")
