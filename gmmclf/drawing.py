@@ -33,7 +33,7 @@ def line_style(index: int) -> dict[str, Any]:
 
 
 def label(value: Any, width: int = 22) -> str:
-    """A user's label, cut in the middle to fit; draw it with ``parse_math=False``."""
+    """Cut a user's label in the middle to fit; draw it with ``parse_math=False``."""
     # A control character would make an SVG file invalid.
     text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in str(value))
     if _breadth(text) <= width:
@@ -43,7 +43,7 @@ def label(value: Any, width: int = 22) -> str:
 
 
 def spell(value: Any) -> str:
-    """A cell as a reader would write it: 3 for 3.0, and no time of day at midnight."""
+    """Spell a cell as a reader would: 3 for 3.0, and no time of day at midnight."""
     if isinstance(value, datetime.datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
     if isinstance(value, float):
@@ -60,7 +60,7 @@ def short_count(count: float) -> str:
 
 
 def new_figure(width: float, height: float, layout: Any = "constrained") -> Figure:
-    """A figure that pyplot does not know of, so there is nothing to close and no backend."""
+    """Return a figure that pyplot does not know of, so there is nothing to close and no backend."""
     # Imported here so that computing never pays for matplotlib.
     from matplotlib.figure import Figure
 

@@ -60,7 +60,7 @@ def reliability_curve(
     level: float = 0.95,
     random_state: int | np.random.Generator | None = 0,
 ) -> ReliabilityCurve:
-    """The reliability curve of the class ``pos_label``, or of the top label.
+    """Return the reliability curve of the class ``pos_label``, or of the top label.
 
     With neither, it is that of the second of two classes, or the top label of more.
     ``strategy`` is "isotonic" (the default, which needs no bins), "uniform" (the default when
@@ -90,7 +90,7 @@ def expected_calibration_error(
     strategy: str = "uniform",
     n_bins: int = 10,
 ) -> float:
-    """The mean gap between predicted and observed over the bins of a reliability curve.
+    """Return the mean gap between predicted and observed over a reliability curve's bins.
 
     Chance alone makes it positive, about 0.1 on 100 rows: judge it with ``calibration_test``.
     """

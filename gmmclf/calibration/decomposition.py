@@ -11,7 +11,7 @@ from gmmclf.calibration.forecast import Forecast
 
 @dataclass(frozen=True)
 class Decomposition:
-    """``score = miscalibration - discrimination + uncertainty``, and no term is negative.
+    """The parts of ``score = miscalibration - discrimination + uncertainty``, none negative.
 
     ``uncertainty`` is the score of the base rate, ``discrimination`` what the recalibrated
     probabilities gain over it, and ``miscalibration`` what the given ones lose of that gain.
@@ -43,7 +43,7 @@ def decompose_forecast(forecast: Forecast, score: str) -> Decomposition:
         raise ValueError(f"score must be 'brier' or 'log_loss', got {score!r}")
 
     def calibrated_loss(frequency: np.ndarray) -> np.ndarray:
-        """One class's share of the score where it is given its true frequency."""
+        """Return one class's share of the score where it is given its true frequency."""
         # Log loss is a sum over classes of Poisson deviances, which the isotonic fit also
         # minimises, so the recalibrated columns need no renormalising.
         if score == "log_loss":

@@ -33,7 +33,7 @@ class PooledRows(NamedTuple):
     weight: np.ndarray
 
     def pooled(self, edges: np.ndarray) -> "PooledRows":
-        """Wider bins, between ``edges`` that split none of these; no row is read again."""
+        """Pool into wider bins, between ``edges`` that split none of these, reading no row."""
         used, first = np.unique(np.searchsorted(edges[1:-1], self.stop), return_index=True)
         sums = (self.weight * self.predicted, self.weight * self.observed, self.count, self.weight)
         promised, hits, count, total = (np.add.reduceat(values, first) for values in sums)
@@ -100,7 +100,7 @@ class Event:
         return np.where(self.happened, self.weight / self.hit_factor, self.weight)
 
     def sampled_chance(self, p: np.ndarray) -> np.ndarray:
-        """The chance that a row in the sample is a hit, where the weighted share of hits is p."""
+        """Return the chance that a sampled row is a hit, where the weighted share of hits is p."""
         return p / (p + (1 - p) * self.hit_factor)
 
 

@@ -19,12 +19,12 @@ class DesignEffect:
     most: float = 1.0
 
     def at_level(self, level: float) -> float:
-        """The effect to use in a normal interval, widened as Student's t would widen it."""
+        """Return the effect to use in a normal interval, widened as Student's t would widen it."""
         widening = stdtrit(self.freedom, (1 + level) / 2) / ndtri((1 + level) / 2)
         return float(np.clip(max(self.estimate, 1) * widening**2, 1, self.most))
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
-        """Plausible true effects, so that a simulation carries the doubt about the estimate."""
+        """Draw plausible true effects, so that a simulation carries the estimate's doubt."""
         doubt = self.freedom / rng.chisquare(self.freedom, size).clip(1e-100)
         return np.clip(self.estimate * doubt, 1, self.most)
 
@@ -60,13 +60,13 @@ def design_effect(
 
 
 def effective_count(weight: np.ndarray) -> float:
-    """Kish's number of equal weights that would give a mean the same variance."""
+    """Return Kish's number of equal weights that would give a mean the same variance."""
     share = weight / weight.sum()
     return float(1 / (share @ share))
 
 
 def hit_weight_factor(happened: np.ndarray, weight: np.ndarray, cell: np.ndarray) -> float:
-    """How many times a hit outweighs a miss in the same cell; 1 unless that is clear.
+    """Return how many times a hit outweighs a miss in the same cell; 1 unless that is clear.
 
     It is not 1 where one class was undersampled and its weights make up for that.
     """
@@ -84,5 +84,5 @@ def hit_weight_factor(happened: np.ndarray, weight: np.ndarray, cell: np.ndarray
 
 
 def rows_by_value(codes: np.ndarray) -> list[np.ndarray]:
-    """The positions of each of the whole numbers from 0 to the largest in ``codes``."""
+    """Return the positions of each of the whole numbers from 0 to the largest in ``codes``."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

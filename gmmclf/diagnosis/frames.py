@@ -12,7 +12,7 @@ from gmmclf.encoding.kinds import infer_kind
 
 
 def to_pandas(X: Any) -> pd.DataFrame:
-    """A frame of pandas, Polars or Dask under its own names, or an array under 0, 1 and so on."""
+    """Convert a table to pandas. An array's columns are named 0, 1 and so on."""
     if hasattr(X, "compute"):
         X = X.compute()
     if isinstance(X, pd.DataFrame):
@@ -27,7 +27,7 @@ def to_pandas(X: Any) -> pd.DataFrame:
 
 
 def as_frame(X: Any) -> pd.DataFrame:
-    """``X`` as a checked DataFrame; an array's columns are named x0, x1 and so on."""
+    """Return ``X`` as a checked DataFrame; an array's columns are named x0, x1 and so on."""
     frame = to_pandas(X) if hasattr(X, "columns") else to_pandas(X).add_prefix("x")
     if frame.empty:
         raise ValueError(f"X is empty: its shape is {frame.shape}")
@@ -38,7 +38,7 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 
 def number_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns that a model would read as amounts, as floats with NaN for a missing cell.
+    """Return the columns that a model would read as amounts, as floats with NaN for blanks.
 
     Dates and durations become days. Text that cannot all be read is left out.
     """

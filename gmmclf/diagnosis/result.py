@@ -56,7 +56,7 @@ class Diagnosis:
     samples: dict[Any, pd.DataFrame]
 
     def plot_qq(self, columns: Sequence | None = None, classes: Sequence | None = None) -> Figure:
-        """Each class's quantiles against a normal's; a normal column follows the diagonal."""
+        """Draw each class's quantiles against a normal's; a normal column follows the diagonal."""
         return figures.qq(self._drawn(columns, classes, _MOST_DRAWN_COLUMNS))
 
     def plot_histograms(
@@ -168,7 +168,7 @@ def diagnose(X: Any, y: ArrayLike | None = None) -> Diagnosis:
 
 
 def _rows_by_class(y: ArrayLike | None, n_rows: int) -> dict[Any, np.ndarray]:
-    """Each class's rows in random order, so that the first few are a fair sample."""
+    """Return each class's rows in random order, so that the first few are a fair sample."""
     order = np.random.default_rng(0).permutation(n_rows)
     if y is None:
         return {"all rows": order}

@@ -81,7 +81,7 @@ def column_importance(model: Any, frame: pd.DataFrame, weight: np.ndarray) -> pd
 def effect(
     model: Any, frame: pd.DataFrame, proba: np.ndarray, name: str, weight: np.ndarray
 ) -> Effect:
-    """The effect of the model's column ``name``. ``proba`` is its prediction for ``frame``.
+    """Measure the effect of the column ``name``, given the model's ``proba`` for ``frame``.
 
     A date is shown by weekday, month or hour where that moves the model more than its trend.
     """
@@ -127,7 +127,7 @@ def effect(
 
 
 def spell_value(value: float, kind: str) -> str:
-    """A point's ``value``, ``low`` or ``high`` in the user's units."""
+    """Spell a point's ``value``, ``low`` or ``high`` in the user's units."""
     if kind == "date":
         return str(np.datetime64(int(np.floor(value)), "D"))
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
@@ -141,7 +141,7 @@ def _levels(cells: pd.Series, rows: np.ndarray, weight: np.ndarray) -> Iterator[
 
 
 def _values(values: np.ndarray, rows: np.ndarray, kind: str, codes: tuple) -> Iterator[Setting]:
-    """Rising spans of the ordinary values, then each special code."""
+    """Yield rising spans of the ordinary values, then each special code."""
     is_code = np.isin(values[rows], codes)
     for own in _spans(values, rows[~is_code & np.isfinite(values[rows])]):
         low, value, high = values[own[[0, len(own) // 2, -1]]]
@@ -152,7 +152,7 @@ def _values(values: np.ndarray, rows: np.ndarray, kind: str, codes: tuple) -> It
 
 
 def _cycles(days: np.ndarray, rows: np.ndarray) -> list:
-    """The settings of each calendar cycle that the dates go through at least twice."""
+    """Return the settings of each calendar cycle that the dates go through at least twice."""
     moments = pd.DatetimeIndex(np.rint(days[rows] * 86_400).astype("M8[s]"))
     cycles = {
         7: (moments.day_of_week, _WEEKDAYS.split()),
@@ -167,7 +167,7 @@ def _cycles(days: np.ndarray, rows: np.ndarray) -> list:
 
 
 def _variance_beyond_noise(settings: list[Setting], proba: np.ndarray) -> float:
-    """The rows' sum of squares between settings, less what chance would give.
+    """Return the rows' sum of squares between settings, less what chance would give.
 
     A cycle is charged double, so that a date that does nothing is shown as a flat trend.
     """
@@ -177,7 +177,7 @@ def _variance_beyond_noise(settings: list[Setting], proba: np.ndarray) -> float:
 
 
 def _spans(values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    """The rows in rising order, cut into spans that never part equal values."""
+    """Return the rows in rising order, cut into spans that never part equal values."""
     rows = rows[np.argsort(values[rows], kind="stable")]
     ordered = values[rows]
     starts = np.flatnonzero(np.append(len(rows) > 0, ordered[1:] != ordered[:-1]))
@@ -197,7 +197,7 @@ def _spans(values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
 
 
 def _sample(weight: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most ``size`` rows, and the share of the table's weight that each stands for."""
+    """Return at most ``size`` rows, and the share of the table's weight that each stands for."""
     rows = np.flatnonzero(weight)
     if len(rows) <= size:
         return rows, weight[rows] / weight.sum()

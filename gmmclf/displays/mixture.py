@@ -251,7 +251,7 @@ class MixtureDisplay:
         self.ax_.imshow(tints[found], extent=extent, origin="lower", aspect="auto", zorder=0)
 
     def _histogram(self, low: np.ndarray, high: np.ndarray) -> list:
-        """Stacked bars of the groups, under each component's share of the density."""
+        """Draw stacked bars of the groups, under each component's share of the density."""
         ax, plane, values = self.ax_, self.plane, self.plane.points[:, 0]
         if self.weights is None:
             raise ValueError("A plane of one column needs the components' weights.")
@@ -274,7 +274,7 @@ class MixtureDisplay:
 
 
 def _columns(features: Any, gaussians: Gaussians) -> list[int]:
-    """Positions among the number columns. With none, the best plane is drawn."""
+    """Return positions among the number columns. With none, the best plane is drawn."""
     numbers = gaussians.names
     if features is None:
         return list(range(len(numbers))) if len(numbers) <= 2 else []
@@ -295,7 +295,7 @@ def _plane_of_levels(frame: pd.DataFrame, schema: Schema, proba: np.ndarray) -> 
 
 
 def _frame(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Corners around the rows, without the few that are so far out as to squeeze the rest."""
+    """Return corners around the rows, without the few so far out as to squeeze the rest."""
     points = points[np.isfinite(points).all(axis=1)]
     if not len(points):
         raise NothingToDraw("No row has values in the columns that are to be drawn.")

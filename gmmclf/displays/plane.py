@@ -36,7 +36,7 @@ class Plane:
     unbend: Callable[[np.ndarray], np.ndarray] | None = None
 
     def outline(self, component: int) -> np.ndarray:
-        """Points two standard deviations from a component's mean."""
+        """Return points two standard deviations from a component's mean."""
         variances, directions = np.linalg.eigh(np.nan_to_num(self.covariances[component]))
         angles = np.linspace(0, 2 * np.pi, 97)
         circle = DEVIATIONS * np.column_stack([np.cos(angles), np.sin(angles)])
@@ -47,7 +47,7 @@ class Plane:
 def project(
     frame: pd.DataFrame, truth: np.ndarray, responsibilities: np.ndarray, weight: np.ndarray
 ) -> Plane | None:
-    """The plane that parts the classes best, or None if the rows vary in only one direction."""
+    """Return the plane that parts the classes best, or None if the rows vary along one line."""
     numbers = number_columns(frame)
     # The comparison also fails for a missing cell; the bound keeps covariances finite.
     is_exact = frame.shape[1] == numbers.shape[1] == 2 and (numbers.abs() < 1e100).all(axis=None)
@@ -76,7 +76,7 @@ def component_moments(
 
 
 def _features(frame: pd.DataFrame, numbers: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Centred columns of unit variance, and the table column that each came from."""
+    """Return centred columns of unit variance, and the table column that each came from."""
     # Normal scores stop one skewed column or outlier from squeezing the picture into a corner.
     parts = [
         (name, np.nan_to_num(ndtri(column.rank().to_numpy() / (column.count() + 1))))

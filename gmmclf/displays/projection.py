@@ -31,7 +31,7 @@ class Gaussians:
         return [self.schema.columns[j].name for j in self.schema.numeric]
 
     def on_columns(self, rows: Rows, columns: Sequence[int]) -> Plane:
-        """The marginal Gaussians of one or two of the number columns."""
+        """Return the marginal Gaussians of one or two of the number columns."""
         chosen, units = np.array(columns), self._drawn_units(columns)
 
         def in_users_units(points: np.ndarray) -> np.ndarray:
@@ -50,13 +50,13 @@ class Gaussians:
         )
 
     def rows_at(self, points: np.ndarray, columns: Sequence[int]) -> Rows:
-        """Rows of which nothing is known but these drawn values of the columns."""
+        """Return rows of which nothing is known but these drawn values of the columns."""
         numbers = np.full((len(points), len(self.names)), np.nan)
         numbers[:, columns] = points * self._drawn_units(columns)
         return Rows.of(numbers, np.full((len(points), len(self.schema.level_sources)), -1))
 
     def on_best_plane(self, rows: Rows) -> Plane:
-        """The directions in which the means differ most, against the spread within components.
+        """Project on the directions in which the means differ most, against the spread within.
 
         Where the means differ along one line only, the second direction is that in which the
         covariances differ most (as in Scrucca, 2010), or failing that the widest.
@@ -84,7 +84,7 @@ class Gaussians:
         )
 
     def _filled(self, rows: Rows) -> np.ndarray:
-        """On the mixture's scale, with conditional means in the gaps."""
+        """Return the numbers on the mixture's scale, with conditional means in the gaps."""
         rows, predictive = (
             self.warp(rows) if self.warp else rows,
             GaussianPredictive.of(self.mixture),
@@ -107,7 +107,7 @@ class Gaussians:
 
 
 def responsibilities_on(plane: Plane, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(m, K) under the plane's own Gaussians, which know nothing of the other directions."""
+    """Return (m, K) responsibilities under the plane's Gaussians, ignoring other directions."""
     empty = np.empty((len(weights), 0))
     flat = GaussianPredictive(weights, plane.means, as_covariance(plane.covariances), empty, empty)
     return normalised(log_joints(flat, Rows.of(points))).T

@@ -166,7 +166,7 @@ def validate_on(
 
 
 def as_cases(table: TrainingTable, used: list[str]) -> TrainingTable:
-    """A table of counts with a row for each case, or any other table as it is.
+    """Return a table of counts with a row for each case, or any other table as it is.
 
     Holding out a whole row of counts would leave only the other classes to learn its cell from.
     """
@@ -184,7 +184,7 @@ def as_cases(table: TrainingTable, used: list[str]) -> TrainingTable:
 
 
 def periods_of(time: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
-    """Each row's period, or -1 if it has no time, and the periods' names."""
+    """Return each row's period, or -1 if it has no time, and the periods' names."""
     is_known = time.notna().to_numpy()
     period = np.full(len(time), -1)
     period[is_known], names = bands(_in_order(time), most)
@@ -192,7 +192,7 @@ def periods_of(time: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
 
 
 def _in_order(time: pd.Series) -> pd.Series:
-    """The times that are given, as values that sort from early to late."""
+    """Return the times that are given, as values that sort from early to late."""
     known = time.dropna()
     if known.empty:
         raise ValueError("the column of --time is empty")
@@ -217,7 +217,7 @@ def _held_out(
     classes: np.ndarray,
     progress: bool,
 ) -> dict[str, np.ndarray]:
-    """Each model's probabilities for the test rows of all `splits`, in the table's order."""
+    """Return each model's probabilities for the test rows of all `splits`, in the table's order."""
     proba = {name: np.zeros((len(X), len(classes))) for name in fitters}
     for train, test in tqdm(splits, "Validating", unit="fit", disable=not progress, leave=False):
         n_taught = int((train & outcomes.labelled).sum())

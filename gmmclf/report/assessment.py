@@ -30,11 +30,11 @@ class Assessment(Findings):
     verdict: ForecastVerdict
 
     def summary(self) -> str:
-        """The verdict and the scores, as a few lines of plain text."""
+        """Return the verdict and the scores, as a few lines of plain text."""
         return as_text(self, self.verdict)
 
     def to_dict(self) -> dict[str, Any]:
-        """The results as plain values that are valid in strict JSON."""
+        """Return the results as plain values that are valid in strict JSON."""
         return as_dict(self, self.verdict)
 
     def __repr__(self) -> str:
@@ -99,7 +99,7 @@ def assess(
 
 
 def _shown_class(forecast: Forecast, pos_label: Any, costs: np.ndarray | None) -> Any:
-    """The class that is named; else the costliest to miss, then the rarest, then the last."""
+    """Choose the named class; else the costliest to miss, then the rarest, then the last."""
     rates = forecast.base_rates
     if pos_label is None:
         regret = np.zeros(len(rates)) if costs is None else costs.max(axis=1) - costs.diagonal()
@@ -111,7 +111,7 @@ def _shown_class(forecast: Forecast, pos_label: Any, costs: np.ndarray | None) -
 
 
 def _columns(by: Any, n_rows: int) -> dict[str, pd.Series]:
-    """The columns of ``by`` under their names."""
+    """Return the columns of ``by`` under their names."""
     if by is None:
         return {}
     if hasattr(by, "columns"):

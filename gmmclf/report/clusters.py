@@ -185,7 +185,7 @@ def write_cluster_report(
 
 
 def _shifts(model: GaussianMixture) -> pd.DataFrame:
-    """How far each cluster is from the whole table in each column, in standard deviations.
+    """Return how far each cluster is from the whole table in each column, in standard deviations.
 
     A column of levels gets twice the share of its rows that would have to change their level.
     """
@@ -201,7 +201,7 @@ def _shifts(model: GaussianMixture) -> pd.DataFrame:
 
 
 def _listed(found: ClusterFindings, positions: np.ndarray, leading: pd.Index) -> list[dict]:
-    """The first of these rows: their two likeliest clusters, and their strangest column."""
+    """Describe the first of these rows by their two likeliest clusters and strangest column."""
     model, numbers = found.model, found.model._model.schema.numeric
     variances = np.broadcast_to(model._model.mixture.covariance.variances, model.means_.shape)
     listed = []

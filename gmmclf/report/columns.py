@@ -12,7 +12,7 @@ from gmmclf.report.signs import Sign, strongest_signs
 
 @dataclass(frozen=True)
 class ColumnsView:
-    """``signs`` are of ``target_class``. Without one, each effect shows the classes it moves."""
+    """A model's leading columns, and their ``signs`` of ``target_class`` if there is one."""
 
     importance: pd.Series
     effects: list[Effect]
@@ -29,7 +29,7 @@ def view_columns(
     weight: np.ndarray,
     target_class: Any,
 ) -> ColumnsView:
-    """``proba`` is the model's own, and ``truth`` holds each row's column in it."""
+    """Describe a model's columns from its own ``proba``, with the true classes at ``truth``."""
     importance = column_importance(model, frame, weight)
     leading = importance.index[:LEADING_COLUMNS]
     effects = [effect(model, frame, proba, name, weight) for name in leading]

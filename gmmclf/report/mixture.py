@@ -103,7 +103,7 @@ def view_mixture(
 
 
 def _leaders(components: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
-    """For each component, the largest of its class that claims the same rows."""
+    """Return, for each component, the largest of its class that claims the same rows."""
     directions = shares / np.linalg.norm(shares, axis=0).clip(1e-300)
     leader = np.full(len(components), -1)
     for own in components.groupby("position").indices.values():
@@ -115,7 +115,7 @@ def _leaders(components: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
 
 
 def _turns(components: pd.DataFrame) -> pd.Series:
-    """Ranks in which every class's largest component comes before any class's second."""
+    """Rank the components so that every class's largest comes before any class's second."""
     turns = components.assign(turn=components.groupby("position").cumcount())
     order = turns.sort_values(["turn", "claimed"], ascending=[True, False]).index
     return pd.Series(range(len(order)), order)[components.index]
@@ -133,7 +133,7 @@ def _profile(components: pd.DataFrame, name: str, kind: str) -> pd.DataFrame:
 
 
 def sample_by_class(truth: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
-    """About ``size`` rows of positive weight, ordered by class, with rare classes kept whole."""
+    """Draw about ``size`` rows of positive weight, ordered by class, keeping rare classes whole."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(weight))
     rows = rows[np.argsort(truth[rows], kind="stable")]
     place_in_class = np.arange(len(rows)) - np.searchsorted(truth[rows], truth[rows])
@@ -141,7 +141,7 @@ def sample_by_class(truth: np.ndarray, weight: np.ndarray, size: int) -> np.ndar
 
 
 def _as_modelled(frame: pd.DataFrame, kinds: dict[str, str]) -> pd.DataFrame:
-    """The rows under the model's names for the columns, with its level columns as categories."""
+    """Give the columns the model's names, and make categories of its level columns."""
     named = frame if set(frame.columns) == set(kinds) else frame.set_axis(list(kinds), axis=1)
     levels = [name for name, kind in kinds.items() if kind == "level"]
     return named.infer_objects().astype(dict.fromkeys(levels, "category"))

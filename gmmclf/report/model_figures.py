@@ -23,7 +23,7 @@ _MOST_HEAT_ROWS, MOST_HEAT_COLUMNS = 400, 60
 
 
 def effects(columns: ColumnsView) -> list[Figure]:
-    """A figure for each leading column, so that the page can reflow them."""
+    """Draw a figure for each leading column, so that the page can reflow them."""
     panels = [drawing.new_figure(3.1, 2.7) for _ in columns.effects]
     display = EffectDisplay(columns.effects, target_class=columns.target_class)
     display.plot([panel.subplots() for panel in panels])
@@ -110,7 +110,7 @@ def convergence(history: list) -> Figure:
 
 
 def _class_blocks(positions: np.ndarray, classes: list) -> tuple[np.ndarray, list, list[str]]:
-    """The borders of runs of one class, and a middle and a label for those that have room."""
+    """Return the borders of runs of one class, and a middle and a label for those with room."""
     present, starts, sizes = np.unique(positions, return_index=True, return_counts=True)
     middles: list[float] = []
     labels = []
@@ -122,7 +122,7 @@ def _class_blocks(positions: np.ndarray, classes: list) -> tuple[np.ndarray, lis
 
 
 def _plane_by_class(view: MixtureView, found: Plane) -> Figure:
-    """A small panel for each class, where colours could not tell so many apart."""
+    """Draw a small panel for each class, where colours could not tell so many apart."""
     largest = np.argsort(-np.bincount(view.truth), kind="stable")[:_MOST_PANELS]
     shown = np.intersect1d(largest, view.truth)
     across = 4 if len(shown) <= 16 else 5

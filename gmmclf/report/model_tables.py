@@ -25,7 +25,7 @@ _SETTINGS = {
 
 
 def class_table(view: MixtureView) -> tuple[list, np.ndarray]:
-    """The classes that the listed components claim most, and those columns of the table."""
+    """Return the classes that the listed components claim most, and those columns of the table."""
     kept = largest(view.claims.sum(axis=0))
     return [view.classes[c] for c in kept], view.claims[:, kept]
 
@@ -36,14 +36,14 @@ def far_cells(cells: pd.DataFrame) -> list[str]:
 
 
 def kept_candidates(search: pd.DataFrame) -> pd.DataFrame:
-    """The weight of each, then every setting and score that at least one of them has."""
+    """Return each kept candidate's weight, then every setting and score that any of them has."""
     kept = search[search["weight"] > 0].sort_values("weight", ascending=False)
     used = kept.columns[(kept.notna() & kept.astype(bool)).any()]
     return kept[[name for name in _SETTINGS if name in used]].rename(columns=_SETTINGS)
 
 
 def least_normal(view: MixtureView) -> pd.DataFrame:
-    """Each column in the class where it is least normal, the worst first."""
+    """Return each column in the class where it is least normal, the worst first."""
     ranked = view.diagnosis.normality.dropna().sort_values("shapiro_w")
     return ranked.drop_duplicates("column").head(8)
 
@@ -71,6 +71,6 @@ def profiles(view: MixtureView) -> list[tuple]:
 
 
 def tint(shift: float) -> str:
-    """The style of a cell ``shift`` standard deviations from the mean: orange above, blue below."""
+    """Return the style of a cell ``shift`` deviations from the mean: orange above, blue below."""
     colour = "230,140,0" if shift > 0 else "60,150,220"
     return f"background:rgba({colour},{min(abs(shift), 2) * 0.3:.2f})"

@@ -64,7 +64,7 @@ class Monitoring:
         return "The probabilities have held so far. Keep watching the columns that have moved."
 
     def summary(self) -> str:
-        """The verdict and the leading columns, as plain text."""
+        """Return the verdict and the leading columns, as plain text."""
         headline, advice = (textwrap.fill(it, 88) for it in (self.verdict.headline, self.advice))
         parts = [headline, self.verdict.answers_text(), advice]
         if listed := self.ranked[:_MOST_LISTED]:
@@ -76,7 +76,7 @@ class Monitoring:
         return "\n\n".join(filter(None, parts))
 
     def to_dict(self) -> dict[str, Any]:
-        """The results as plain values that are valid in strict JSON."""
+        """Return the results as plain values that are valid in strict JSON."""
         return {
             **self.drift.overall(),
             "alarm": self.alarm,
@@ -126,7 +126,7 @@ class Monitoring:
 
 
 def cells(shift: ColumnShift) -> dict[str, str]:
-    """A column's row in the table, by heading."""
+    """Return a column's row in the table, by heading."""
     record = shift.record()
     state = "later dates" if shift.moved_on else "stable" if record["psi"] < SHIFTED else "unclear"
 
@@ -150,7 +150,7 @@ def _status(shift: Shift) -> Status:
 
 
 def _cause(shift: ColumnShift) -> str:
-    """The index, and the unusual cells if they are most of the change."""
+    """Spell the index, and the unusual cells if they are most of the change."""
     record, moved = shift.record(), abs(shift.observed - shift.expected).sum() / 2
     causes = [] if shift.moved_on else [f"PSI {record['psi']:.2f}"]
     if shift.moved_on or abs(record["blank"] - record["blank_before"]) > moved / 2:

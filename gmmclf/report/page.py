@@ -145,7 +145,7 @@ def _rows_of(model: Any, X: Any, n_rows: int) -> pd.DataFrame | None:
 
 
 def _named_columns(by: Any, frame: pd.DataFrame) -> Any:
-    """The columns of ``frame`` that ``by`` names, or else ``by`` as it is."""
+    """Return the columns of ``frame`` that ``by`` names, or else ``by`` as it is."""
     names = [by] if isinstance(by, str) else by
     if not isinstance(names, list | tuple) or len(names) == len(frame):
         return by

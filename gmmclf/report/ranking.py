@@ -12,8 +12,9 @@ _CURVE_POINTS = 300
 
 @dataclass(frozen=True)
 class RankScores:
-    """``ks`` is the widest gap between recall and the false positive rate, at ``ks_cutoff``.
+    """How well the probabilities of one class rank the rows.
 
+    ``ks`` is the widest gap between recall and the false positive rate, at ``ks_cutoff``.
     The arrays follow falling cut-offs, thinned to what a figure can show.
     """
 

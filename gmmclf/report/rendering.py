@@ -59,7 +59,7 @@ def write_page(path: str | os.PathLike[str], template: str, **context: Any) -> N
 
 
 def data_hash(*tables: Any) -> str:
-    """A SHA-256 of the cells of some arrays or frames, in order. ``None`` is skipped."""
+    """Return a SHA-256 of the cells of some arrays or frames, in order. ``None`` is skipped."""
     digest = hashlib.sha256()
     for table in tables:
         if table is not None:

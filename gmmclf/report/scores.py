@@ -32,20 +32,20 @@ def scores(forecast: Forecast) -> dict[str, Estimate]:
 
 
 def base_rate_scores(forecast: Forecast) -> dict[str, float]:
-    """The scores of giving every row the classes' overall frequencies."""
+    """Return the scores of giving every row the classes' overall frequencies."""
     losses = {name: forecast.mean(loss) for name, loss in _base_rate_losses(forecast).items()}
     return {**losses, "accuracy": float(forecast.base_rates.max()), "auc": 0.5}
 
 
 def skills(forecast: Forecast) -> dict[str, Estimate]:
-    """The share of the base rate's loss that the model removes."""
+    """Return the share of the base rate's loss that the model removes."""
     base = _base_rate_losses(forecast)
     ratios = {name: _ratio(own, base[name], forecast) for name, own in forecast.losses.items()}
     return {name: Estimate(1 - r.value, 1 - r.upper, 1 - r.lower) for name, r in ratios.items()}
 
 
 def mean(values: np.ndarray, forecast: Forecast) -> Estimate:
-    """The weighted mean of a value for each row."""
+    """Return the weighted mean of a value for each row."""
     value = forecast.mean(values)
     margin = _margin(values - value, forecast)
     return Estimate(value, value - margin, value + margin)
@@ -57,13 +57,13 @@ def _base_rate_losses(forecast: Forecast) -> dict[str, np.ndarray]:
 
 
 def _unit_weights(forecast: Forecast) -> np.ndarray:
-    """The weight of each independent unit: a row, or a group."""
+    """Return the weight of each independent unit: a row, or a group."""
     groups = forecast.groups
     return forecast.weight if groups is None else np.bincount(groups, forecast.weight)
 
 
 def _margin(influence: np.ndarray, forecast: Forecast) -> float:
-    """Half the width of the interval of a statistic on which the rows have this influence."""
+    """Return the half-width of the interval of a statistic that the rows so influence."""
     parts = influence * (forecast.weight / forecast.weight.sum())
     variance = parts @ parts
     if forecast.groups is not None:
@@ -85,7 +85,7 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, forecast: Forecast) -> Estimate:
 
 
 def _share(value: float, influence: np.ndarray, forecast: Forecast) -> Estimate:
-    """Wilson's interval, for the number of independent rows that has this margin."""
+    """Return Wilson's interval, for the number of independent rows that has this margin."""
     error = _margin(influence, forecast) / ndtri((1 + LEVEL) / 2)
     value = min(value, 1.0)
     if error > 1e-12:
@@ -97,7 +97,7 @@ def _share(value: float, influence: np.ndarray, forecast: Forecast) -> Estimate:
 
 
 def auc(event: Event, forecast: Forecast) -> Estimate:
-    """The area under the ROC curve, with DeLong's standard error."""
+    """Return the area under the ROC curve, with DeLong's standard error."""
     rank = np.unique(event.p, return_inverse=True)[1]
 
     def share_below(side: np.ndarray) -> np.ndarray:

@@ -22,9 +22,9 @@ STABLE, DISSOLVED = 0.75, 0.5
 
 @dataclass(frozen=True)
 class Resamples:
-    """``jaccard`` is (resamples, clusters), with NaN where a resample has no row of a cluster."""
+    """How the clusters of each resample match those of the whole table."""
 
-    jaccard: np.ndarray
+    jaccard: np.ndarray  # (resamples, clusters), with NaN where a resample has no row of a cluster
     adjusted_rand: np.ndarray  # (resamples,) between the clusters and the resample's
     rows: int  # in each resample
 

@@ -58,7 +58,7 @@ def worst_status(answers: list[Answer]) -> Status:
 
 
 def judge(found: Findings) -> ForecastVerdict:
-    """The verdict on the first model."""
+    """Give the verdict on the first model."""
     subject = found.subject
     skill, calibration = _skill(found), _calibration(found)
     has_skill = skill.status == "good" or skill.short == _PARTLY
@@ -142,7 +142,7 @@ def _calibration(found: Findings) -> Answer:
 
 
 def _is_slight(gap: float, rate: float) -> bool:
-    """A gap of half a point is nothing at a rate of 30%, and half of a rate of 1%."""
+    """Tell whether a gap is slight: half a point is nothing at a rate of 30%, but much at 1%."""
     return gap < min(_SLIGHT_GAP, _SLIGHT_SHARE_OF_RATE * min(rate, 1 - rate))
 
 
@@ -154,7 +154,7 @@ def _is_slightly_off(subgroup: Subgroup) -> bool:
 
 
 def _off(subgroups: list[Subgroup]) -> list[Subgroup]:
-    """Those that stray by more than chance, the clearest first."""
+    """Return the subgroups that stray by more than chance, the clearest first."""
     return sorted((s for s in subgroups if s.pvalue <= SUSPECT), key=lambda s: s.pvalue)
 
 
@@ -211,7 +211,7 @@ def _cost(costs: Costing) -> Answer:
 
 
 def _suspects(model: Evidence) -> list[Reliability]:
-    """The curves that stray by more than chance, the costliest first."""
+    """Return the curves that stray by more than chance, the costliest first."""
     curves = [curve for curve in model.reliability if curve.pvalue <= SUSPECT]
     return sorted(curves, key=lambda curve: -curve.excess_loss)
 

@@ -9,7 +9,7 @@ from gmmclf.report.scores import Estimate
 
 
 def number(value: float) -> str:
-    """Three decimals, and more where those would show little."""
+    """Spell a score to three decimals, and more where those would show little."""
     if abs(value) < 5e-7:
         return "0"
     decimals = 3 + sum(abs(value) < limit for limit in (1e-2, 2e-4, 2e-5))
@@ -17,7 +17,7 @@ def number(value: float) -> str:
 
 
 def percent(share: float | None) -> str:
-    """One or two decimals unless whole, and never 0% or 100% for a share only nearly so."""
+    """Spell a share with decimals unless whole, and never as 0% or 100% if only nearly so."""
     if share is None or pd.isna(share):
         return "n/a"
     if abs(share - round(share, 2)) < 1e-12:
@@ -30,14 +30,14 @@ def percent(share: float | None) -> str:
 
 
 def amount(value: float) -> str:
-    """A count, a weight or a measurement in the user's units."""
+    """Spell a count, a weight or a measurement in the user's units."""
     if value == 0 or 100 <= abs(value) < 1e9:
         return f"{value:z,.0f}"
     return f"{value:.3g}"
 
 
 def cost(value: float) -> str:
-    """An amount that keeps its trailing zeros, to line up with others."""
+    """Spell an amount with its trailing zeros, to line up with others."""
     return f"{value:#.3g}".rstrip(".") if 0 < abs(value) < 100 else amount(value)
 
 
