@@ -17,17 +17,18 @@ COVARIANCE_TYPES = (
 )
 
 
-def bundle(parameter: str, options: dict[str, Callable], build: Callable = dict) -> Callable:
+def _bundle(parameter: str, *options: Callable, build: Callable = dict) -> Callable:
     """Return a decorator that passes those of `options` that were given as one value."""
+    names = [option(click.Command(None)).params[0].name for option in options]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(**values: Any) -> None:
-            taken = {name: values.pop(name) for name in options}
+            taken = {name: values.pop(name) for name in names}
             given = {name: value for name, value in taken.items() if value not in (None, ())}
             command(**values, **{parameter: build(**given)})
 
-        return functools.reduce(lambda f, option: option(f), reversed(options.values()), bundled)
+        return functools.reduce(lambda f, option: option(f), reversed(options), bundled)
 
     return decorate
 
@@ -50,12 +51,9 @@ def output_option(default: str, help: str = "The report.") -> Callable:
 
 def role_options(target: str, group: str, required: bool = False) -> Callable:
     """Return --target, --weight and --group, given the help of the first and the last."""
-    options = {
-        "target": click.option("--target", metavar="COLUMN", required=required, help=target),
-        "weight": weight_option,
-        "group": click.option("--group", metavar="COLUMN", help=group),
-    }
-    return bundle("roles", options, Roles)
+    target_option = click.option("--target", metavar="COLUMN", required=required, help=target)
+    group_option = click.option("--group", metavar="COLUMN", help=group)
+    return _bundle("roles", target_option, weight_option, group_option, build=Roles)
 
 
 def component_counts(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -107,72 +105,66 @@ jobs_option = click.option(
     "--jobs", "n_jobs", type=int, metavar="N", help="Threads to use; -1 is one a core."
 )
 
-feature_options = bundle(
+feature_options = _bundle(
     "features",
-    {
-        "drop": columns_option("--drop", "Leave these out. Repeat it, or use commas."),
-        "categorical": columns_option("--categorical", "Read these as levels, not as numbers."),
-        "include": columns_option("--include", "Use these even if they seem to number the rows."),
-    },
+    columns_option("--drop", "Leave these out. Repeat it, or use commas."),
+    columns_option("--categorical", "Read these as levels, not as numbers."),
+    columns_option("--include", "Use these even if they seem to number the rows."),
 )
 
-model_options = bundle(
+model_options = _bundle(
     "parameters",
-    {
-        "n_components": click.option(
-            "--components",
-            "n_components",
-            metavar="K[,K...]",
-            callback=component_counts,
-            help="Components for each class, or several counts to try.  [default: auto]",
-        ),
-        "covariance_type": _choice(
-            "--covariance covariance_type",
-            f"auto {COVARIANCE_TYPES}",
-            f"The components' shape: {COVARIANCE_TYPES}.  [default: auto]",
-            metavar="NAME",
-        ),
-        "binning": click.option(
-            "--binning/--no-binning",
-            default=None,
-            help="Use only members with free-form columns, or none.  [default: try both kinds]",
-        ),
-        "monotonic": click.option(
-            "--monotonic",
-            multiple=True,
-            metavar="COLUMN=CLASS,...",
-            help="Higher values of COLUMN never make CLASS less likely. For two classes; up and "
-            "down (or +1 and -1) say which way the second in sorted order moves.",
-        ),
-        "class_weight": click.option(
-            "--class-weight",
-            multiple=True,
-            metavar="CLASS=WEIGHT,...",
-            help='Weigh these classes, or "balanced" to weigh all alike. The probabilities then '
-            "describe the weighted mix; `predict --costs` changes only the decisions.",
-        ),
-        "mixture": _choice(
-            "--mixture",
-            "per_class shared",
-            "A mixture for each class, or one for all.  [default: per_class]",
-        ),
-        "selection": _choice(
-            "--selection", "cv bic aic", "How candidates are compared.  [default: cv]"
-        ),
-        "max_members": click.option(
-            "--max-members",
-            type=click.IntRange(min=1),
-            metavar="N",
-            help="The most mixtures to average.",
-        ),
-        "calibrate": click.option(
-            "--calibrate/--no-calibrate",
-            default=None,
-            help="Calibrate on held-out rows.  [default: calibrate]",
-        ),
-        "random_state": seed_option,
-        "n_jobs": jobs_option,
-    },
+    click.option(
+        "--components",
+        "n_components",
+        metavar="K[,K...]",
+        callback=component_counts,
+        help="Components for each class, or several counts to try.  [default: auto]",
+    ),
+    _choice(
+        "--covariance covariance_type",
+        f"auto {COVARIANCE_TYPES}",
+        f"The components' shape: {COVARIANCE_TYPES}.  [default: auto]",
+        metavar="NAME",
+    ),
+    click.option(
+        "--binning/--no-binning",
+        default=None,
+        help="Use only members with free-form columns, or none.  [default: try both kinds]",
+    ),
+    click.option(
+        "--monotonic",
+        multiple=True,
+        metavar="COLUMN=CLASS,...",
+        help="Higher values of COLUMN never make CLASS less likely. For two classes; up and "
+        "down (or +1 and -1) say which way the second in sorted order moves.",
+    ),
+    click.option(
+        "--class-weight",
+        multiple=True,
+        metavar="CLASS=WEIGHT,...",
+        help='Weigh these classes, or "balanced" to weigh all alike. The probabilities then '
+        "describe the weighted mix; `predict --costs` changes only the decisions.",
+    ),
+    _choice(
+        "--mixture",
+        "per_class shared",
+        "A mixture for each class, or one for all.  [default: per_class]",
+    ),
+    _choice("--selection", "cv bic aic", "How candidates are compared.  [default: cv]"),
+    click.option(
+        "--max-members",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="The most mixtures to average.",
+    ),
+    click.option(
+        "--calibrate/--no-calibrate",
+        default=None,
+        help="Calibrate on held-out rows.  [default: calibrate]",
+    ),
+    seed_option,
+    jobs_option,
 )
 
 _FORMAT_OPTIONS = {
@@ -207,4 +199,5 @@ def format_options(*unused: str) -> Callable:
         # A caller in Python may pass other sizes, as the `obj` of the command.
         return Format(**given, sizes=click.get_current_context().ensure_object(Sizes))
 
-    return bundle("format", {k: v for k, v in _FORMAT_OPTIONS.items() if k not in unused}, build)
+    used = (option for name, option in _FORMAT_OPTIONS.items() if name not in unused)
+    return _bundle("format", *used, build=build)
