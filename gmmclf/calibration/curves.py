@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gmmclf.calibration.forecast import TENTHS, Bins, Event, Forecast
+from gmmclf.calibration.forecast import TENTHS, Event, Forecast, PooledRows
 from gmmclf.calibration.noise import Band, SamplingNoise
 from gmmclf.calibration.sampling import rows_by_value
 from gmmclf.calibration.totals import totals
@@ -60,7 +60,7 @@ def reliability_curve(
     level: float = 0.95,
     random_state: int | np.random.Generator | None = 0,
 ) -> ReliabilityCurve:
-    """The reliability curve of the class ``pos_label``, or of the top label.
+    """Return the reliability curve of the class ``pos_label``, or of the top label.
 
     With neither, it is that of the second of two classes, or the top label of more.
     ``strategy`` is "isotonic" (the default, which needs no bins), "uniform" (the default when
@@ -90,7 +90,7 @@ def expected_calibration_error(
     strategy: str = "uniform",
     n_bins: int = 10,
 ) -> float:
-    """The mean gap between predicted and observed over the bins of a reliability curve.
+    """Return the mean gap between predicted and observed over a reliability curve's bins.
 
     Chance alone makes it positive, about 0.1 on 100 rows: judge it with ``calibration_test``.
     """
@@ -102,26 +102,17 @@ def isotonic_curve(noise: SamplingNoise, level: float) -> ReliabilityCurve:
     return _curve(noise.event, noise.event.isotonic, band=noise.band(level))
 
 
-def mean_gap(bins: Bins) -> float:
+def mean_gap(bins: PooledRows) -> float:
     return float(np.average(np.abs(bins.observed - bins.predicted), weights=bins.weight))
 
 
-def _curve(event: Event, bins: Bins, **uncertainty: Any) -> ReliabilityCurve:
+def _curve(event: Event, bins: PooledRows, **uncertainty: Any) -> ReliabilityCurve:
     histogram, log_histogram = (
         np.bincount(np.searchsorted(edges[1:-1], event.p), minlength=len(edges) - 1)
         for edges in (TENTHS, LOG_EDGES)
     )
-    return ReliabilityCurve(
-        event.label,
-        bins.start,
-        bins.stop,
-        bins.predicted,
-        bins.observed,
-        bins.count,
-        histogram,
-        log_histogram,
-        **uncertainty,
-    )
+    columns = bins.start, bins.stop, bins.predicted, bins.observed, bins.count
+    return ReliabilityCurve(event.label, *columns, histogram, log_histogram, **uncertainty)
 
 
 def _edges(event: Event, strategy: str, n_bins: int) -> np.ndarray:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from gmmclf.weights import effective_count
+
 
 @dataclass(frozen=True)
 class DesignEffect:
@@ -19,12 +21,12 @@ class DesignEffect:
     most: float = 1.0
 
     def at_level(self, level: float) -> float:
-        """The effect to use in a normal interval, widened as Student's t would widen it."""
+        """Return the effect to use in a normal interval, widened as Student's t would widen it."""
         widening = stdtrit(self.freedom, (1 + level) / 2) / ndtri((1 + level) / 2)
         return float(np.clip(max(self.estimate, 1) * widening**2, 1, self.most))
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
-        """Plausible true effects, so that a simulation carries the doubt about the estimate."""
+        """Draw plausible true effects, so that a simulation carries the estimate's doubt."""
         doubt = self.freedom / rng.chisquare(self.freedom, size).clip(1e-100)
         return np.clip(self.estimate * doubt, 1, self.most)
 
@@ -43,14 +45,14 @@ def design_effect(
     group = np.unique(groups, return_inverse=True)[1]
     share = weight / weight.sum()
     sizes = np.bincount(group, share)
-    most = max(1.0, float(sizes @ sizes / (share @ share)))
+    most = max(1.0, effective_count(weight) / effective_count(sizes))
 
     residual, leverage = happened - share @ happened, sizes
     centred = p - share @ p
     if (variance := share @ centred**2) > 1e-20:
         residual = residual - centred * (share @ (centred * residual)) / variance
         leverage = leverage + np.bincount(group, share * centred) ** 2 / (sizes * variance)
-    freedom = float((1 - leverage) @ sizes / (sizes @ sizes))
+    freedom = float((1 - leverage) @ sizes * effective_count(sizes))
     independent = np.sum((share * residual) ** 2)
     if freedom < 0.5 or independent < 1e-24:
         # Nothing is left to measure the likeness with, so assume the most.
@@ -59,14 +61,8 @@ def design_effect(
     return DesignEffect(float(between / independent), max(freedom, 1.0), most)
 
 
-def effective_count(weight: np.ndarray) -> float:
-    """Kish's number of equal weights that would give a mean the same variance."""
-    share = weight / weight.sum()
-    return float(1 / (share @ share))
-
-
 def hit_weight_factor(happened: np.ndarray, weight: np.ndarray, cell: np.ndarray) -> float:
-    """How many times a hit outweighs a miss in the same cell; 1 unless that is clear.
+    """Return how many times a hit outweighs a miss in the same cell; 1 unless that is clear.
 
     It is not 1 where one class was undersampled and its weights make up for that.
     """
@@ -84,5 +80,5 @@ def hit_weight_factor(happened: np.ndarray, weight: np.ndarray, cell: np.ndarray
 
 
 def rows_by_value(codes: np.ndarray) -> list[np.ndarray]:
-    """The positions of each of the whole numbers from 0 to the largest in ``codes``."""
+    """Return the positions of each of the whole numbers from 0 to the largest in ``codes``."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

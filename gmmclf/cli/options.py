@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from gmmclf.files.settings import Format, Roles, Sizes
+
 Command = Callable[..., None]
 
 # Listed here so that a mistake is answered before the numerical libraries load.
@@ -15,17 +17,18 @@ COVARIANCE_TYPES = (
 )
 
 
-def _bundle(parameter: str, options: dict[str, Callable]) -> Callable[[Command], Command]:
-    """Return a decorator that passes those of `options` that were given as one dict."""
+def _bundle(parameter: str, *options: Callable, build: Callable = dict) -> Callable:
+    """Return a decorator that passes those of `options` that were given as one value."""
+    names = [option(click.Command(None)).params[0].name for option in options]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(**values: Any) -> None:
-            taken = {name: values.pop(name) for name in options}
+            taken = {name: values.pop(name) for name in names}
             given = {name: value for name, value in taken.items() if value not in (None, ())}
-            command(**values, **{parameter: given})
+            command(**values, **{parameter: build(**given)})
 
-        return functools.reduce(lambda f, option: option(f), reversed(options.values()), bundled)
+        return functools.reduce(lambda f, option: option(f), reversed(options), bundled)
 
     return decorate
 
@@ -40,9 +43,22 @@ def columns_option(name: str, help: str) -> Callable:
     return click.option(name, multiple=True, metavar="COLUMNS", help=help)
 
 
+def output_option(default: str, help: str = "The report.") -> Callable:
+    """Return the option that names the file to write, where "-" is standard output."""
+    help += f"  [default: {'standard output' if default == '-' else default}]"
+    return click.option("-o", "--output", metavar="FILE", default=default, help=help)
+
+
+def role_options(target: str, group: str, required: bool = False) -> Callable:
+    """Return --target, --weight and --group, given the help of the first and the last."""
+    target_option = click.option("--target", metavar="COLUMN", required=required, help=target)
+    group_option = click.option("--group", metavar="COLUMN", help=group)
+    return _bundle("roles", target_option, weight_option, group_option, build=Roles)
+
+
 def component_counts(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     if text is None or text == "auto":
-        return None
+        return text
     parts = [part.strip() for part in text.split(",")]
     if not all(part.isdecimal() and int(part) for part in parts):
         raise click.BadParameter(f"{text!r} is not a count such as 3, or a list such as 1,2,4.")
@@ -60,8 +76,17 @@ def _known_encoding(context: click.Context, option: click.Parameter, name: str |
 
 weight_option = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-report_option = click.option(
-    "-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The report."
+by_option = click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Test calibration in each subgroup of this column. Repeat it for several.",
+)
+costs_option = click.option(
+    "--costs",
+    multiple=True,
+    metavar="CLASS=COST,...",
+    help="Decide by costs, as `predict` does, and add the cost per row and a table of cut-offs.",
 )
 progress_option = click.option(
     "--progress/--no-progress",
@@ -82,70 +107,64 @@ jobs_option = click.option(
 
 feature_options = _bundle(
     "features",
-    {
-        "drop": columns_option("--drop", "Leave these out. Repeat it, or use commas."),
-        "categorical": columns_option("--categorical", "Read these as levels, not as numbers."),
-        "include": columns_option("--include", "Use these even if they seem to number the rows."),
-    },
+    columns_option("--drop", "Leave these out. Repeat it, or use commas."),
+    columns_option("--categorical", "Read these as levels, not as numbers."),
+    columns_option("--include", "Use these even if they seem to number the rows."),
 )
 
 model_options = _bundle(
     "parameters",
-    {
-        "n_components": click.option(
-            "--components",
-            "n_components",
-            metavar="K[,K...]",
-            callback=component_counts,
-            help="Components for each class, or several counts to try.  [default: auto]",
-        ),
-        "covariance_type": _choice(
-            "--covariance covariance_type",
-            f"auto {COVARIANCE_TYPES}",
-            f"The components' shape: {COVARIANCE_TYPES}.  [default: auto]",
-            metavar="NAME",
-        ),
-        "binning": click.option(
-            "--binning/--no-binning",
-            default=None,
-            help="Use only members with free-form columns, or none.  [default: try both kinds]",
-        ),
-        "monotonic": click.option(
-            "--monotonic",
-            multiple=True,
-            metavar="COLUMN=CLASS,...",
-            help="Higher values of COLUMN never make CLASS less likely. For two classes; up and "
-            "down (or +1 and -1) say which way the second in sorted order moves.",
-        ),
-        "class_weight": click.option(
-            "--class-weight",
-            multiple=True,
-            metavar="CLASS=WEIGHT,...",
-            help='Weigh these classes, or "balanced" to weigh all alike. The probabilities then '
-            "describe the weighted mix; `predict --costs` changes only the decisions.",
-        ),
-        "mixture": _choice(
-            "--mixture",
-            "per_class shared",
-            "A mixture for each class, or one for all.  [default: per_class]",
-        ),
-        "selection": _choice(
-            "--selection", "cv bic aic", "How candidates are compared.  [default: cv]"
-        ),
-        "max_members": click.option(
-            "--max-members",
-            type=click.IntRange(min=1),
-            metavar="N",
-            help="The most mixtures to average.",
-        ),
-        "calibrate": click.option(
-            "--calibrate/--no-calibrate",
-            default=None,
-            help="Calibrate on held-out rows.  [default: calibrate]",
-        ),
-        "random_state": seed_option,
-        "n_jobs": jobs_option,
-    },
+    click.option(
+        "--components",
+        "n_components",
+        metavar="K[,K...]",
+        callback=component_counts,
+        help="Components for each class, or several counts to try.  [default: auto]",
+    ),
+    _choice(
+        "--covariance covariance_type",
+        f"auto {COVARIANCE_TYPES}",
+        f"The components' shape: {COVARIANCE_TYPES}.  [default: auto]",
+        metavar="NAME",
+    ),
+    click.option(
+        "--binning/--no-binning",
+        default=None,
+        help="Use only members with free-form columns, or none.  [default: try both kinds]",
+    ),
+    click.option(
+        "--monotonic",
+        multiple=True,
+        metavar="COLUMN=CLASS,...",
+        help="Higher values of COLUMN never make CLASS less likely. For two classes; up and "
+        "down (or +1 and -1) say which way the second in sorted order moves.",
+    ),
+    click.option(
+        "--class-weight",
+        multiple=True,
+        metavar="CLASS=WEIGHT,...",
+        help='Weigh these classes, or "balanced" to weigh all alike. The probabilities then '
+        "describe the weighted mix; `predict --costs` changes only the decisions.",
+    ),
+    _choice(
+        "--mixture",
+        "per_class shared",
+        "A mixture for each class, or one for all.  [default: per_class]",
+    ),
+    _choice("--selection", "cv bic aic", "How candidates are compared.  [default: cv]"),
+    click.option(
+        "--max-members",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="The most mixtures to average.",
+    ),
+    click.option(
+        "--calibrate/--no-calibrate",
+        default=None,
+        help="Calibrate on held-out rows.  [default: calibrate]",
+    ),
+    seed_option,
+    jobs_option,
 )
 
 _FORMAT_OPTIONS = {
@@ -173,6 +192,12 @@ _FORMAT_OPTIONS = {
 }
 
 
-def format_options(*unused: str) -> Callable[[Command], Command]:
+def format_options(*unused: str) -> Callable:
     """Return the options that say how a file is written, but for those a command cannot use."""
-    return _bundle("format", {k: v for k, v in _FORMAT_OPTIONS.items() if k not in unused})
+
+    def build(**given: Any) -> Format:
+        # A caller in Python may pass other sizes, as the `obj` of the command.
+        return Format(**given, sizes=click.get_current_context().ensure_object(Sizes))
+
+    used = (option for name, option in _FORMAT_OPTIONS.items() if name not in unused)
+    return _bundle("format", *used, build=build)

@@ -12,23 +12,22 @@ from gmmclf.encoding.kinds import infer_kind
 
 
 def to_pandas(X: Any) -> pd.DataFrame:
-    """A frame of pandas, Polars or Dask under its own names, or an array under 0, 1 and so on."""
+    """Convert a table to pandas. An array's columns are named 0, 1 and so on."""
     if hasattr(X, "compute"):
         X = X.compute()
     if isinstance(X, pd.DataFrame):
         return X
     if issparse(X):
         raise TypeError("X is sparse; make it dense with X.toarray()")
-    if hasattr(X, "get_columns"):
-        # Polars' own `to_pandas` needs pyarrow.
-        return pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
+    if hasattr(X, "columns") and hasattr(X, "to_pandas"):
+        return X.to_pandas()
     if np.ndim(X) != 2:
         raise ValueError(f"X must be a table of rows and columns, got shape {np.shape(X)}")
     return pd.DataFrame(X)
 
 
 def as_frame(X: Any) -> pd.DataFrame:
-    """``X`` as a checked DataFrame; an array's columns are named x0, x1 and so on."""
+    """Return ``X`` as a checked DataFrame; an array's columns are named x0, x1 and so on."""
     frame = to_pandas(X) if hasattr(X, "columns") else to_pandas(X).add_prefix("x")
     if frame.empty:
         raise ValueError(f"X is empty: its shape is {frame.shape}")
@@ -39,7 +38,7 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 
 def number_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns that a model would read as amounts, as floats with NaN for a missing cell.
+    """Return the columns that a model would read as amounts, as floats with NaN for blanks.
 
     Dates and durations become days. Text that cannot all be read is left out.
     """

@@ -11,6 +11,7 @@ from gmmclf.diagnosis.frames import number_columns
 from gmmclf.drawing import spell
 from gmmclf.model.shapley import MOST_EXACT_COLUMNS
 
+LEADING_COLUMNS = 6
 _AVERAGED_ROWS, _MOST_LEVELS = 400, 30
 # Ranking the columns may take about this many predictions.
 _RANKING_BUDGET = 20_000
@@ -63,19 +64,24 @@ class Effect:
 
 
 def column_importance(model: Any, frame: pd.DataFrame, weight: np.ndarray) -> pd.Series:
-    """The mean size of each column's Shapley contribution, in log-odds, largest first."""
+    """Return the mean size of each used column's Shapley value, in log-odds, largest first."""
     width = frame.shape[1]
     for_each_row = 2**width if width <= MOST_EXACT_COLUMNS else 2 * width
     rows, stands_for = _sample(weight, int(np.clip(_RANKING_BUDGET // for_each_row, 50, 300)))
     # The mean over rows evens out the noise of sampling few orderings of the columns.
     sizes = model.explain(frame.iloc[rows], orderings=2).contributions.abs()
-    return (stands_for @ sizes).sort_values(ascending=False, kind="stable")
+    unused = [name for name, kind in model.column_kinds_.items() if kind == "unused"]
+    return (
+        (stands_for @ sizes)
+        .drop(unused, errors="ignore")
+        .sort_values(ascending=False, kind="stable")
+    )
 
 
 def effect(
     model: Any, frame: pd.DataFrame, proba: np.ndarray, name: str, weight: np.ndarray
 ) -> Effect:
-    """The effect of the model's column ``name``. ``proba`` is its prediction for ``frame``.
+    """Measure the effect of the column ``name``, given the model's ``proba`` for ``frame``.
 
     A date is shown by weekday, month or hour where that moves the model more than its trend.
     """
@@ -121,7 +127,7 @@ def effect(
 
 
 def spell_value(value: float, kind: str) -> str:
-    """A point's ``value``, ``low`` or ``high`` in the user's units."""
+    """Spell a point's ``value``, ``low`` or ``high`` in the user's units."""
     if kind == "date":
         return str(np.datetime64(int(np.floor(value)), "D"))
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
@@ -135,7 +141,7 @@ def _levels(cells: pd.Series, rows: np.ndarray, weight: np.ndarray) -> Iterator[
 
 
 def _values(values: np.ndarray, rows: np.ndarray, kind: str, codes: tuple) -> Iterator[Setting]:
-    """Rising spans of the ordinary values, then each special code."""
+    """Yield rising spans of the ordinary values, then each special code."""
     is_code = np.isin(values[rows], codes)
     for own in _spans(values, rows[~is_code & np.isfinite(values[rows])]):
         low, value, high = values[own[[0, len(own) // 2, -1]]]
@@ -146,7 +152,7 @@ def _values(values: np.ndarray, rows: np.ndarray, kind: str, codes: tuple) -> It
 
 
 def _cycles(days: np.ndarray, rows: np.ndarray) -> list:
-    """The settings of each calendar cycle that the dates go through at least twice."""
+    """Return the settings of each calendar cycle that the dates go through at least twice."""
     moments = pd.DatetimeIndex(np.rint(days[rows] * 86_400).astype("M8[s]"))
     cycles = {
         7: (moments.day_of_week, _WEEKDAYS.split()),
@@ -161,7 +167,7 @@ def _cycles(days: np.ndarray, rows: np.ndarray) -> list:
 
 
 def _variance_beyond_noise(settings: list[Setting], proba: np.ndarray) -> float:
-    """The rows' sum of squares between settings, less what chance would give.
+    """Return the rows' sum of squares between settings, less what chance would give.
 
     A cycle is charged double, so that a date that does nothing is shown as a flat trend.
     """
@@ -171,7 +177,7 @@ def _variance_beyond_noise(settings: list[Setting], proba: np.ndarray) -> float:
 
 
 def _spans(values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    """The rows in rising order, cut into spans that never part equal values."""
+    """Return the rows in rising order, cut into spans that never part equal values."""
     rows = rows[np.argsort(values[rows], kind="stable")]
     ordered = values[rows]
     starts = np.flatnonzero(np.append(len(rows) > 0, ordered[1:] != ordered[:-1]))
@@ -191,7 +197,7 @@ def _spans(values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
 
 
 def _sample(weight: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most ``size`` rows, and the share of the table's weight that each stands for."""
+    """Return at most ``size`` rows, and the share of the table's weight that each stands for."""
     rows = np.flatnonzero(weight)
     if len(rows) <= size:
         return rows, weight[rows] / weight.sum()

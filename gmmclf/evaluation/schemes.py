@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -141,8 +141,8 @@ def validate_on(
     classes = np.union1d(known, test.outcomes.y[scored])
     if new := [label for label in classes if label not in known]:
         notes.append(f"the training table has no row of {quote_some(new)}")
-    X = _with_categories_of(taught.X[used], test.X)
-    both = pd.concat([taught.X[used].astype(X[used].dtypes), X[used][scored]])
+    X = test.X
+    both = pd.concat([taught.X[used], X[used][scored]])
     cases = _cases(both, Outcomes(np.append(taught.outcomes.y, test.outcomes.y[scored])))
     seen = int(np.isin(cases.cells[len(taught.X) :], cases.cells[: len(taught.X)]).sum())
     if seen and not cases.separate:
@@ -166,7 +166,7 @@ def validate_on(
 
 
 def as_cases(table: TrainingTable, used: list[str]) -> TrainingTable:
-    """A table of counts with a row for each case, or any other table as it is.
+    """Return a table of counts with a row for each case, or any other table as it is.
 
     Holding out a whole row of counts would leave only the other classes to learn its cell from.
     """
@@ -179,16 +179,12 @@ def as_cases(table: TrainingTable, used: list[str]) -> TrainingTable:
     if not (cases.separate and is_table_of_counts(cases.cells, labels, outcomes.weights)):
         return table
     rows, weights = expand(outcomes.weights)
-    return TrainingTable(
-        table.X.iloc[rows].reset_index(drop=True),
-        Outcomes(outcomes.y[rows], weights),
-        [*table.notes, f"read the weights as counts of {weights.sum():,.0f} separate cases"],
-        {name: values.iloc[rows].reset_index(drop=True) for name, values in table.carried.items()},
-    )
+    expanded = replace(table[rows], outcomes=Outcomes(outcomes.y[rows], weights))
+    return expanded.noting(f"read the weights as counts of {weights.sum():,.0f} separate cases")
 
 
 def periods_of(time: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
-    """Each row's period, or -1 if it has no time, and the periods' names."""
+    """Return each row's period, or -1 if it has no time, and the periods' names."""
     is_known = time.notna().to_numpy()
     period = np.full(len(time), -1)
     period[is_known], names = bands(_in_order(time), most)
@@ -196,7 +192,7 @@ def periods_of(time: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
 
 
 def _in_order(time: pd.Series) -> pd.Series:
-    """The times that are given, as values that sort from early to late."""
+    """Return the times that are given, as values that sort from early to late."""
     known = time.dropna()
     if known.empty:
         raise ValueError("the column of --time is empty")
@@ -221,13 +217,13 @@ def _held_out(
     classes: np.ndarray,
     progress: bool,
 ) -> dict[str, np.ndarray]:
-    """Each model's probabilities for the test rows of all `splits`, in the table's order."""
+    """Return each model's probabilities for the test rows of all `splits`, in the table's order."""
     proba = {name: np.zeros((len(X), len(classes))) for name in fitters}
     for train, test in tqdm(splits, "Validating", unit="fit", disable=not progress, leave=False):
         n_taught = int((train & outcomes.labelled).sum())
         for name, fit in fitters.items():
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UserWarning)  # the fit on all rows gives them once
+            # The fit on all rows gives these warnings once.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 model = fit(X[train], outcomes[train])
                 proba[name][test] = _predict(model, X[test], classes, n_taught)
     scored = np.any([test for _, test in splits], axis=0)
@@ -235,7 +231,7 @@ def _held_out(
 
 
 def _predict(model: Any, X: pd.DataFrame, classes: np.ndarray, n_taught: int) -> np.ndarray:
-    """A class that the model never saw is as likely as the next row is to be the first of it."""
+    """Predict all classes. One never seen gets the chance that the next row is the first of it."""
     unseen = 1 / (n_taught + len(classes))
     proba = np.full((len(X), len(classes)), unseen)
     known_share = 1 - unseen * (len(classes) - len(model.classes_))
@@ -254,14 +250,3 @@ def _cases(X: pd.DataFrame, outcomes: Outcomes) -> Cases:
 def _groups(units: np.ndarray, outcomes: Outcomes, scored: np.ndarray) -> np.ndarray | None:
     is_dependent = outcomes.groups is not None or len(np.unique(units)) < 0.95 * len(units)
     return units[scored] if is_dependent else None
-
-
-def _with_categories_of(taught: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    """The baseline reads a level by its code, so the test rows must number theirs alike."""
-    dtypes = {
-        name: pd.CategoricalDtype(
-            pd.Index([*column.cat.categories, *test[name].dropna().unique()]).unique()
-        )
-        for name, column in taught.select_dtypes("category").items()
-    }
-    return test.astype(dtypes)

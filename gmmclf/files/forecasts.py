@@ -1,7 +1,7 @@
 """Read any model's probabilities, with the classes that came true."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ import pandas as pd
 from gmmclf.encoding.cells import map_distinct
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.opening import Source, open_table
-from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
+from gmmclf.files.outcomes import Outcomes, outcome_kinds, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.settings import Format, Roles
+from gmmclf.files.table import TableError, TableFile
 from gmmclf.files.training import infer_kinds, read_carried
 from gmmclf.scoring.text import Vocabulary, fold
 
@@ -28,7 +29,7 @@ class Forecasts:
     classes: list[str]
     outcomes: Outcomes
     notes: Sequence[str]
-    carried: dict[str, pd.Series] = field(default_factory=dict)
+    carried: dict[str, pd.Series]
 
 
 def read_forecasts(
@@ -46,7 +47,7 @@ def read_forecasts(
     wanted = roles.names + ([probability] if probability else [])
     # As a probability, 45% can only mean 0.45.
     with open_table(source, wanted, replace(format, percent=0.01)) as table:
-        kinds = roles.kinds(table)
+        kinds = outcome_kinds(table, roles)
         if probability is not None:
             columns = [table.find(probability)]
         else:
@@ -62,14 +63,14 @@ def read_forecasts(
     if len(set(map(fold, names))) < len(names):
         table.format = replace(table.format, lookalikes="distinct")
     outcomes = read_outcomes(table, rows, roles)
-    if unlabelled := int((~outcomes.labelled).sum()):
+    if unlabelled := outcomes.n_unlabelled:
         table.note(f"left out {count(unlabelled, 'row')} with an empty target")
     rows, outcomes = rows[outcomes.labelled], outcomes[outcomes.labelled]
     proba = np.column_stack([_probabilities(table, rows, at) for at in columns])
     carried = read_carried(table, rows, carry)
 
     if len(columns) == 1:
-        classes = _two_classes(sorted(set(outcomes.y)), table.names[columns[0]], positive)
+        classes = _two_classes(outcomes.classes, table.names[columns[0]], positive)
         table.note(
             f"read {quote(table.names[columns[0]])} as the probability of {quote(classes[1])}"
         )
@@ -94,7 +95,7 @@ def _class_name(column: str) -> str:
     return column[len(PROBABILITY_PREFIX) :].strip() if prefixed else column
 
 
-def _prefixed_columns(table: Table, taken: set[int]) -> list[int]:
+def _prefixed_columns(table: TableFile, taken: set[int]) -> list[int]:
     names = [
         name
         for at, name in enumerate(table.names)
@@ -109,7 +110,7 @@ def _prefixed_columns(table: Table, taken: set[int]) -> list[int]:
     return table.find_each([name for name in names if name[1] == "_"] or names)
 
 
-def _probabilities(table: Table, rows: pd.DataFrame, column: int) -> np.ndarray:
+def _probabilities(table: TableFile, rows: pd.DataFrame, column: int) -> np.ndarray:
     values = rows[column].to_numpy()
     table.require_all(~np.isnan(values), rows.index, column, "the probability is missing")
     table.require_all(
@@ -122,7 +123,7 @@ def _probabilities(table: Table, rows: pd.DataFrame, column: int) -> np.ndarray:
 
 
 def _normalised(
-    table: Table, rows: pd.DataFrame, columns: list[int], proba: np.ndarray
+    table: TableFile, rows: pd.DataFrame, columns: list[int], proba: np.ndarray
 ) -> np.ndarray:
     sums = proba.sum(axis=1)
     rounding = min(0.005 * len(columns), 0.1) + 1e-9  # as if each were written to two decimals

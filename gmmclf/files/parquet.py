@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.settings import Format
+from gmmclf.files.table import TableError, TableFile
 from gmmclf.scoring.text import as_text
 
-MAX_CELLS_HELD = 250_000_000
 
-
-class ParquetTable(Table):
+class ParquetTable(TableFile):
     """Parquet with its own types, of which only the columns in use are read."""
 
     def __init__(self, source: IO[bytes] | str, format: Format) -> None:
@@ -62,9 +61,9 @@ class ParquetTable(Table):
                     start += len(batch)
 
     def require_fits_in_memory(self, columns: Sequence[int]) -> None:
-        if (cells := self._rows * len(columns)) > MAX_CELLS_HELD:
+        if (cells := self._rows * len(columns)) > (most := self.format.sizes.most_parquet_cells):
             raise TableError(
-                f"the table has {cells:,} cells, over the limit of {MAX_CELLS_HELD:,}; "
+                f"the table has {cells:,} cells, over the limit of {most:,}; "
                 "use a sample of its rows, or --drop columns"
             )
 

@@ -17,12 +17,11 @@ import pandas as pd
 from gmmclf.encoding.cells import map_distinct, to_datetimes
 from gmmclf.encoding.spelling import Spelling
 from gmmclf.files.cells import quote
-from gmmclf.files.table import Table, TableError
-from gmmclf.files.totals import FOOTER_ROWS, Totals
+from gmmclf.files.footer import FOOTER_ROWS, FooterFinder
+from gmmclf.files.table import TableError, TableFile
 from gmmclf.scoring.columns import Kind
 from gmmclf.scoring.text import UnreadableCell, tidy
 
-_BYTES_IN_MEMORY = 2**24
 _ADVICE = {
     "decimal": "give --decimal . or --decimal ,",
     "dates": "give --dates day-first or --dates month-first",
@@ -40,7 +39,7 @@ class Reader:
 
     def __init__(
         self,
-        table: Table,
+        table: TableFile,
         kinds: Mapping[int, Kind],
         levels: Iterable[str] = (),
         inferred: Collection[int] = (),
@@ -54,8 +53,8 @@ class Reader:
             for at, kind in kinds.items()
             if kind in given
         }
-        self._totals = Totals(table, levels)
-        self._spool = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        self._footer = FooterFinder(table, levels)
+        self._spool = SpooledTemporaryFile(table.format.sizes.spooled_bytes)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._spooled = 0
         self._survey()
@@ -92,7 +91,7 @@ class Reader:
             waiting = chunk if len(chunk) >= FOOTER_ROWS else pd.concat([waiting, chunk])
         self._accept(waiting.iloc[:-FOOTER_ROWS])
         tail = waiting.iloc[-FOOTER_ROWS:]
-        self._accept(self._totals.without_footer(tail, self.rows, self._spellings))
+        self._accept(self._footer.without_footer(tail, self.rows, self._spellings))
 
     def _accept(self, chunk: pd.DataFrame) -> None:
         if not len(chunk):
@@ -102,10 +101,10 @@ class Reader:
             if at in self._spellings:
                 with self._located(at):
                     values[at] = self._spellings[at].survey(chunk[at])
-                self._totals.add_numbers(at, values[at] if kind == "number" else {})
+                self._footer.add_numbers(at, values[at] if kind == "number" else {})
             else:
                 values[at] = map_distinct(tidy, chunk[at], object)
-                self._totals.add_levels(set(values[at]))
+                self._footer.add_levels(set(values[at]))
         pickle.dump((values, chunk[self._verbatim]), self._spool)
         self._spooled += 1
         self.rows += len(chunk)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from gmmclf.encoding.kinds import infer_kind
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.labels import read_levels
 from gmmclf.files.opening import Source, open_table
-from gmmclf.files.outcomes import Outcomes, Roles, read_outcomes
+from gmmclf.files.outcomes import Outcomes, outcome_kinds, read_outcomes
 from gmmclf.files.reader import Reader
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.settings import Format, Roles
+from gmmclf.files.table import TableError, TableFile
 from gmmclf.scoring.columns import Kind
 
 _IDENTIFIER_NAME = re.compile(
@@ -33,16 +34,21 @@ class TrainingTable:
 
     X: pd.DataFrame
     outcomes: Outcomes
-    notes: Sequence[str] = ()
-    carried: dict[str, pd.Series] = field(default_factory=dict)
-    places: pd.Index | None = None
+    notes: Sequence[str]
+    carried: dict[str, pd.Series]
+    places: pd.Index
     kept: dict[str, pd.Series] = field(default_factory=dict)
 
     def __getitem__(self, rows: np.ndarray) -> "TrainingTable":
-        carried = {name: values[rows] for name, values in self.carried.items()}
-        places = None if self.places is None else self.places[rows]
-        kept = {name: cells[rows] for name, cells in self.kept.items()}
-        return TrainingTable(self.X[rows], self.outcomes[rows], self.notes, carried, places, kept)
+        """Return the rows at some positions, which may repeat, or those under a mask."""
+        X = self.X.iloc[rows].reset_index(drop=True)
+        carried = {name: own.iloc[rows].set_axis(X.index) for name, own in self.carried.items()}
+        kept = {name: cells.iloc[rows] for name, cells in self.kept.items()}
+        return TrainingTable(X, self.outcomes[rows], self.notes, carried, self.places[rows], kept)
+
+    def noting(self, note: str) -> "TrainingTable":
+        """Return the table with one more note."""
+        return replace(self, notes=[*self.notes, note])
 
 
 def read_training_table(
@@ -63,7 +69,7 @@ def read_training_table(
     `keep` columns are copied as they are, and are features only if they are included too.
     """
     with open_table(source, roles.names, format) as table:
-        kinds = roles.kinds(table)
+        kinds = outcome_kinds(table, roles)
         dropped, as_levels, included = map(table.find_listed, (drop, categorical, include))
         copied = table.find_listed(keep)
         dropped += [at for at in copied if at not in {*kinds, *included}]
@@ -104,7 +110,7 @@ def read_training_table(
     return TrainingTable(X, outcomes, table.notes, carried, rows.index, kept)
 
 
-def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:
+def infer_kinds(table: TableFile, columns: Sequence[int]) -> dict[int, Kind]:
     """Return the kind of each column, judged by all of its cells."""
     chunks = list(table.chunks(columns)) if columns else []
     cells = pd.concat(chunks) if chunks else pd.DataFrame(columns=columns)
@@ -112,17 +118,19 @@ def infer_kinds(table: Table, columns: Sequence[int]) -> dict[int, Kind]:
     return kinds | dict.fromkeys(table.categorical.intersection(columns), "level")
 
 
-def read_carried(table: Table, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:
+def read_carried(
+    table: TableFile, rows: pd.DataFrame, names: Sequence[str]
+) -> dict[str, pd.Series]:
     """Return the columns to carry along as floats, dates or categories."""
     return {name: _column(table, rows, table.find(name)) for name in names}
 
 
-def _column(table: Table, rows: pd.DataFrame, at: int) -> pd.Series:
+def _column(table: TableFile, rows: pd.DataFrame, at: int) -> pd.Series:
     is_text = rows[at].dtype.kind not in "fM"
     return pd.Series(read_levels(table, rows, at) if is_text else rows[at].to_numpy())
 
 
-def _numbers_the_rows(table: Table, rows: pd.DataFrame, at: int) -> bool:
+def _numbers_the_rows(table: TableFile, rows: pd.DataFrame, at: int) -> bool:
     """Tell whether a column of numbers is a row number or an identifier, and no measurement."""
     filled = rows[at].dropna().to_numpy()
     if len(filled) < max(5, 0.9 * len(rows)) or (filled != np.round(filled)).any():

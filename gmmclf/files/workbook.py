@@ -12,20 +12,21 @@ import python_calamine as calamine
 
 from gmmclf.files import xlsx
 from gmmclf.files.cells import quote, quote_some
-from gmmclf.files.grid import Grid
+from gmmclf.files.headed import HeadedTable
 from gmmclf.files.header import HEADER_SEARCH_ROWS, Record, find_header
-from gmmclf.files.table import Format, TableError
+from gmmclf.files.settings import Format
+from gmmclf.files.table import TableError
 from gmmclf.scoring.text import Vocabulary
 
 
-class WorkbookTable(Grid):
+class WorkbookTable(HeadedTable):
     """The sheet of a workbook that holds the wanted column names, read as it is shown."""
 
     def __init__(self, stream: IO[bytes], wanted: Sequence[str], format: Format) -> None:
         try:
             archive = zipfile.ZipFile(stream) if zipfile.is_zipfile(stream) else None
             if archive:
-                xlsx.require_modest_size(archive)
+                xlsx.require_modest_size(archive, format.sizes)
             stream.seek(0)
             book = calamine.CalamineWorkbook.from_filelike(stream)
             sheet = _choose_sheet(book, wanted, format.sheet)

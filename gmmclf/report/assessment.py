@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from gmmclf.calibration import inputs
 from gmmclf.calibration.forecast import Forecast
-from gmmclf.calibration.sampling import effective_count
 from gmmclf.decisions import Costs, cost_matrix
 from gmmclf.report.evidence import Evidence, gather
 from gmmclf.report.export import as_dict, as_text
@@ -18,7 +17,8 @@ from gmmclf.report.findings import Findings
 from gmmclf.report.scores import base_rate_scores, scores
 from gmmclf.report.slicing import slice_column
 from gmmclf.report.subgroups import compare_subgroups
-from gmmclf.report.verdict import Verdict, judge
+from gmmclf.report.verdict import ForecastVerdict, judge
+from gmmclf.weights import effective_count
 
 Probabilities = ArrayLike | Mapping[str, ArrayLike]
 
@@ -27,14 +27,14 @@ Probabilities = ArrayLike | Mapping[str, ArrayLike]
 class Assessment(Findings):
     """What a report says, as values: the findings and the ``verdict`` on them."""
 
-    verdict: Verdict
+    verdict: ForecastVerdict
 
     def summary(self) -> str:
-        """The verdict and the scores, as a few lines of plain text."""
+        """Return the verdict and the scores, as a few lines of plain text."""
         return as_text(self, self.verdict)
 
     def to_dict(self) -> dict[str, Any]:
-        """The results as plain values that are valid in strict JSON."""
+        """Return the results as plain values that are valid in strict JSON."""
         return as_dict(self, self.verdict)
 
     def __repr__(self) -> str:
@@ -73,11 +73,10 @@ def assess(
 
     def on_the_same_rows(values: ArrayLike, name: str) -> Forecast:
         try:
-            return replace(
-                subject, proba=Forecast.check(y, values, subject.classes).proba[subject.rows]
-            )
+            checked = Forecast.check(y, values, subject.classes)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
+        return replace(subject, proba=checked.proba[subject.rows])
 
     models: dict[str, Evidence] = {}
     for name, values in named.items():
@@ -100,7 +99,7 @@ def assess(
 
 
 def _shown_class(forecast: Forecast, pos_label: Any, costs: np.ndarray | None) -> Any:
-    """The class that is named; else the costliest to miss, then the rarest, then the last."""
+    """Choose the named class; else the costliest to miss, then the rarest, then the last."""
     rates = forecast.base_rates
     if pos_label is None:
         regret = np.zeros(len(rates)) if costs is None else costs.max(axis=1) - costs.diagonal()
@@ -112,7 +111,7 @@ def _shown_class(forecast: Forecast, pos_label: Any, costs: np.ndarray | None) -
 
 
 def _columns(by: Any, n_rows: int) -> dict[str, pd.Series]:
-    """The columns of ``by`` under their names."""
+    """Return the columns of ``by`` under their names."""
     if by is None:
         return {}
     if hasattr(by, "columns"):

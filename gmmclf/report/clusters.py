@@ -1,31 +1,25 @@
 """What a clustering found in a table, and the page that reports it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gmmclf import drawing
 from gmmclf.calibration import fuzzy_rand_index, purity
-from gmmclf.displays.mixture import MixtureDisplay, NothingToDraw
-from gmmclf.displays.selection import SelectionDisplay
 from gmmclf.estimators.mixture import GaussianMixture
 from gmmclf.estimators.mixture_summary import describe_model
 from gmmclf.estimators.summary_text import profile_table
 from gmmclf.report import tables
-from gmmclf.report.cluster_verdict import SURE, ClusterVerdict, judge_clusters
+from gmmclf.report.cluster_verdict import SURE, judge_clusters
 from gmmclf.report.model_tables import tint
 from gmmclf.report.rendering import data_hash, write_page
-from gmmclf.report.stability import Stability, resampled_stability
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from gmmclf.report.stability import Resamples, resampled_stability
+from gmmclf.report.verdict import Verdict
 
 _LISTED_ROWS, _LISTED_CELLS, _LISTED_FITS = 10, 4, 5
 _MOST_PROFILED = 40
@@ -35,29 +29,15 @@ _FAR = 0.05
 
 @dataclass(frozen=True)
 class Agreement:
-    """Between the clusters and known classes, on the rows that have a class."""
+    """How the clusters agree with known classes, on the rows that have a class."""
 
     rows: int
     table: pd.DataFrame  # the weight of each class (columns) in each cluster
-    purity: float
-    rand: float
-    adjusted_rand: float
-    fuzzy_rand: float
+    scores: dict[str, float]
 
-    @staticmethod
-    def of(labels: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> Agreement:
-        hard = np.eye(proba.shape[1])[proba.argmax(axis=1)]
-        found = purity(labels, hard, sample_weight=weights)
-        return Agreement(
-            len(labels),
-            pd.DataFrame(
-                np.nan_to_num(found.table) * (weights @ hard)[:, None], None, found.classes
-            ),
-            found.weighted,
-            fuzzy_rand_index(labels, hard, sample_weight=weights),
-            fuzzy_rand_index(labels, hard, sample_weight=weights, adjusted=True),
-            fuzzy_rand_index(labels, proba, sample_weight=weights),
-        )
+    @property
+    def largest_classes(self) -> pd.Index:
+        return self.table.columns[tables.largest(self.table.sum().to_numpy())]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +54,7 @@ class ClusterFindings:
         return self.proba.argmax(axis=1)
 
     @cached_property
-    def stability(self) -> Stability | None:
+    def stability(self) -> Resamples | None:
         if self.model.n_components_ == 1:
             return None
         return resampled_stability(self.model, self.X, self.clusters, self.weights)
@@ -83,7 +63,18 @@ class ClusterFindings:
     def agreement(self) -> Agreement | None:
         if self.labels is None or (known := pd.notna(self.labels) & (self.weights > 0)).sum() < 2:
             return None
-        return Agreement.of(self.labels[known], self.proba[known], self.weights[known])
+        labels, proba, weights = self.labels[known], self.proba[known], self.weights[known]
+        hard = np.eye(proba.shape[1])[self.clusters[known]]
+        found = purity(labels, hard, sample_weight=weights)
+        table = np.nan_to_num(found.table) * (weights @ hard)[:, None]
+        rand_index = partial(fuzzy_rand_index, labels, sample_weight=weights)
+        scores = {
+            "purity": found.weighted,
+            "rand_index": rand_index(hard),
+            "adjusted_rand_index": rand_index(hard, adjusted=True),
+            "fuzzy_rand_index": rand_index(proba),
+        }
+        return Agreement(len(labels), pd.DataFrame(table, columns=found.classes), scores)
 
     @cached_property
     def ranked_fits(self) -> pd.DataFrame:
@@ -118,7 +109,7 @@ class ClusterFindings:
         far = np.flatnonzero(self.typicality < _FAR / len(self.typicality))
         return far[np.argsort(self.typicality[far], kind="stable")]
 
-    def verdict(self) -> ClusterVerdict:
+    def verdict(self) -> Verdict:
         stability = self.stability.of_cluster if self.stability else None
         return judge_clusters(
             self.ranked_fits, self.model.selection, self.sure_share, stability, len(self.far_rows)
@@ -130,12 +121,12 @@ class ClusterFindings:
             means = ", ".join(f"{value:.2f}" for value in self.stability.of_cluster)
             lines.append(f"Stability of each cluster under resampling, from 0 to 1: {means}.")
         if found := self.agreement:
-            counts = found.table[found.table.columns[tables.largest(found.table.sum().to_numpy())]]
+            counts = found.table[found.largest_classes]
             lines += [
                 "",
                 counts.rename(index="Cluster {}".format).to_string(float_format="{:,.6g}".format),
-                f"Purity {found.purity:.3f}, Rand index {found.rand:.3f}, adjusted Rand index "
-                f"{found.adjusted_rand:.3f}, fuzzy Rand index {found.fuzzy_rand:.3f}.",
+                "Purity {:.3f}, Rand index {:.3f}, adjusted Rand index {:.3f}, fuzzy Rand index "
+                "{:.3f}.".format(*found.scores.values()),
             ]
         return "\n".join([*lines, "", self.verdict().headline])
 
@@ -151,13 +142,7 @@ class ClusterFindings:
             "verdict": self.verdict().headline,
         }
         if found := self.agreement:
-            results |= {
-                "class_table": found.table.to_dict("list"),
-                "purity": found.purity,
-                "rand_index": found.rand,
-                "adjusted_rand_index": found.adjusted_rand,
-                "fuzzy_rand_index": found.fuzzy_rand,
-            }
+            results |= {"class_table": found.table.to_dict("list"), **found.scores}
         return results
 
 
@@ -182,6 +167,7 @@ def write_cluster_report(
         settings=settings,
         found=found,
         model=model,
+        cluster_names=[f"Cluster {k}" for k in range(model.n_components_)],
         description=describe_model(model._model),
         fits=found.ranked_fits[:_LISTED_FITS],
         profiles={
@@ -194,15 +180,12 @@ def write_cluster_report(
         unsure_count=len(unsure),
         unsure=_listed(found, unsure[np.argsort(sureness[unsure], kind="stable")], leading),
         far=_listed(found, found.far_rows, leading),
-        selection_figure=lambda: _selection_figure(model),
-        mixture_figure=lambda: _mixture_figure(found),
-        tables=tables,
         SURE=SURE,
     )
 
 
 def _shifts(model: GaussianMixture) -> pd.DataFrame:
-    """How far each cluster is from the whole table in each column, in standard deviations.
+    """Return how far each cluster is from the whole table in each column, in standard deviations.
 
     A column of levels gets twice the share of its rows that would have to change their level.
     """
@@ -218,16 +201,14 @@ def _shifts(model: GaussianMixture) -> pd.DataFrame:
 
 
 def _listed(found: ClusterFindings, positions: np.ndarray, leading: pd.Index) -> list[dict]:
-    """The first of these rows: their two likeliest clusters, and their strangest column."""
+    """Describe the first of these rows by their two likeliest clusters and strangest column."""
     model, numbers = found.model, found.model._model.schema.numeric
-    deviations = np.sqrt(
-        np.broadcast_to(model._model.mixture.covariance.variances, model.means_.shape)
-    )
+    variances = np.broadcast_to(model._model.mixture.covariance.variances, model.means_.shape)
     listed = []
     for i in positions[:_LISTED_ROWS]:
         row, k = found.X.iloc[i], found.clusters[i]
         values = model._model.schema.encode(found.X.iloc[[i]]).numbers[0]
-        scores = np.nan_to_num(np.abs(values - model.means_[k]) / deviations[k])
+        scores = np.nan_to_num(np.abs(values - model.means_[k]) / np.sqrt(variances[k]))
         strangest = found.X.columns[numbers[scores.argmax()]] if numbers else None
         listed.append(
             {
@@ -242,18 +223,3 @@ def _listed(found: ClusterFindings, positions: np.ndarray, leading: pd.Index) ->
 
 def _spelt(value: Any) -> str:
     return "" if pd.isna(value) else drawing.spell(value)
-
-
-def _selection_figure(model: GaussianMixture) -> Figure:
-    figure = drawing.new_figure(5.0, 3.9)
-    SelectionDisplay.from_estimator(model, ax=figure.subplots())
-    return figure
-
-
-def _mixture_figure(found: ClusterFindings) -> Figure | None:
-    model, figure = found.model, drawing.new_figure(5.0, 3.9)
-    try:
-        MixtureDisplay.from_estimator(model, found.X, uncertainty=True, ax=figure.subplots())
-    except NothingToDraw:
-        return None
-    return figure

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmclf.displays.dependence import Effect, column_importance, effect
-from gmmclf.displays.effect import LEADING_COLUMNS
+from gmmclf.displays.dependence import LEADING_COLUMNS, Effect, column_importance, effect
 from gmmclf.report.signs import Sign, strongest_signs
 
 
 @dataclass(frozen=True)
 class ColumnsView:
-    """``signs`` are of ``target_class``. Without one, each effect shows the classes it moves."""
+    """A model's leading columns, and their ``signs`` of ``target_class`` if there is one."""
 
     importance: pd.Series
     effects: list[Effect]
@@ -30,10 +29,8 @@ def view_columns(
     weight: np.ndarray,
     target_class: Any,
 ) -> ColumnsView:
-    """``proba`` is the model's own, and ``truth`` holds each row's column in it."""
-    used = [name for name, kind in model.column_kinds_.items() if kind != "unused"]
+    """Describe a model's columns from its own ``proba``, with the true classes at ``truth``."""
     importance = column_importance(model, frame, weight)
-    importance = importance[importance.index.isin(used)]
     leading = importance.index[:LEADING_COLUMNS]
     effects = [effect(model, frame, proba, name, weight) for name in leading]
     signs = []

@@ -11,7 +11,6 @@ from gmmclf.diagnosis.frames import number_columns
 from gmmclf.displays.plane import Plane, project
 
 _VIEW_ROWS, _DIAGNOSED_ROWS = 4000, 100_000
-_BLOCK_ROWS = 500
 # The cosine between two components' responsibilities, above which they claim the same rows.
 _ALIKE = 0.95
 _MOST_LISTED, _MOST_PROFILED = 30, 6
@@ -28,7 +27,7 @@ class MixtureView:
     """
 
     classes: list
-    members: pd.DataFrame  # The weight, size and kind of each.
+    members: pd.DataFrame  # The weight and kind of each.
     purity: float
     components: pd.DataFrame
     listed: pd.DataFrame
@@ -39,21 +38,17 @@ class MixtureView:
     truth: np.ndarray  # Of the sampled rows, in rising order.
     responsibilities: np.ndarray  # Of the sampled rows, for ``components``.
     plane: Plane | None
-    search: pd.DataFrame
-    history: list[np.ndarray]
-    converged: bool
     diagnosis: Diagnosis
 
 
 def view_mixture(
     model: Any, frame: pd.DataFrame, truth: np.ndarray, weight: np.ndarray, leading: list[str]
 ) -> MixtureView:
-    """``truth`` holds each row's position in ``model.classes_``; ``leading`` ranks the columns."""
+    """Describe a model on rows whose classes are at ``truth``, and on its ``leading`` columns."""
     classes = pd.Index(model.classes_).tolist()
     kinds = dict(model.column_kinds_)
     rows = sample_by_class(truth, weight, _VIEW_ROWS)
-    blocks = np.array_split(rows, -(-len(rows) // _BLOCK_ROWS))
-    shares = np.vstack([model.responsibilities(frame.iloc[block]) for block in blocks])
+    shares = np.asarray(model.responsibilities(frame.iloc[rows]))
     # The sample favours small classes, and these weights undo that.
     stands_for = weight[rows] * np.bincount(truth, weight)[truth[rows]] / weight.sum()
     stands_for /= np.bincount(truth[rows], weight[rows])[truth[rows]]
@@ -73,7 +68,8 @@ def view_mixture(
     listed = families[_turns(families) < np.clip(len(classes), 12, _MOST_LISTED)]
     components["rank"] = _turns(components)
     unlisted = by_family.sum().drop(listed.index).groupby(families["position"]).sum()
-    members = _members(table)
+    members = table.groupby("member").agg({"weight": "sum", "kind": "first"})
+    known = table.dropna(subset="purity")
     # Each member shares out every row, so its components are outlined as if it stood alone.
     alone = shares / members["weight"][components["member"]].to_numpy().clip(1e-300)
 
@@ -91,7 +87,7 @@ def view_mixture(
     return MixtureView(
         classes=classes,
         members=members,
-        purity=_mean_purity(table),
+        purity=float(np.average(known["purity"], weights=known["weight"])),
         components=components,
         listed=listed,
         claims=by_family.sum().loc[listed.index].to_numpy()
@@ -102,15 +98,12 @@ def view_mixture(
         truth=truth[rows],
         responsibilities=shares,
         plane=project(sampled, truth[rows], alone, stands_for),
-        search=model.search_results_,
-        history=[np.asarray(steps) for steps in model.history_],
-        converged=bool(np.all(model.converged_)),
         diagnosis=diagnose(_as_modelled(frame.iloc[diagnosed], kinds), labels[truth[diagnosed]]),
     )
 
 
 def _leaders(components: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
-    """For each component, the largest of its class that claims the same rows."""
+    """Return, for each component, the largest of its class that claims the same rows."""
     directions = shares / np.linalg.norm(shares, axis=0).clip(1e-300)
     leader = np.full(len(components), -1)
     for own in components.groupby("position").indices.values():
@@ -122,27 +115,15 @@ def _leaders(components: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
 
 
 def _turns(components: pd.DataFrame) -> pd.Series:
-    """Ranks in which every class's largest component comes before any class's second."""
+    """Rank the components so that every class's largest comes before any class's second."""
     turns = components.assign(turn=components.groupby("position").cumcount())
     order = turns.sort_values(["turn", "claimed"], ascending=[True, False]).index
     return pd.Series(range(len(order)), order)[components.index]
 
 
-def _members(table: pd.DataFrame) -> pd.DataFrame:
-    members = table.groupby("member")
-    return members.agg(weight=("weight", "sum"), size=("weight", "size"), kind=("kind", "first"))
-
-
-def _mean_purity(components: pd.DataFrame) -> float:
-    known = components.dropna(subset="purity")
-    return float(np.average(known["purity"], weights=known["weight"]))
-
-
 def _profile(components: pd.DataFrame, name: str, kind: str) -> pd.DataFrame:
-    """``shift`` is the centre's distance from the overall mean, in standard deviations."""
-    profile = components[[f"centre_{name}", f"spread_{name}"]].set_axis(
-        ["centre", "spread"], axis=1
-    )
+    """Return centres, spreads, and each centre's ``shift`` from the mean in deviations."""
+    profile = pd.DataFrame({part: components[f"{part}_{name}"] for part in ("centre", "spread")})
     if kind == "level":
         return profile.assign(shift=0.0)
     centre, spread = number_columns(profile.infer_objects()).to_numpy().T
@@ -152,7 +133,7 @@ def _profile(components: pd.DataFrame, name: str, kind: str) -> pd.DataFrame:
 
 
 def sample_by_class(truth: np.ndarray, weight: np.ndarray, size: int) -> np.ndarray:
-    """About ``size`` rows of positive weight, ordered by class, with rare classes kept whole."""
+    """Draw about ``size`` rows of positive weight, ordered by class, keeping rare classes whole."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(weight))
     rows = rows[np.argsort(truth[rows], kind="stable")]
     place_in_class = np.arange(len(rows)) - np.searchsorted(truth[rows], truth[rows])
@@ -160,7 +141,7 @@ def sample_by_class(truth: np.ndarray, weight: np.ndarray, size: int) -> np.ndar
 
 
 def _as_modelled(frame: pd.DataFrame, kinds: dict[str, str]) -> pd.DataFrame:
-    """The rows under the model's names for the columns, with its level columns as categories."""
+    """Give the columns the model's names, and make categories of its level columns."""
     named = frame if set(frame.columns) == set(kinds) else frame.set_axis(list(kinds), axis=1)
     levels = [name for name, kind in kinds.items() if kind == "level"]
     return named.infer_objects().astype(dict.fromkeys(levels, "category"))

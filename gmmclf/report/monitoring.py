@@ -8,13 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from gmmclf.files.cells import count
 from gmmclf.model.drift import ATYPICAL, FAR_SHIFTED, SHIFTED, ColumnShift, Drift, Shift
-from gmmclf.report import figures, shift_figures
 from gmmclf.report.assessment import Assessment
 from gmmclf.report.rendering import write_page
-from gmmclf.report.scores import SCORE_NAMES
-from gmmclf.report.verdict import Answer, Status
-from gmmclf.report.wording import counted, percent, quoted
+from gmmclf.report.verdict import Answer, Status, Verdict, worst_status
+from gmmclf.report.wording import percent, quoted
 
 _MOST_NAMED = 3
 _MOST_LISTED = 20
@@ -22,8 +21,6 @@ _MOST_LISTED = 20
 
 @dataclass(frozen=True, eq=False)
 class Monitoring:
-    """It has the `headline`, `status` and `answers` of a verdict."""
-
     drift: Drift
     assessment: Assessment | None  # if the rows have labels
     n_rows: int
@@ -37,25 +34,18 @@ class Monitoring:
             self.drift.columns, key=lambda it: (not it.alarm, it.moved_on, -it.stability.psi)
         )
 
-    @cached_property
-    def answers(self) -> list[Answer]:
-        return [self._columns(), self._score(), self._atypical(), *self._performance]
-
     @property
     def alarm(self) -> bool:
         return self.drift.alarm or any(answer.status == "bad" for answer in self._performance)
 
-    @property
-    def status(self) -> Status:
-        return max((answer.status for answer in self.answers), key=["good", "caution", "bad"].index)
-
-    @property
-    def headline(self) -> str:
+    @cached_property
+    def verdict(self) -> Verdict:
+        answers = [self._columns(), self._score(), self._atypical(), *self._performance]
         moved = "The population has shifted" if self.drift.alarm else "No shift in the population"
         parts = ["Alarm" if self.alarm else "No alarm", moved]
         if self.assessment:
             parts.append(self.assessment.verdict.headline.removesuffix("."))
-        return ". ".join(parts) + "."
+        return Verdict(". ".join(parts) + ".", worst_status(answers), answers)
 
     @property
     def advice(self) -> str:
@@ -74,12 +64,11 @@ class Monitoring:
         return "The probabilities have held so far. Keep watching the columns that have moved."
 
     def summary(self) -> str:
-        """The verdict and the leading columns, as plain text."""
-        answers = [f"{answer.topic}: {answer.detail}" for answer in self.answers]
-        lines = [textwrap.fill(text, 88, subsequent_indent="  ") for text in answers]
-        parts = [textwrap.fill(self.headline, 88), "\n".join(lines), textwrap.fill(self.advice, 88)]
+        """Return the verdict and the leading columns, as plain text."""
+        headline, advice = (textwrap.fill(it, 88) for it in (self.verdict.headline, self.advice))
+        parts = [headline, self.verdict.answers_text(), advice]
         if listed := self.ranked[:_MOST_LISTED]:
-            caption = counted(self.n_rows, "row")
+            caption = count(self.n_rows, "row")
             if len(listed) < len(self.ranked):
                 caption += f"; the {len(listed)} least stable of {len(self.ranked):,} columns"
             table = pd.DataFrame(map(cells, listed), [it.column.name for it in listed])
@@ -87,24 +76,19 @@ class Monitoring:
         return "\n\n".join(filter(None, parts))
 
     def to_dict(self) -> dict[str, Any]:
-        """The results as plain values that are valid in strict JSON."""
+        """Return the results as plain values that are valid in strict JSON."""
         return {
             **self.drift.overall(),
             "alarm": self.alarm,
-            "verdict": {
-                "headline": self.headline,
-                "status": self.status,
-                "answers": list(map(asdict, self.answers)),
-            },
+            "verdict": asdict(self.verdict),
             "n_rows": self.n_rows,
             "columns": [{"column": it.column.name, **it.record()} for it in self.drift.columns],
             "performance": self.assessment.to_dict() if self.assessment else None,
         }
 
     def write(self, path: str | os.PathLike[str], **page: Any) -> None:
-        """`page` holds the title, notes and settings."""
-        helpers = {"figures": figures, "shift_figures": shift_figures, "score_names": SCORE_NAMES}
-        write_page(path, "monitoring.html", m=self, cells=cells, **helpers, **page)
+        """Write the page. `page` holds its title, notes and settings."""
+        write_page(path, "monitoring.html", m=self, cells=cells, **page)
 
     @property
     def _performance(self) -> list[Answer]:
@@ -142,7 +126,7 @@ class Monitoring:
 
 
 def cells(shift: ColumnShift) -> dict[str, str]:
-    """A column's row in the table, by heading."""
+    """Return a column's row in the table, by heading."""
     record = shift.record()
     state = "later dates" if shift.moved_on else "stable" if record["psi"] < SHIFTED else "unclear"
 
@@ -166,7 +150,7 @@ def _status(shift: Shift) -> Status:
 
 
 def _cause(shift: ColumnShift) -> str:
-    """The index, and the unusual cells if they are most of the change."""
+    """Spell the index, and the unusual cells if they are most of the change."""
     record, moved = shift.record(), abs(shift.observed - shift.expected).sum() / 2
     causes = [] if shift.moved_on else [f"PSI {record['psi']:.2f}"]
     if shift.moved_on or abs(record["blank"] - record["blank_before"]) > moved / 2:

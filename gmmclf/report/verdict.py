@@ -1,16 +1,18 @@
 """Plain answers to a reviewer's questions, from the measured evidence."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from gmmclf.files.cells import count
 from gmmclf.report.costs import Costing
 from gmmclf.report.evidence import Evidence, Reliability
 from gmmclf.report.findings import Findings
 from gmmclf.report.scores import Estimate
 from gmmclf.report.subgroups import Subgroup
-from gmmclf.report.wording import amount, cost, counted, interval, number, percent, pvalue, quoted
+from gmmclf.report.wording import amount, cost, interval, number, percent, pvalue, quoted
 
 Status = Literal["good", "caution", "bad"]
 
@@ -37,13 +39,26 @@ class Answer:
 class Verdict:
     headline: str
     status: Status
-    has_skill: bool
-    calibrated: bool
     answers: list[Answer]
 
+    def answers_text(self) -> str:
+        """Return the answers as wrapped lines for a terminal."""
+        texts = [f"{answer.topic}: {answer.detail}" for answer in self.answers]
+        return "\n".join(textwrap.fill(text, 88, subsequent_indent="  ") for text in texts)
 
-def judge(found: Findings) -> Verdict:
-    """The verdict on the first model."""
+
+@dataclass(frozen=True)
+class ForecastVerdict(Verdict):
+    has_skill: bool
+    calibrated: bool
+
+
+def worst_status(answers: list[Answer]) -> Status:
+    return max((answer.status for answer in answers), key=["good", "caution", "bad"].index)
+
+
+def judge(found: Findings) -> ForecastVerdict:
+    """Give the verdict on the first model."""
     subject = found.subject
     skill, calibration = _skill(found), _calibration(found)
     has_skill = skill.status == "good" or skill.short == _PARTLY
@@ -58,13 +73,13 @@ def judge(found: Findings) -> Verdict:
         if faulty := [s for s in _off(found.subgroups) if not _is_slightly_off(s)]:
             link = " overall. They are off for" if is_sound else ", most clearly for"
             headline += f"{link} {_some_subgroups(faulty)}"
-    status = max((answer.status for answer in answers), key=["good", "caution", "bad"].index)
+    status = worst_status(answers)
     answers.append(_weak_spots(subject, found.classes))
     if subject.costing:
         answers.append(_cost(subject.costing))
     if len(found.models) > 1:
         answers.append(_comparison(found.models))
-    return Verdict(f"{headline}.", status, has_skill, subject.pvalue > CONVINCING, answers)
+    return ForecastVerdict(f"{headline}.", status, answers, has_skill, subject.pvalue > CONVINCING)
 
 
 def _skill(found: Findings) -> Answer:
@@ -127,7 +142,7 @@ def _calibration(found: Findings) -> Answer:
 
 
 def _is_slight(gap: float, rate: float) -> bool:
-    """A gap of half a point is nothing at a rate of 30%, and half of a rate of 1%."""
+    """Tell whether a gap is slight: half a point is nothing at a rate of 30%, but much at 1%."""
     return gap < min(_SLIGHT_GAP, _SLIGHT_SHARE_OF_RATE * min(rate, 1 - rate))
 
 
@@ -139,7 +154,7 @@ def _is_slightly_off(subgroup: Subgroup) -> bool:
 
 
 def _off(subgroups: list[Subgroup]) -> list[Subgroup]:
-    """Those that stray by more than chance, the clearest first."""
+    """Return the subgroups that stray by more than chance, the clearest first."""
     return sorted((s for s in subgroups if s.pvalue <= SUSPECT), key=lambda s: s.pvalue)
 
 
@@ -155,14 +170,14 @@ def _subgroups(subgroups: list[Subgroup]) -> Answer:
     if not off:
         columns = " and ".join(dict.fromkeys(s.column for s in subgroups))
         detail = (
-            f"In {counted(len(subgroups), 'subgroup')} by {columns}, no gap is more than chance "
+            f"In {count(len(subgroups), 'subgroup')} by {columns}, no gap is more than chance "
             f"({pvalue(min(s.pvalue for s in subgroups))}, allowing for their number)."
         )
         return Answer("Subgroups", "good", "No subgroup is clearly off", detail)
     faulty = [s for s in off if not _is_slightly_off(s)]
     sentences = [_subgroup_sentence(s) for s in (faulty or off)[:2]]
     if len(off) > len(sentences):
-        sentences.append(f"The test also flags {counted(len(off) - len(sentences), 'other')}.")
+        sentences.append(f"The test also flags {count(len(off) - len(sentences), 'other')}.")
     if not faulty:
         sentences.append("The gaps can be detected, but they are small.")
     short = f"{'Off' if faulty else 'Slightly off'} for {_some_subgroups(faulty or off)}"
@@ -172,7 +187,7 @@ def _subgroups(subgroups: list[Subgroup]) -> Answer:
 
 def _subgroup_sentence(subgroup: Subgroup) -> str:
     worst = subgroup.worst
-    rows = counted(worst.count, "row")
+    rows = count(worst.count, "row")
     if subgroup.third:
         rows = f"the {rows} with the {subgroup.third} probabilities"
     target = "its likeliest class" if worst.label is None else quoted(worst.label)
@@ -196,7 +211,7 @@ def _cost(costs: Costing) -> Answer:
 
 
 def _suspects(model: Evidence) -> list[Reliability]:
-    """The curves that stray by more than chance, the costliest first."""
+    """Return the curves that stray by more than chance, the costliest first."""
     curves = [curve for curve in model.reliability if curve.pvalue <= SUSPECT]
     return sorted(curves, key=lambda curve: -curve.excess_loss)
 
@@ -205,7 +220,7 @@ def _weak_spots(model: Evidence, classes: list) -> Answer:
     suspects = _suspects(model)
     sentences = [_gap_sentence(curve) for curve in suspects[:2]]
     if len(suspects) > 2:
-        sentences.append(f"The test also flags {counted(len(suspects) - 2, 'other curve')}.")
+        sentences.append(f"The test also flags {count(len(suspects) - 2, 'other curve')}.")
     confusion = model.confusion
     actual = confusion.sum(axis=1)
     ignored = [quoted(classes[c]) for c in np.flatnonzero(actual * (confusion.sum(axis=0) == 0))]
@@ -221,7 +236,7 @@ def _weak_spots(model: Evidence, classes: list) -> Answer:
         )
         if not model.costing:
             sentences.append("Decide by costs instead.")
-        short = f"Never picks {counted(len(ignored), 'class', 'classes')}"
+        short = f"Never picks {count(len(ignored), 'class', 'classes')}"
     elif missed:
         rival = quoted(classes[mistakes[worst].argmax()])
         sentences.append(
@@ -250,7 +265,7 @@ def _gap_sentence(curve: Reliability) -> str:
     target = "its likeliest class" if curve.label is None else quoted(curve.label)
     return (
         f"Where it gives {target} {percent(gap.start)} to {percent(gap.stop)} "
-        f"({counted(gap.count, 'row')}), it promises {percent(gap.predicted)} on average and "
+        f"({count(gap.count, 'row')}), it promises {percent(gap.predicted)} on average and "
         f"{percent(gap.observed)} comes true."
     )
 

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gmmclf.encoding.columns import Column, infer_column
-from gmmclf.files.outcomes import Roles
-from gmmclf.files.table import Format
+from gmmclf.files.settings import Format, Roles
 from gmmclf.files.training import read_training_table
 from gmmclf.scoring.columns import MISSING, UNSEEN
 

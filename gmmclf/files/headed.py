@@ -7,12 +7,13 @@ import pandas as pd
 
 from gmmclf.files.cells import count, quote
 from gmmclf.files.header import Header, Record, is_second_header, looks_like_data
-from gmmclf.files.table import Format, Table, TableError
+from gmmclf.files.settings import Format
+from gmmclf.files.table import TableError, TableFile
 from gmmclf.scoring.numbers import is_number
 from gmmclf.scoring.text import as_text
 
 
-class Grid(Table):
+class HeadedTable(TableFile):
     """A table whose rows follow its header. `head` holds the file's first records."""
 
     typed = False

@@ -1,4 +1,4 @@
-"""Logistic regression, as the baseline that a classifier should beat."""
+"""Logistic regression, as the rival that a classifier should beat."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from gmmclf.files.outcomes import Outcomes
 
 
 def fit_logistic_regression(X: pd.DataFrame, outcomes: Outcomes) -> Pipeline:
-    """Fit the baseline: standardised numbers with median filling, and one-hot levels."""
+    """Fit it to standardised numbers, with medians for blanks, and to one-hot levels."""
     numbers = make_pipeline(
         FunctionTransformer(_as_floats),
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
@@ -20,7 +20,7 @@ def fit_logistic_regression(X: pd.DataFrame, outcomes: Outcomes) -> Pipeline:
         StandardScaler(),
     )
     levels = make_pipeline(
-        FunctionTransformer(_level_codes),
+        FunctionTransformer(lambda X: X.astype("category")),  # so that every blank is NaN
         OneHotEncoder(handle_unknown="ignore", max_categories=200),
     )
     columns = make_column_transformer(
@@ -42,7 +42,3 @@ def _as_floats(X: pd.DataFrame) -> np.ndarray:
         return (dates - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1).as_unit("s")
 
     return np.column_stack([days(X[name]) if X[name].dtype.kind == "M" else X[name] for name in X])
-
-
-def _level_codes(X: pd.DataFrame) -> np.ndarray:
-    return np.column_stack([X[name].cat.codes for name in X])
