@@ -14,7 +14,7 @@ RECORDS = DATA / "records"
 OUTPUT = Path(__file__).parent / "output"
 
 # Held-out rows of real tables have some.
-warnings.filterwarnings("ignore", ".*not seen in training")
+warnings.filterwarnings("ignore", ".*seen in training")
 
 
 def tables_in(folder=DATA):

@@ -40,9 +40,3 @@ def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:
     )
     bins = np.searchsorted(edges, values, "right") + np.searchsorted(edges[tied], values)
     return np.where(np.isnan(values), -1, bins)
-
-
-def is_related(values: np.ndarray, rows: Rows, level: float) -> bool:
-    """Whether the class changes with a number, taken by itself."""
-    bins = quantile_bins(values, int(np.clip(np.sqrt(len(values)) / 3, 2, 8)))
-    return g_test(tally(bins, rows)) < level

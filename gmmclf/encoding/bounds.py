@@ -1,11 +1,9 @@
 """Finding the range within which each column's cells are held, and beyond which they are far."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from gmmclf.encoding.association import is_related
 from gmmclf.encoding.bulk import Bulk
 from gmmclf.encoding.schema import Schema
 from gmmclf.scoring.encoders import Bounds
@@ -15,42 +13,35 @@ from gmmclf.scoring.rows import Rows
 _SLACK = 0.15
 # Large classes have more stray rows, and pass over one more for each so many.
 _ROWS_FOR_A_STRAY = 500
-# A column that says nothing by itself has no trend to hold, and a model's fit at its edge is noise.
-# So its cells are set aside from this share of its span beyond the range seen.
-_UNRELATED_REACH = 0.25
-_RELATED_LEVEL = 1e-3
 # Dates move on. Those within this many seconds of the range seen (30 years) are not errors.
 _DATE_REACH = 30 * 365 * 86_400.0
+# Far from a column's values, these mean "unknown" whether or not training had them.
+_CUSTOMARY_CODES = 1 - 10.0 ** np.arange(2, 10)  # -99, -999 and so on
 
 
 def fit_bounds(
     schema: Schema, bulks: Sequence[Bulk], rows: Rows, monotone: Collection[int] = ()
 ) -> Bounds:
-    """The rows' weights count cases.
+    """Find the bounds of rows whose weights count cases.
 
     A cell of a `monotone` column is never set aside, since that would break the order of answers.
     """
     edges, limits = np.empty((2, 2, len(bulks)))
-    known = rows.labels >= 0
-    labelled = replace(rows, numbers=rows.numbers[:, :0])[known]
     for i, (j, bulk) in enumerate(zip(schema.numeric, bulks, strict=True)):
         column = rows.numbers[:, i]
-        column = np.where((bulk.low <= column) & (column <= bulk.high), column, np.nan)
+        is_usual = (bulk.low <= column) & (column <= bulk.high) & ~np.isin(column, bulk.codes)
+        column = np.where(is_usual, column, np.nan)
         edges[:, i] = _edges(column, rows.labels, bulk)
-        if j in monotone:
-            reach = np.inf
-        elif not is_related(column[known], labelled, _RELATED_LEVEL):
-            reach = _UNRELATED_REACH * bulk.high - _UNRELATED_REACH * bulk.low
-        else:
-            reach = max(bulk.reach, _DATE_REACH * (schema.columns[j].kind == "date"))
-        limits[:, i] = float(bulk.low) - float(reach), float(bulk.high) + float(reach)
-    return Bounds(
-        edges, limits, np.array([schema.flag_position(j) for j in schema.numeric], np.intp)
-    )
+        reach = max(bulk.reach, _DATE_REACH * (schema.columns[j].kind == "date"))
+        reach = np.inf if j in monotone else float(reach)
+        limits[:, i] = float(bulk.low) - reach, float(bulk.high) + reach
+    flags = np.array([schema.flag_position(j) for j in schema.numeric], np.intp)
+    codes = np.concatenate([_CUSTOMARY_CODES, *(bulk.codes for bulk in bulks)])
+    return Bounds(edges, limits, flags, np.unique(codes))
 
 
 def _edges(column: np.ndarray, labels: np.ndarray, bulk: Bulk) -> tuple[float, float]:
-    """No single row can move them far. Each class has a say, so that a rare one keeps its range."""
+    """Find edges that no single row moves far. Each class has a say, however rare it is."""
     present = ~np.isnan(column)
     order = np.lexsort((column[present], labels[present]))
     values = column[present][order]

@@ -1,6 +1,7 @@
 """Where a number column's values lie, and which far ones are errors, codes or real."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betainc
@@ -10,11 +11,13 @@ from gmmclf.scoring.rows import Rows
 # A far value is a code if this many cases have it, and the few values near it are codes too.
 _FEWEST_CODE_CASES = 2.5
 _MOST_NEARBY_CODES = 5
-# Far rows are real if they are this share of the column, or this many and close together, or if
+# Another column's code must lie this many usual gaps from a column's own values.
+_CODE_GAPS = 3
+# Far rows are real if they are this share of the column, or are enough cases to learn from, or if
 # one class has more of them than chance would give this often.
 _REAL_SHARE = 0.1
-_FEWEST_CLUSTER_CASES = 20
-_CHANCE = 1e-3
+_FEWEST_GROUP_CASES = 20
+_CHANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,34 @@ class Bulk:
     low: float
     high: float
     reach: float  # a value farther than this from both ends is far
-    codes: tuple[float, ...]  # far values that are frequent
+    codes: tuple[float, ...]  # values that are no measurements: frequent far ones, and the user's
+
+
+def find_bulks(rows: Rows, declared: Sequence[Sequence[float]]) -> list[Bulk]:
+    """Find each number column's bulk, without the codes that the user has `declared` for it.
+
+    A code of one column is a code in another too, if it lies apart from all the other values there.
+    """
+
+    def without(column: np.ndarray, codes: Sequence[float]) -> Bulk:
+        bulk = find_bulk(np.where(np.isin(column, codes), np.nan, column), rows)
+        return replace(bulk, codes=tuple(sorted({*bulk.codes, *codes})))
+
+    bulks = [without(*pair) for pair in zip(rows.numbers.T, declared, strict=True)]
+    found = sorted({code for bulk in bulks for code in bulk.codes})
+    for i, column in enumerate(rows.numbers.T if found else ()):
+        values = np.unique(column[(bulks[i].low <= column) & (column <= bulks[i].high)])
+        others = np.setdiff1d(values, found) / 4
+        if len(others) > 1:
+            margin = _CODE_GAPS * np.median(np.diff(others))
+            own = np.intersect1d(column, found)
+            apart = own[(own / 4 < others[0] - margin) | (own / 4 > others[-1] + margin)]
+            bulks[i] = without(column, [*bulks[i].codes, *apart.tolist()])
+    return bulks
 
 
 def find_bulk(column: np.ndarray, rows: Rows) -> Bulk:
-    """The rows' weights count cases. Their labels help to tell a rare class from errors.
+    """Find a column's bulk. Weights count cases, and labels tell a rare class from errors.
 
     The bulk starts as the narrowest half of the distinct values, and takes in the next value on
     either side for as long as the gap to it is small beside the span so far.
@@ -49,7 +75,7 @@ def find_bulk(column: np.ndarray, rows: Rows) -> Bulk:
         span, position = values[high] - values[low], np.arange(len(values))
         is_code = _codes(values, cases, (position < low) | (position > high), span)
         for far in ((position < low) & ~is_code, (position > high) & ~is_code):
-            if far.any() and _are_real(values[far], far[index], weights, labels, span):
+            if far.any() and _are_real(far[index], weights, labels):
                 # Of two middle values the nearer, since the other may be an error.
                 middle = np.flatnonzero(far)[(far.sum() - (position[far][0] > high)) // 2]
                 low, high = min(low, middle), max(high, middle)
@@ -86,15 +112,10 @@ def _codes(values: np.ndarray, cases: np.ndarray, far: np.ndarray, span: float) 
     )
 
 
-def _are_real(
-    values: np.ndarray, far: np.ndarray, weights: np.ndarray, labels: np.ndarray, span: float
-) -> bool:
-    """`values` are the distinct far ones on one side, and `far` marks their rows."""
-    cases = weights[far].sum()
-    if cases >= max(_REAL_SHARE * weights.sum(), _FEWEST_CODE_CASES):
-        return True
-    tenth = len(values) // 10
-    if cases >= _FEWEST_CLUSTER_CASES and (values[-1 - tenth] - values[tenth]) / 3 <= span:
+def _are_real(far: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> bool:
+    """Tell whether the rows that are `far` on one side are a group of their own, and not errors."""
+    least = np.clip(_REAL_SHARE * weights.sum(), _FEWEST_CODE_CASES, _FEWEST_GROUP_CASES)
+    if weights[far].sum() >= least:
         return True
     known = labels >= 0
     totals = np.bincount(labels[known], weights[known])

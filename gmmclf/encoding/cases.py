@@ -21,6 +21,7 @@ from scipy.sparse.csgraph import connected_components
 # With so few cells none can be held out whole, and remembering them all gains little.
 _FEW_CELLS = 32
 _FEW_VALUES = 6
+_NEAREST_CELLS = 8
 # The excess agreement of equal rows' labels (an intraclass correlation) that real differences
 # between neighbouring cells can explain; and more, if it inflates variances by little.
 _SLIGHT_AGREEMENT = 0.1
@@ -116,19 +117,27 @@ def _excess_agreement(keys: np.ndarray, tallies: csr_array) -> float | None:
     repeated = sizes >= 2
     # The expected count of a cell's rows that differ from another row drawn from it
     within = (sizes**2 - same) / np.maximum(sizes - 1, 1)
+    # One very common cell, such as a code, must not decide for all the others.
+    say = np.minimum(np.quantile(sizes[repeated], 0.9) / sizes, 1)
     multipliers = np.random.default_rng(0).integers(2**63, size=keys.shape[1], dtype=np.uint64)
     hashes = pd.util.hash_array(keys.ravel()).reshape(keys.shape) * (2 * multipliers + 1)
     whole, estimates = hashes.sum(axis=1), []
-    for column in hashes.T:
+    for column, values in zip(hashes.T, keys.T, strict=True):
         family = pd.factorize(whole - column)[0]
-        others = np.bincount(family, sizes)[family] - sizes
         judged = repeated & (np.bincount(family)[family] > 1)
-        if 2 * sizes[judged].sum() >= sizes[repeated].sum():
-            members = coo_array((np.ones(len(family)), (family, np.arange(len(family))))).tocsr()
-            matches = (tallies * (members @ tallies)[family]).sum(axis=1) - same
-            between = (sizes - matches / np.maximum(others, 1e-300))[judged].sum()
-            # One standard error is added, so that scant evidence counts as evidence of copies.
-            estimates.append(1 - within[judged].sum() / (between + 1) + (between + 1) ** -0.5)
+        if 2 * sizes[judged].sum() < sizes[repeated].sum():
+            continue
+        # Along a column that matters, only the nearest few values are like a cell's own.
+        order = np.lexsort((values, family))
+        ranks = np.argsort(order) - np.searchsorted(family[order], family)
+        last = np.maximum(np.bincount(family) // _NEAREST_CELLS - 1, 0)[family]
+        near = pd.factorize(family * len(family) + np.minimum(ranks // _NEAREST_CELLS, last))[0]
+        members = coo_array((np.ones(len(near)), (near, np.arange(len(near))))).tocsr()
+        matches = (tallies * (members @ tallies)[near]).sum(axis=1) - same
+        others = np.bincount(near, sizes)[near] - sizes
+        between = (sizes - matches / np.maximum(others, 1e-300))[judged] @ say[judged]
+        # One standard error is added, so that scant evidence counts as evidence of copies.
+        estimates.append(1 - within[judged] @ say[judged] / (between + 1) + (between + 1) ** -0.5)
     return float(np.clip(min(estimates), 0, 1)) if estimates else None
 
 

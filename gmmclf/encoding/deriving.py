@@ -16,6 +16,8 @@ from gmmclf.scoring.rows import Rows
 # The chance, for each column, of taking blanks or a cycle as evidence when they are not.
 _FLAG_LEVEL = 0.01
 _CYCLE_LEVEL = 0.001
+# A whole column may go blank later, so a few blanks are first diluted by this many ordinary cases.
+_DOUBTED_BLANKS = 8
 # With fewer values than this, binned members already give each its own effect.
 _FEWEST_CODES = 18
 _FEWEST_CASES_A_CODE = 2
@@ -28,21 +30,26 @@ _FEWEST_EMPTY_ROWS = 5
 
 
 def with_derived(
-    schema: Schema, rows: Rows, bulks: Sequence[Bulk] | None, monotone: Collection[int] = ()
+    schema: Schema,
+    rows: Rows,
+    bulks: Sequence[Bulk],
+    plain: Collection[int],
+    declared: Collection[int],
 ) -> Schema:
-    """From labelled rows whose weights count cases. Without `bulks`, only blanks are looked at.
+    """Add derived columns, judged on labelled rows whose weights count cases.
 
-    The value of a `monotone` column must act through its order alone, so it gives nothing either.
+    A `plain` column, such as a monotone one, gets only a flag. The codes of a `declared` column are
+    evidence without a test.
     """
-    bulk_of = {} if bulks is None else dict(zip(schema.numeric, bulks, strict=True))
+    bulk_of = dict(zip(schema.numeric, bulks, strict=True))
     derived: list[Derived] = []
     for j in sorted(schema.numeric + schema.categorical):
-        values, bulk = schema.source(rows, j), None if j in monotone else bulk_of.get(j)
-        blanks = bool((Flag(j).levels(values) == 1).any())
-        flag = Flag(j, bulk.codes if bulk else (), blanks)
-        if flag.size > 1 and g_test(tally(flag.levels(values), rows)) < _FLAG_LEVEL:
+        values, bulk = schema.source(rows, j), bulk_of.get(j)
+        flag = _flag(j, values, bulk.codes if bulk else (), rows, j in declared)
+        if flag.blanks or flag.codes:
             derived.append(flag)
-        if bulk:
+        if bulk and j not in plain:
+            values = np.where(np.isin(values, bulk.codes), np.nan, values)
             values = np.where((bulk.low <= values) & (values <= bulk.high), values, np.nan)
             find = _cycles if schema.columns[j].kind == "date" else _whole_codes
             derived += find(j, values, rows)
@@ -54,8 +61,21 @@ def with_derived(
     )
 
 
+def _flag(j: int, values: np.ndarray, codes: tuple[float, ...], rows: Rows, trusted: bool) -> Flag:
+    """Make a flag in which blanks, and codes, are evidence if they are related to the class."""
+    levels = Flag(j, codes).levels(values)
+    if not levels.any():
+        return Flag(j, codes, blanks=False, codes_tell=False)
+    counts = np.zeros((2 + len(codes), rows.labels.max() + 1))
+    counts[: levels.max() + 1] = tally(levels, rows)
+    doubt = _DOUBTED_BLANKS * counts.sum(axis=0) / counts.sum()
+    blanks = counts[1].any() and g_test(np.array([counts[0], counts[1] + doubt])) < _FLAG_LEVEL
+    codes_tell = trusted or g_test(np.delete(counts, 1, axis=0)) < _FLAG_LEVEL
+    return Flag(j, codes, bool(blanks), codes_tell=codes_tell)
+
+
 def _new_level_chance(codes: np.ndarray, rows: Rows) -> float:
-    """Good and Turing's estimate: the share of cases whose level was seen only once."""
+    """Return Good and Turing's estimate: the share of cases whose level was seen only once."""
     cases = np.bincount(codes[codes >= 0], rows.weights[codes >= 0])
     return float(
         (np.count_nonzero((cases > 0) & (cases < 1.5)) + 1)
@@ -64,7 +84,7 @@ def _new_level_chance(codes: np.ndarray, rows: Rows) -> float:
 
 
 def _cycles(j: int, seconds: np.ndarray, rows: Rows) -> Iterator[Derived]:
-    """Those that add to the date's trend, which is a moving average over whole periods."""
+    """Yield the cycles that add to the date's trend, a moving average over whole periods."""
     order = np.argsort(seconds)[: np.count_nonzero(~np.isnan(seconds))]
     seconds, labels, weights = seconds[order], rows.labels[order], rows.weights[order]
     for period, (size, length) in PERIODS.items():
@@ -88,7 +108,7 @@ def _cycles(j: int, seconds: np.ndarray, rows: Rows) -> Iterator[Derived]:
 
 
 def _whole_codes(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
-    """Neighbouring values of a measurement have like classes. Those of a code do not."""
+    """Yield whole numbers as levels if, unlike a measurement's, neighbours differ in class."""
     distinct = np.unique(values[~np.isnan(values)])
     most = min(MOST_LEVELS, rows.weights.sum() / _FEWEST_CASES_A_CODE)
     if not _FEWEST_CODES <= len(distinct) <= most or (distinct % 1).any():
@@ -106,7 +126,7 @@ def _whole_codes(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
 
 
 def _differences(counts: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pearson's statistic between each row of counts and a later one, and its mean by chance."""
+    """Return Pearson's statistic between each row of counts and a later one, and its mean."""
     pairs = np.stack([counts[:-lag], counts[lag:]])
     both, sizes = pairs.sum(axis=0), pairs.sum(axis=2, keepdims=True)
     total = both.sum(axis=1)

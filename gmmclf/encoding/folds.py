@@ -26,6 +26,7 @@ class Folded:
     rows: Rows
     cases: np.ndarray  # (n,) how many independent cases each row is worth, whatever its weight
     folds: np.ndarray  # (n,)
+    is_coarse: bool = False  # whether equal rows are separate cases that met by chance
 
 
 def deal_folds(units: np.ndarray, labels: np.ndarray, fold_count: int, seed: int) -> np.ndarray:
@@ -75,15 +76,15 @@ def fold(rows: Rows, groups: np.ndarray | None, seed: int) -> Folded:
         folded = Folded(
             merged, counts, deal_folds(units[order[starts]], merged.labels, fold_count, seed)
         )
-    labels, folds = folded.rows.labels, folded.folds
-    # A class that lies in one fold would be unknown to the models that are scored on it.
-    spread = np.bincount(np.unique([labels + 1, folds], axis=1)[0])[labels + 1]
     weights = _effective(folded.rows.weights, folded.cases)
-    return Folded(
-        replace(folded.rows, weights=weights),
-        folded.cases,
-        np.where((labels < 0) | (spread < 2), NEVER_HELD_OUT, folds),
-    )
+    folds = judged_folds(folded.folds, folded.rows.labels)
+    return Folded(replace(folded.rows, weights=weights), folded.cases, folds, cases.separate)
+
+
+def judged_folds(folds: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Never hold out a class that lies in one fold, since the fold's models would not know it."""
+    spread = np.bincount(np.unique([labels + 1, folds], axis=1)[0])[labels + 1]
+    return np.where((labels < 0) | (spread < 2), NEVER_HELD_OUT, folds)
 
 
 def _effective(weights: np.ndarray, cases: np.ndarray) -> np.ndarray:

@@ -32,8 +32,14 @@ from gmmclf.model.gaussians import SoleGaussians
 from gmmclf.model.passes import in_passes
 from gmmclf.model.prior_shift import estimate_priors
 from gmmclf.model.set_aside import SetAside
-from gmmclf.scoring.columns import UNSEEN
+from gmmclf.model.unusual import far_cells, new_levels
 from gmmclf.scoring.rows import Rows
+
+_WARNINGS = (
+    "{} a value far outside those seen in training, in {}. Such a cell gets the answer for the "
+    "nearest usual value, unless it is a code such as -999.",
+    "{} a level not seen in training, in {}. Such a cell gives no evidence.",
+)
 
 
 class GMMClassifier(ClassifierMixin, MixtureEstimator):
@@ -66,6 +72,9 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     monotonic_cst : array-like of int or dict, default=None
         1 or -1 for a column in which the second class's probability may only rise or only fall,
         and otherwise 0. A dict names the columns. For two classes; all members are then binned.
+    special_codes : dict, default=None
+        For a column's name or position, the values that are no measurements, such as -9 for "no
+        record". Each gets an effect of its own, outside any monotonic order.
     max_members : int, default=8
         The most mixtures that are averaged.
     calibrate : bool, default=True
@@ -132,6 +141,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         tail_df: float | str | None = "auto",
         binning: bool | str = "auto",
         monotonic_cst: Any = None,
+        special_codes: Any = None,
         max_members: int = 8,
         calibrate: bool = True,
         assignment: str = "soft",
@@ -155,6 +165,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         self.tail_df = tail_df
         self.binning = binning
         self.monotonic_cst = monotonic_cst
+        self.special_codes = special_codes
         self.max_members = max_members
         self.calibrate = calibrate
         self.assignment = assignment
@@ -276,27 +287,24 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         return self._predict(X, likeliest, model.classes[:0])
 
     def _predict(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
-        """Answer, and warn of the rows that have a level which the model has not seen."""
-        schema, unseen = self._model.schema, []
+        """Answer, and warn of the rows that have a far cell or a new level."""
+        model, tallies = self._model, []
 
         def counting(rows: Rows) -> np.ndarray:
-            marks = rows.levels[:, : len(schema.categorical)] == UNSEEN
-            unseen.append(np.append(marks.sum(axis=0), marks.any(axis=1).sum()))
+            marks = np.array(
+                [far_cells(model.schema, model.bounds, rows), new_levels(model.schema, rows)]
+            )
+            tallies.append(np.column_stack([marks.any(axis=2).sum(axis=1), marks.sum(axis=1)]))
             return ask(rows)
 
         answers = self._answer(X, counting, like)
-        *by_column, count = sum(unseen, np.zeros(len(schema.categorical) + 1, int))
-        if count:
-            names = [
-                schema.columns[j].name
-                for j, n in zip(schema.categorical, by_column, strict=True)
-                if n
-            ]
-            warnings.warn(
-                f"{count:,} {'row has' if count == 1 else 'rows have'} a level not seen in "
-                f"training, in {', '.join(map(repr, names))}. Such a cell gives no evidence.",
-                stacklevel=3,
-            )
+        for (count, *by_column), text in (
+            zip(np.sum(tallies, axis=0), _WARNINGS, strict=True) if tallies else ()
+        ):
+            if count:
+                names = [repr(model.schema.columns[j].name) for j in np.flatnonzero(by_column)]
+                rows = f"{count:,} {'row has' if count == 1 else 'rows have'}"
+                warnings.warn(text.format(rows, ", ".join(names)), stacklevel=3)
         return answers
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -329,11 +337,20 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
             X, self._fitted().responsibilities, np.empty((0, len(self.class_table_)))
         )
 
+    def familiarity(self, X: Any) -> np.ndarray:
+        """Give each row's share of the sharp answer, from 0 for a stranger to 1.
+
+        Where training rows come in families, a row like those gets a sharp answer, and any other a
+        cautious one. Where they don't, or `groups` were given, every row has 1.
+        """
+        return self._answer(X, self._fitted().familiarity, np.empty(0))
+
     def set_aside(self, X: Any) -> pd.DataFrame:
         """List the `row` (a position in X), `column` and `value` of each cell that is far out."""
         model = self._fitted()
         block = inputs.as_block(inputs.match_columns(self, inputs.as_cells(X)))
-        parts = MemoryTable(block).map(partial(SetAside.of, model.schema, model.bounds))
+        far = partial(far_cells, model.schema, model.bounds)
+        parts = MemoryTable(block).map(partial(SetAside.of, model.schema, far))
         return SetAside.joined(parts).table(model.schema)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, np.ndarray]:
@@ -384,7 +401,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
 
     @property
     def special_codes_(self) -> dict[str, tuple[float, ...]]:
-        """Far, frequent values, such as -999, that say something about the class."""
+        """The values that are no measurements: those given, and far, frequent ones."""
         schema = self._fitted().schema
         return {schema.columns[f.column].name: f.codes for f in schema.flags.values() if f.codes}
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gmmclf.estimators.summary_text import SummaryText, profile_table
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.encoders import bent_count
 
 _MOST_CLASSES = 30
 _MOST_COMPONENTS = 6
@@ -47,17 +47,20 @@ def _overview(model: Ensemble) -> str:
 
 
 def _members(model: Ensemble) -> pd.DataFrame:
-    results, rows = model.search_results, []
+    results, rows, numbers = model.search_results, [], len(model.schema.numeric)
+    has_families = any(member.is_cautious for member in model.average.members)
     for member in model.average.members:
         trial = member.recipe.trial
-        warp, constraint = member.encoder, member.recipe.covariance_model
+        encoder, constraint = member.encoder, member.recipe.covariance_model
         tail_df = getattr(member.mixture, "tail_df", np.inf)
         row = {
             "Weight": f"{member.weight:.0%}",
             "Kind": member.recipe.kind,
             "Components": len(member.mixture.weights),
             "Covariance": constraint.name if constraint else "-",
-            "Bent columns": warp.bent.sum() if isinstance(warp, Warp) else "-",
+            "Bent columns": bent_count(encoder) if constraint else "-",
+            "Left out": numbers - encoder.check(numbers) or "-",
+            "For": ("strangers" if member.is_cautious else "relatives") if has_families else "-",
             "Tails": f"t({tail_df:g})" if np.isfinite(tail_df) else "-",
             "Held-out log loss": _figure(results["log_loss"][trial], ".3f"),
             "BIC": _figure(results["bic"][trial], ".2f"),

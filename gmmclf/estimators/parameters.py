@@ -57,6 +57,7 @@ def configure(p: Any, census: Census) -> Configuration:
         learners=learners,
         voters=voters,
         directions=directions,
+        special_codes=_special_codes(p.special_codes, names),
         class_weights=_class_weights(p.class_weight, census),
         counts=counts,
         covariance_model=COVARIANCE_MODELS.get(covariance_type),
@@ -127,6 +128,19 @@ def _directions(constraints: Any, names: list[str], class_count: int) -> dict[in
     return {j: int(value) for j, value in enumerate(values) if value}
 
 
+def _special_codes(codes: Any, names: list[str]) -> dict[int, tuple[float, ...]]:
+    if not isinstance(codes, Mapping | None):
+        raise ValueError(f"special_codes must be a dict of values by column; got {codes!r}.")
+    checked = {}
+    for column, given in (codes or {}).items():
+        (j,) = _positions("special_codes", [column], names)
+        values = list(given) if isinstance(given, Iterable) else [given]
+        if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in values):
+            raise ValueError(f"special_codes must be finite numbers; {column!r} has {given!r}.")
+        checked[j] = tuple(sorted(set(map(float, values))))
+    return checked
+
+
 def _class_weights(class_weight: Any, census: Census) -> tuple[float, ...] | None:
     if class_weight is None:
         return None
@@ -163,12 +177,16 @@ def categorical_columns(features: Any, names: list[str]) -> set[int]:
     features = [features] if isinstance(features, str) else list(features)
     if len(features) == len(names) and all(isinstance(f, bool | np.bool_) for f in features):
         return set(np.flatnonzero(features).tolist())
+    return _positions("categorical_features", features, names)
+
+
+def _positions(parameter: str, features: list[Any], names: list[str]) -> set[int]:
     positions: dict[Any, int] = {
         **{name: j for j, name in enumerate(names)},
         **{j: j for j in range(len(names))},
     }
     if unknown := [feature for feature in features if feature not in positions]:
-        raise ValueError(f"categorical_features names columns that X does not have: {unknown}.")
+        raise ValueError(f"{parameter} names columns that X does not have: {unknown}.")
     return {positions[feature] for feature in features}
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 
 import numpy as np
@@ -13,6 +13,7 @@ from gmmclf.model.average import Average
 from gmmclf.model.passes import in_passes
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.head import known_shares
 from gmmclf.scoring.rows import Rows
 
 _MOST_STEPS = 30
@@ -87,37 +88,39 @@ class Scored:
 
     labels: np.ndarray
     weights: np.ndarray  # in cases
-    known_shares: np.ndarray
+    unknown: np.ndarray  # as in `Rows`
     scores: tuple[np.ndarray, ...] = ()  # each member's (G, n)
     mean: np.ndarray | None = None  # (C, n) in place of `scores`, if the members will not change
+    # (M, n) or (M, 1) the factors by which the rows themselves change the members' weights
+    gates: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
 
     @staticmethod
     def of(average: Average, rows: Rows, free: Free) -> "Scored":
         """Score bounded rows, and keep what a calibration of the `free` parts needs."""
-        facts = rows.labels, rows.weights, rows.known_shares
+        facts = rows.labels, rows.weights, rows.unknown
         if not free & Free.MEMBERS:
             return Scored(*facts, mean=in_passes(lambda it: average.uncalibrated(it).T, rows).T)
         pairs = zip(average.members, average.encoded(rows), strict=True)
-        return Scored(*facts, tuple(member.scores(own) for member, own in pairs))
+        gates = average.shares(rows) / average.weights[:, None]
+        return Scored(*facts, tuple(member.scores(own) for member, own in pairs), gates=gates)
 
     def __getitem__(self, at: np.ndarray) -> "Scored":
-        facts = self.labels[at], self.weights[at], self.known_shares[at]
+        facts = self.labels[at], self.weights[at], self.unknown[at]
+        gates = np.broadcast_to(self.gates, (len(self.gates), len(self.labels)))[:, at]
         mean = None if self.mean is None else self.mean[:, at]
-        return Scored(*facts, tuple(own[:, at] for own in self.scores), mean)
-
-    def votes(self, average: Average) -> np.ndarray:
-        """Return the (M, C, n) probabilities of the members."""
-        pairs = zip(average.members, self.scores, strict=True)
-        return np.array([member.groups.votes(member.posteriors(own)) for member, own in pairs])
+        return Scored(*facts, tuple(own[:, at] for own in self.scores), mean, gates)
 
     def mean_of(self, average: Average) -> np.ndarray:
+        """Return the (C, n) weighted mean of the members' probabilities."""
         if self.mean is not None:
             return self.mean
-        return np.tensordot([member.weight for member in average.members], self.votes(average), 1)
+        shares = average.weights[:, None] * self.gates
+        parts = zip(average.members, self.scores, shares / shares.sum(axis=0), strict=True)
+        return sum((m.groups.votes(m.posteriors(own)) * w for m, own, w in parts), np.zeros(1))
 
     def truths(self, average: Average) -> np.ndarray:
         """Return each row's probability of its own class, under a calibration of these members."""
-        probabilities = average.calibrated(self.mean_of(average), self.known_shares)
+        probabilities = average.calibrated(self.mean_of(average), self.unknown)
         return probabilities[self.labels, np.arange(len(self.labels))]
 
 
@@ -148,7 +151,7 @@ def member_weights(truths: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
 
 def _with_priors(average: Average, scored: Scored, strength: float) -> Average:
     """Move the priors until the rows' probabilities add up to the classes' counts."""
-    probabilities = average.calibrated(scored.mean_of(average), scored.known_shares)
+    probabilities = average.calibrated(scored.mean_of(average), scored.unknown)
     counts = np.bincount(scored.labels, scored.weights, len(probabilities))
     shift = np.ones(len(counts))
     for _ in range(_MOST_STEPS):
@@ -181,11 +184,13 @@ def _with_mean(average: Average, scored: Scored, free: Free, strength: float) ->
     """
     seen = np.flatnonzero(average.shift)
     used, count = np.isin(scored.labels, seen), len(average.shift)
-    known, weights = scored.known_shares[used], scored.weights[used]
+    known, weights = known_shares(scored.unknown[used]), scored.weights[used]
     temperatures = np.ones(count) * average.temperature
     intercepts = np.zeros(count) if average.intercepts is None else average.intercepts.copy()
     evidence = np.log(np.maximum(scored.mean_of(average)[np.ix_(seen, used)], 1e-300))
     evidence = (evidence - np.log(average.base_rate[seen, None])) / temperatures[seen, None]
+    if average.trust:
+        evidence *= np.exp(scored.unknown[used] @ average.trust.log_sharpness)
     log_priors = np.log((average.base_rate * average.shift)[seen, None])
     truth = np.searchsorted(seen, scored.labels[used]), np.arange(len(weights))
     # Each parameter is scaled by about its standard error, so that few steps are needed.

@@ -7,23 +7,29 @@ import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.sampling import Census
+from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.learning import summaries
 from gmmclf.learning.calibration import Free, Scored, calibrate
 from gmmclf.learning.configuration import Configuration
-from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
+from gmmclf.learning.cross_validation import CrossValidator
+from gmmclf.learning.families import find_families, fit_familiarity
 from gmmclf.learning.final_fit import fit_finally
-from gmmclf.learning.learner import Trial
-from gmmclf.learning.learners import LEARNERS
+from gmmclf.learning.learner import Fit, Trial
+from gmmclf.learning.panels import Panel
 from gmmclf.learning.population import with_population
-from gmmclf.learning.preparation import prepare
+from gmmclf.learning.preparation import Prepared, prepare
 from gmmclf.learning.progress import Workers, progress_bar
-from gmmclf.learning.search import Search
+from gmmclf.learning.rehearsal import rehearsed
 from gmmclf.learning.stacking import stack
+from gmmclf.learning.trust import with_trust
+from gmmclf.learning.views import searched
 from gmmclf.model.average import Average
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble, History
 from gmmclf.model.set_aside import SetAside
+from gmmclf.model.unusual import stray_cells
+from gmmclf.scoring.gates import Familiarity
 from gmmclf.scoring.rows import labelled
 
 _FEWEST_THREADED_CELLS = 8_000
@@ -42,42 +48,32 @@ def fit_classifier(
     is_small = rows.numbers.size + rows.levels.size < _FEWEST_THREADED_CELLS
     with progress_bar(configuration.verbose) as bar:
         workers = Workers(configuration.threads, bar, is_small)
-        validator = CrossValidator(prepared.data, prepared.folds, configuration.calibrate, workers)
-        search = Search(configuration, validator)
-        for name in configuration.learners:
-            LEARNERS[name].search(search)
-
-        weights = stack(search, is_long=census.rows.sum() > _LONG_TABLE_ROWS)
-        chosen = sorted(filter(weights.get, weights), key=lambda trial: -round(weights[trial], 6))
-        densest = _densest(search.trials, chosen)
-        all_rows = prepared.all_rows and prepared.all_rows.unreserved()
-        *fits, last = fit_finally(validator, [*chosen, densest], all_rows, configuration.guarded)
-
-        members = tuple(
-            replace(
-                validator.member(trial, fit),
-                weight=weights[trial],
-                temperature=trial.final_temperature,
-                recipe=replace(trial.candidate.learner.recipe, trial=list(weights).index(trial)),
-            )
-            for trial, fit in zip(chosen, fits, strict=True)
+        is_long = census.rows.sum() > _LONG_TABLE_ROWS
+        panels, familiarity = _choose(configuration, prepared, workers, is_long)
+        all_rows, last = prepared.all_rows, panels[-1]
+        if all_rows and last.validator.is_apart:  # relatives would flatter it on reserved rows
+            all_rows = replace(all_rows, reserved_share=0.0)
+        weights = {t: w / len(panels) for panel in panels for t, w in panel.weights.items()}
+        finish = partial(
+            fit_finally, all_rows=all_rows and all_rows.unreserved(), checked=configuration.guarded
         )
-        average = _calibrated(Average(members), validator, chosen, prepared.all_rows)
-        density = Density.of(validator.member(densest, last))
+        *fits, densest = finish(last.validator, [*last.chosen, last.densest])
+        average = _calibrated(_average(last, fits, list(weights)), schema, last, all_rows)
+        if familiarity:
+            sharp = finish(panels[0].validator, panels[0].chosen)
+            average = _beside(_average(panels[0], sharp, list(weights)), average, familiarity)
+            fits = sharp + fits
+        density = Density.of(last.validator.member(last.densest, densest))
         priors = None if configuration.priors is None else np.array(configuration.priors)
-        far_cells = (
-            table.map(partial(SetAside.of, schema, bounds))
-            if table and configuration.guarded
-            else []
-        )
+        strays = partial(SetAside.of, schema, partial(stray_cells, schema, bounds))
         model = Ensemble(
             schema,
             census.classes,
             bounds,
             replace(average, priors=priors),
             density,
-            summaries.typicality(validator, densest, density),
-            summaries.profiles(validator, schema, average.members, not configuration.guarded),
+            summaries.typicality(last.validator, last.densest, density),
+            summaries.profiles(last.validator, schema, average.members, not configuration.guarded),
             History(
                 summaries.search_results(weights),
                 tuple(fit.objectives for fit in fits),
@@ -85,27 +81,62 @@ def fit_classifier(
                 prepared.seen,
                 prepared.weight_unit,
             ),
-            SetAside.joined(far_cells),
+            SetAside.joined(table.map(strays) if table and configuration.guarded else []),
         )
-        model = with_population(model, sample, validator, chosen, prepared.class_weights)
-    truths = np.array([m.weight for m in average.members]) @ [trial.truths for trial in chosen]
-    return model, mean_log_loss(truths, rows.weights[validator.all_held_out]) if len(
-        truths
-    ) else np.nan
+        return with_population(model, sample, last, prepared.class_weights), last.log_loss
 
 
-def _densest(trials: list[Trial], chosen: list[Trial]) -> Trial:
-    """If no density could be judged, the first Gaussian member stands in, or the first trial."""
-    described = [trial for trial in trials if not np.isnan(trial.log_density)]
-    if described:
-        return max(described, key=lambda trial: round(trial.log_density, 6))
-    return next((t for t in chosen if t.candidate.learner.recipe.covariance_model), trials[0])
+def _choose(
+    configuration: Configuration, prepared: Prepared, workers: Workers, is_long: bool
+) -> tuple[list[Panel], Familiarity | None]:
+    """Choose one panel of members; or a sharp and a cautious one, and the gate between them."""
+    validator = CrossValidator(prepared.data, prepared.folds, configuration.calibrate, workers)
+    search, most = searched(configuration, validator), configuration.max_members
+    sharp = Panel(validator, stack(search, is_long, most))
+    is_judged = configuration.calibrate and not configuration.em.thorough and validator.held_out
+    if not (is_judged and prepared.may_have_families and (families := find_families(sharp))):
+        return [sharp], None
+    apart = families.apart
+    cautious = searched(configuration, apart)
+    # Weights that change with a row's values would break a monotonic order.
+    if most == 1 or configuration.directions:
+        return [Panel(apart, stack(cautious, is_long, most))], None
+    panels = [
+        Panel(validator, stack(search, is_long, most // 2)),
+        Panel(apart, stack(cautious, is_long, most - most // 2)),
+    ]
+    return panels, fit_familiarity(families, *panels)
+
+
+def _average(panel: Panel, fits: list[Fit], trials: list[Trial]) -> Average:
+    """Make members of a panel's final fits. `trials` are in the order of `search_results_`."""
+    members = []
+    for trial, fit in zip(panel.chosen, fits, strict=True):
+        member, weight = panel.validator.member(trial, fit), panel.weights[trial]
+        recipe = replace(member.recipe, trial=trials.index(trial))
+        members.append(
+            replace(member, weight=weight, temperature=trial.final_temperature, recipe=recipe)
+        )
+    return Average(tuple(members))
+
+
+def _beside(sharp: Average, cautious: Average, familiarity: Familiarity) -> Average:
+    """Join the two panels' members, under the cautious ones' calibration."""
+    members = tuple(replace(m, weight=m.weight / 2) for m in sharp.members + cautious.members)
+    if trust := cautious.trust:
+        trust = replace(
+            trust, log_weights=np.pad(trust.log_weights, ((len(sharp.members), 0), (0, 0)))
+        )
+    # Sharpening mends a timid average of cautious members, and a mix with sharp ones is not timid.
+    cautious = replace(cautious, temperature=np.maximum(cautious.temperature, 1.0))
+    return replace(cautious, members=members, trust=trust, familiarity=familiarity)
 
 
 def _calibrated(
-    average: Average, validator: CrossValidator, chosen: list[Trial], all_rows: AllRows | None
+    average: Average, schema: Schema, panel: Panel, all_rows: AllRows | None
 ) -> Average:
-    if all_rows and all_rows.reserved_share:
-        rows, free = all_rows.reserved().through(labelled).part(0, 1), Free.MEMBERS | Free.MEAN
-        return calibrate(average, Scored.of(average, rows, free), free)
-    return summaries.calibrated(validator, chosen, average)
+    if not (all_rows and all_rows.reserved_share):
+        return rehearsed(average, schema, panel)
+    rows, free = all_rows.reserved().through(labelled).part(0, 1), Free.MEMBERS | Free.MEAN
+    average = calibrate(average, Scored.of(average, rows, free), free)
+    return with_trust(average, panel.sturdy, schema, [(average, rows)])

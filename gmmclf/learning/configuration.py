@@ -50,6 +50,8 @@ class Configuration:
     calibrate: bool = True
     # 1 or -1, by the position of a column in which the second class's probability is monotone
     directions: dict[int, int] = field(default_factory=dict)
+    # The values that the user says are no measurements, by the position of their column
+    special_codes: dict[int, tuple[float, ...]] = field(default_factory=dict)
     class_weights: tuple[float, ...] | None = None
     priors: tuple[float, ...] | None = None
     column_names: tuple[str, ...] = ()

@@ -25,8 +25,14 @@ class CrossValidator:
     """The folds of a search's rows, and the out-of-fold scores of candidates."""
 
     def __init__(
-        self, data: SearchRows, folds: np.ndarray, calibrate: bool, workers: Workers
+        self,
+        data: SearchRows,
+        folds: np.ndarray,
+        calibrate: bool,
+        workers: Workers,
+        is_apart: bool = False,
     ) -> None:
+        self.is_apart = is_apart  # whether the folds are made of whole neighbourhoods
         self.data, self.calibrate, self.workers = data, calibrate, workers
         self._folds = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
         # Scores are rows times classes, so with many classes only some rows of a fold are scored.
@@ -45,7 +51,7 @@ class CrossValidator:
         self._log_jacobians: dict[Encoder, float] = {}
 
     def training_set(self, encoder: Encoder, fold: int | None = None) -> TrainingSet:
-        """The encoded rows without that fold, or all of them."""
+        """Return the encoded rows without that fold, or all of them."""
         if encoder not in self._training_sets:
             whole = replace(self.data, rows=encoder(self.data.rows))
             folds = tuple(TrainingSet(whole, held_out) for held_out in self._folds)
@@ -54,7 +60,7 @@ class CrossValidator:
         return data if fold is None else data.folds[fold]
 
     def log_jacobian(self, encoder: Encoder) -> float:
-        """For a row, on average: what takes a log-density to the user's units."""
+        """Return what takes a row's log-density to the user's units, on average."""
         if encoder not in self._log_jacobians and isinstance(encoder, Warp):
             rows = self.data.rows
             jacobians = encoder.log_jacobian(rows.numbers)
@@ -62,7 +68,7 @@ class CrossValidator:
         return self._log_jacobians[encoder]
 
     def judge(self, candidates: Sequence[Candidate], folds: range | None = None) -> list[Trial]:
-        """A trial for each candidate, on all folds or on some."""
+        """Return a trial for each candidate, on all folds or on some."""
         tasks = list(product(self.batches(candidates), folds or range(len(self.held_out))))
         parts: dict[Candidate, list[HeldOut]] = {candidate: [] for candidate in candidates}
         is_compiled = all(candidate.learner.is_compiled for candidate in candidates)
@@ -73,7 +79,7 @@ class CrossValidator:
         return self.workers.map("Calibrating", lambda c: self._trial(c, parts[c]), candidates)
 
     def batches(self, candidates: Sequence[Candidate]) -> list[list[Candidate]]:
-        """The candidates, in lists that share their work. Their rows are encoded here, once."""
+        """Sort candidates into lists that share their work, and encode their rows, once."""
         batches: dict[object, list[Candidate]] = {}
         for candidate in candidates:
             self.training_set(candidate.encoder)
@@ -85,12 +91,20 @@ class CrossValidator:
         candidate, smoothing = trial.candidate, self._smoothing(fit.groups)
         recipe = candidate.learner.recipe
         return Member(
-            candidate.encoder, fit.mixture, fit.groups, trial.temperature, smoothing, recipe=recipe
+            candidate.encoder,
+            fit.mixture,
+            fit.groups,
+            trial.temperature,
+            smoothing,
+            1.0,
+            trial.is_cautious,
+            recipe,
         )
 
     def _smoothing(self, groups: Groups) -> float | np.ndarray:
-        """By Laplace's rule of succession, n labels cannot show an error rate much under 1 / n.
+        """Return the share of each group's posterior that stays at its prior.
 
+        By Laplace's rule of succession, n labels cannot show an error rate much under 1 / n.
         Beside larger classes, one of a row or two is hardly judged, and keeps more of its prior.
         """
         if not self.calibrate:
@@ -100,7 +114,7 @@ class CrossValidator:
         return np.maximum(1 / (cases.sum() + 2), (1 - own / cases.max()) / (own**2 + 1))
 
     def fold_member(self, trial: Trial, fold: int) -> Member:
-        """The trial's candidate as it was fitted without that fold."""
+        """Return the trial's candidate as it was fitted without that fold."""
         candidate = trial.candidate
         return self.member(trial, candidate.learner.fit(self.training_set(candidate.encoder, fold)))
 
@@ -118,7 +132,8 @@ class CrossValidator:
         truths = np.concatenate([part.judge(temperature)[0] for part in parts])
         weights = np.concatenate([part.weights for part in parts])
         trial = Trial(candidate, temperature, truths, mean_log_loss(truths, weights))
-        if not candidate.learner.describes_rows:
+        trial = replace(trial, is_cautious=self.is_apart)
+        if not (candidate.learner.describes_rows and isinstance(candidate.encoder, Warp)):
             return trial
         densities = np.concatenate([part.own_log_densities() for part in parts])
         # One wild row must not decide which density is best.

@@ -75,6 +75,11 @@ class Learner(ABC):
         """Its own columns of `search_results_`."""
 
     @property
+    def is_sturdy(self) -> bool:
+        """Whether its mixture gives a sound answer for a row that lacks any one cell."""
+        return self.recipe.kind == "gaussian"
+
+    @property
     def describes_rows(self) -> bool:
         """Whether its mixture could serve as the model's density."""
         return False
@@ -112,6 +117,7 @@ class Trial:
     bic: float = np.nan
     aic: float = np.nan
     replicas: int = 1  # how many fits like this one are averaged in the model
+    is_cautious: bool = False  # whether whole neighbourhoods were held out
 
     @property
     def final_temperature(self) -> float:

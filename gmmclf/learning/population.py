@@ -7,8 +7,7 @@ import pandas as pd
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
-from gmmclf.learning.cross_validation import CrossValidator
-from gmmclf.learning.learner import Trial
+from gmmclf.learning.panels import Panel
 from gmmclf.model.drift import answer_masses
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.population import (
@@ -30,14 +29,13 @@ _BINS = 10
 def with_population(
     model: Ensemble,
     sample: Block,
-    validator: CrossValidator,
-    chosen: list[Trial],
+    panel: Panel,
     class_weights: np.ndarray,
 ) -> Ensemble:
-    """`sample` has the user's weights, and `chosen` the trials of the model's members."""
+    """Count the population. `sample` has the user's weights, and `panel` the held-out scores."""
     schema, size = model.schema, len(model.classes) + 1
     rows = sample.rows(underived(schema), model.classes)
-    far = dict(zip(schema.numeric, model.bounds.far(rows).T, strict=True))
+    far = dict(zip(schema.numeric, model.bounds.strays(rows).T, strict=True))
     histograms = tuple(
         _of_numbers(schema, j, rows, far[j], size)
         if j in far
@@ -45,12 +43,12 @@ def with_population(
         for j in used_columns(schema)
     )
     weights, cases = _class_sizes(rows, size)
-    searched = validator.data
+    searched = panel.validator.data
     # A table of counts is worth more cases than it has rows.
     cases = np.maximum(cases, np.bincount(searched.rows.labels % size, searched.cases, size))
 
     own, atypical = _answer_shares(model, histograms, rows)
-    scores = np.array([_held_out_scores(model, validator, chosen, own, class_weights), own])
+    scores = np.array([_held_out_scores(model, panel, own, class_weights), own])
     scores /= scores.sum(axis=1, keepdims=True)
     return replace(model, population=Population(histograms, weights, cases, scores, atypical))
 
@@ -147,19 +145,18 @@ def _of_levels(schema: Schema, j: int, rows: Rows, size: int) -> Histogram:
 
 def _held_out_scores(
     model: Ensemble,
-    validator: CrossValidator,
-    chosen: list[Trial],
+    panel: Panel,
     own: np.ndarray,
     class_weights: np.ndarray,
 ) -> np.ndarray:
     """Trials keep only the true class's probability, which for two classes gives the other's."""
     if len(model.classes) != 2:
         return model.average.base_rate if np.ptp(class_weights) == 0 else own
+    validator = panel.validator
     if not len(validator.all_held_out):
         return own
-    rows, members = validator.data.rows, model.average.members
+    rows, truths = validator.data.rows, panel.truths
     labels, weights = rows.labels[validator.all_held_out], rows.weights[validator.all_held_out]
-    truths = np.array([m.weight for m in members]) @ [trial.truths for trial in chosen]
     return score_masses(
         np.where(labels == [[0], [1]], truths, 1 - truths), weights / class_weights[labels]
     )

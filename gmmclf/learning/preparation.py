@@ -8,7 +8,7 @@ import numpy as np
 from gmmclf.encoding.all_levels import with_all_levels
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.bounds import fit_bounds
-from gmmclf.encoding.bulk import find_bulk
+from gmmclf.encoding.bulk import Bulk, find_bulks
 from gmmclf.encoding.deriving import with_derived
 from gmmclf.encoding.folds import Folded, fold
 from gmmclf.encoding.sampling import Census
@@ -20,6 +20,8 @@ from gmmclf.learning.whole_table import class_weighted, reserved_share
 from gmmclf.scoring.encoders import Bounds
 from gmmclf.scoring.rows import labelled
 
+_GIANT_SHARE = 0.8
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -27,6 +29,7 @@ class Prepared:
     bounds: Bounds
     data: SearchRows
     folds: np.ndarray
+    may_have_families: bool  # which the folds know nothing of
     all_rows: AllRows | None  # if the sample is only part of a table
     class_weights: np.ndarray  # (C + 1,) the last is for unlabelled rows
     seen: float  # the cases that the whole table is worth
@@ -40,9 +43,10 @@ def prepare(
     schema = infer_schema(sample.cells, configuration.column_names, configuration.categorical)
     class_weights = np.append(configuration.class_weights or np.ones(len(census.classes)), 1)
     given = class_weighted(class_weights, sample.rows(schema, census.classes))
-    folded = fold(given, sample.groups, configuration.seed)
+    groups = _usable(sample.groups)
+    folded = fold(given, groups, configuration.seed)
     schema, bounds = _with_bounds(configuration, schema, folded)
-    rows = bounds(schema.with_derived(folded.rows))
+    rows = bounds.for_training(schema.with_derived(folded.rows))
     if configuration.em.thorough:  # a likelihood takes weights as counts
         rows = replace(
             rows, weights=rows.weights * max(given.weights.sum() / rows.weights.sum(), 1)
@@ -53,30 +57,60 @@ def prepare(
     weight_unit, all_rows = float(census.weights @ class_weights / seen), None
     if table and len(sample) < census.rows.sum():
         schema, rows = with_all_levels(table, schema, rows)
-        independent = sample.groups is None and folded.cases.sum() > 0.95 * len(labelled(given))
+        independent = groups is None and folded.cases.sum() > 0.95 * len(labelled(given))
         # Where the likelihood is the aim, every row must count toward it.
         may_reserve = independent and configuration.calibrate and not configuration.em.thorough
         all_rows = replace(
             AllRows.of(table, schema, census.classes, weight_unit),
-            encoders=(bounds, partial(class_weighted, class_weights)),
+            encoders=(bounds.for_training, partial(class_weighted, class_weights)),
             reserved_share=reserved_share(census.rows[:-1], len(sample), may_reserve),
         )
     directions = tuple(configuration.directions.get(j, 0) for j in schema.numeric)
     data = SearchRows(rows, folded.cases, len(census.classes), schema.level_columns, directions)
-    return Prepared(schema, bounds, data, folded.folds, all_rows, class_weights, seen, weight_unit)
+    # In a coarse table strangers meet by chance, so there closeness proves nothing.
+    may_have_families = groups is None and not folded.is_coarse and bool(schema.numeric)
+    return Prepared(
+        schema,
+        bounds,
+        data,
+        folded.folds,
+        may_have_families,
+        all_rows,
+        class_weights,
+        seen,
+        weight_unit,
+    )
+
+
+def _usable(groups: np.ndarray | None) -> np.ndarray | None:
+    """Give up groups of which one has nearly all the rows, as holding it out would leave too few.
+
+    The search then looks for families by itself.
+    """
+    if groups is None or np.unique(groups, return_counts=True)[1].max() > _GIANT_SHARE * len(
+        groups
+    ):
+        return None
+    return groups
 
 
 def _with_bounds(
     configuration: Configuration, schema: Schema, folded: Folded
 ) -> tuple[Schema, Bounds]:
-    """The schema with its derived columns, and the bounds on its numbers."""
+    """Return the schema with its derived columns, and the bounds on its numbers."""
     cases, monotone = replace(folded.rows, weights=folded.cases), configuration.directions
     if levels := [schema.columns[j].name for j in monotone if j in schema.categorical]:
         raise ValueError(
             f"monotonic_cst needs columns of numbers or dates; these have levels: {levels}."
         )
+    declared = configuration.special_codes
+    if others := [schema.columns[j].name for j in declared if j in schema.categorical]:
+        raise ValueError(f"special_codes needs columns of numbers; these have levels: {others}.")
+    codes = [declared.get(j, ()) for j in schema.numeric]
     if not configuration.guarded:
-        return with_derived(schema, labelled(cases), None), Bounds.none(len(schema.numeric))
-    bulks = [find_bulk(column, cases) for column in cases.numbers.T]
-    schema = with_derived(schema, labelled(cases), bulks, monotone)
+        endless = [Bulk(-np.inf, np.inf, np.inf, own) for own in codes]
+        schema = with_derived(schema, labelled(cases), endless, schema.numeric, declared)
+        return schema, Bounds.none(len(schema.numeric))
+    bulks = find_bulks(cases, codes)
+    schema = with_derived(schema, labelled(cases), bulks, monotone, declared)
     return schema, fit_bounds(schema, bulks, cases, monotone)

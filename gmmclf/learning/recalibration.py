@@ -14,6 +14,7 @@ from gmmclf.encoding.folds import deal_folds
 from gmmclf.learning.calibration import Free, Scored, calibrate
 from gmmclf.model.average import Average
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.scoring.head import known_shares
 from gmmclf.scoring.rows import Rows
 from gmmclf.weights import effective_count
 
@@ -83,7 +84,7 @@ def _fit(average: Average, scored: Scored, free: Free) -> Average:
     masses = np.bincount(scored.labels, scored.weights, len(priors))
     shares = (masses + _PRIOR_ROWS * priors) / (masses.sum() + _PRIOR_ROWS)
     moved = np.log(np.divide(shares, priors, out=np.ones_like(priors), where=priors > 0))
-    moved /= max(np.average(scored.known_shares, weights=scored.weights), 0.1)
+    moved /= max(np.average(known_shares(scored.unknown), weights=scored.weights), 0.1)
     intercepts = -moved if average.intercepts is None else average.intercepts - moved
     return calibrate(
         replace(average, priors=shares, intercepts=intercepts), scored, free, _STRENGTH

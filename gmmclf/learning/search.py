@@ -10,7 +10,8 @@ from gmmclf.encoding.warp import fit_warp
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
 from gmmclf.learning.learner import Candidate, Learner, Trial
-from gmmclf.scoring.encoders import Warp
+from gmmclf.learning.training_set import SearchRows
+from gmmclf.scoring.encoders import Encoder, Narrowed, Warp, unchanged
 
 _MOST_COMPONENTS = 1024
 # Entries in one mixture, and multiply-adds to score the rows with it. Past either, "auto" adds no
@@ -40,17 +41,35 @@ class Search:
     configuration: Configuration
     validator: CrossValidator
     trials: list[Trial] = field(default_factory=list)
+    columns: np.ndarray | None = None  # the number columns that its candidates use, if not all
 
     @cached_property
-    def warps(self) -> list[Warp]:
+    def data(self) -> SearchRows:
+        """The rows, in the columns that its candidates use."""
+        whole = self.validator.data
+        if self.columns is None:
+            return whole
+        directions = tuple(whole.directions[j] for j in self.columns)
+        return replace(whole, rows=self.plain(whole.rows), directions=directions)
+
+    @cached_property
+    def plain(self) -> Encoder:
+        """The encoder of candidates that take numbers as they are."""
+        return self._narrowed(unchanged)
+
+    def _narrowed(self, encoder: Encoder) -> Encoder:
+        return encoder if self.columns is None else Narrowed(self.columns, encoder)
+
+    @cached_property
+    def warps(self) -> list[Encoder]:
         """The encoders of Gaussian candidates, without a second one in which no column is bent."""
         model = self.configuration.covariance_model
-        rows, one_scale = self.validator.data.rows, bool(model and model.keeps_units)
+        rows, one_scale = self.data.rows, bool(model and model.keeps_units)
         warps: dict[bool, Warp] = {}
         for bend in self.configuration.warps:
             warp = fit_warp(rows, bend, one_scale)
             warps.setdefault(bool(warp.bent.any()), warp)
-        return list(warps.values())
+        return list(map(self._narrowed, warps.values()))
 
     @property
     def is_wide(self) -> bool:
@@ -60,7 +79,7 @@ class Search:
 
     def outgrows_dense(self, rows_a_column: int) -> bool:
         """Whether dense covariances would be costly, or classes lack these rows for each column."""
-        data = self.validator.data
+        data = self.data
         n, d = data.rows.numbers.shape
         has_rows = n >= rows_a_column * d * data.class_count
         has_room = data.class_count * d * d <= _MOST_DENSE_ENTRIES
@@ -75,7 +94,7 @@ class Search:
         return trial.candidate.learner.name in self.configuration.voters
 
     def affordable(self, learner: Learner, allowance: float = 1.0) -> bool:
-        cost = learner.cost(self.validator.data)
+        cost = learner.cost(self.data)
         small = cost.components <= _MOST_COMPONENTS and cost.entries <= _MOST_ENTRIES
         return small and cost.work <= _MOST_WORK * allowance
 

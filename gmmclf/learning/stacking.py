@@ -16,14 +16,14 @@ from gmmclf.learning.search import Search
 _LEAST_WEIGHT = 0.02
 
 
-def stack(search: Search, is_long: bool) -> dict[Trial, float]:
-    """Each trial with its weight, or 0. One that gives several members is listed for each.
+def stack(search: Search, is_long: bool, most: int) -> dict[Trial, float]:
+    """Give each trial its weight, or 0. One that gives several members is listed for each.
 
     With a table that `is_long` behind it a model varies little and costs much, so a learner whose
     fits would otherwise be averaged gives only one.
     """
     configuration, data, trials = search.configuration, search.validator.data, search.trials
-    held_out, most = search.validator.all_held_out, configuration.max_members
+    held_out = search.validator.all_held_out
     voters = np.flatnonzero([search.votes(trial) for trial in trials])
     # A table with no usable column gives nothing to bin, and any mixture gives the base rate.
     voters = voters if len(voters) else np.arange(len(trials))
@@ -31,14 +31,24 @@ def stack(search: Search, is_long: bool) -> dict[Trial, float]:
     if configuration.selection != "cv":
         weights[np.argmin([getattr(trial, configuration.selection) for trial in trials])] = 1
     elif len(held_out):
-        costly = [i for i in voters if is_long and trials[i].candidate.learner.most_members > 1]
+        learners = {i: trials[i].candidate.learner for i in voters}
+        costly = [
+            i for i, it in learners.items() if is_long and it.most_members > 1 and not it.is_sturdy
+        ]
         voters = np.setdiff1d(voters, sorted(costly, key=lambda i: trials[i].log_loss)[1:]).astype(
             int
         )
         truths = np.array([trials[i].truths for i in voters])
         wanted = [1 if is_long else trials[i].candidate.learner.most_members for i in voters]
+        # The best sturdy one of each kind keeps a place, for rows that lack what others lean on.
+        worst_first = sorted(
+            range(len(voters)), key=lambda i: -round(trials[voters[i]].log_loss, 8)
+        )
+        sturdy = {learners[voters[i]].name: i for i in worst_first if learners[voters[i]].is_sturdy}
+        if learners[voters[worst_first[-1]]].is_sturdy:
+            sturdy = {}
         weights[voters], members[voters] = choose_members(
-            truths, data.rows.weights[held_out], most, wanted
+            truths, data.rows.weights[held_out], most, wanted, list(sturdy.values())
         )
     else:
         # With one label a class, take the first and most cautious model, with the heaviest tails.
@@ -63,13 +73,18 @@ def stack(search: Search, is_long: bool) -> dict[Trial, float]:
 
 
 def choose_members(
-    truths: np.ndarray, row_weights: np.ndarray, most: int, wanted: Sequence[int]
+    truths: np.ndarray,
+    row_weights: np.ndarray,
+    most: int,
+    wanted: Sequence[int],
+    needed: Sequence[int] = (),
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's weight and count of members, from its probabilities of the true class.
+    """Give each candidate a weight and a count of members, from its true classes' probabilities.
 
     Candidates join one at a time, each the one that most helps an even average. None joins twice:
     on a small table the best score is partly luck, and averaging different candidates dilutes it.
     Places that are left, or that are held by less weight, go to those that want several members.
+    The `needed` candidates get a place whatever their weight, as long as they are the minority.
     """
     chosen: list[int] = []
     total = np.full(truths.shape[1], SLIP)
@@ -87,6 +102,12 @@ def choose_members(
     ]
     claims = sorted(claims, reverse=True)[:most]
     places = [i for claim, i in claims if claim >= min(_LEAST_WEIGHT, claims[0][0])]
+    for i in needed[: (most - 1) // 2]:
+        if i not in places:
+            spare = [at for at, own in enumerate(places) if own not in needed or own in places[:at]]
+            places = [
+                own for at, own in enumerate(places) if len(places) < most or at != spare[-1]
+            ] + [i]
     members, weights = np.bincount(places, minlength=len(truths)), np.zeros(len(truths))
     weights[members > 0] = member_weights(truths[members > 0], row_weights)
     return weights, np.maximum(members, 1)

@@ -7,57 +7,33 @@ import numpy as np
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.mixture import Mixture
-from gmmclf.learning.calibration import Free, Scored, calibrate
 from gmmclf.learning.claims import Claims
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.learner import Trial
-from gmmclf.model.average import Average
 from gmmclf.model.density import Density
 from gmmclf.model.member import Member
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.typicality import Surprises, Typicality, fit_typicality, held_out_surprises
-from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.encoders import Narrowed, Warp, bent_count
 from gmmclf.scoring.rows import Rows, labelled
 
 # Enough rows for a table of quantiles, or a share.
-_SUMMARY_ROWS = 4_000
-# Rows times classes. A small bias in a common class shows only on many rows.
-_CALIBRATION_CELLS = 120_000
+SUMMARY_ROWS = 4_000
 # The settings in `search_results_`, as they stand for a learner that does not have them.
 _NO_SETTINGS = {
     "covariance_type": "",
+    "hides_cells": False,
     **dict.fromkeys(
         ["shrinkage", "decorrelation", "blur", "tail_df", "deviation_variance"], np.nan
     ),
 }
 
 
-def calibrated(validator: CrossValidator, chosen: list[Trial], average: Average) -> Average:
-    """Calibrate the average on its members as they were fitted without each fold."""
-    if not (validator.calibrate and average.by_class and validator.held_out):
-        return average
-    most = max(_CALIBRATION_CELLS // validator.data.class_count, _SUMMARY_ROWS)
-
-    def predict(fold: int) -> tuple[np.ndarray, Rows]:
-        rows = _summary_rows(validator, validator.held_out[fold], most)
-        members = (
-            replace(validator.fold_member(trial, fold), weight=member.weight)
-            for trial, member in zip(chosen, average.members, strict=True)
-        )
-        return Average(tuple(members)).uncalibrated(rows), rows
-
-    results = validator.workers.map("Calibrating", predict, range(len(validator.held_out)))
-    averages, parts = zip(*results, strict=True)
-    rows = Rows.joined(parts)
-    scored = Scored(rows.labels, rows.weights, rows.known_shares, mean=np.hstack(averages))
-    return calibrate(average, scored, Free.MEAN)
-
-
 def typicality(validator: CrossValidator, trial: Trial, density: Density) -> Typicality:
     columns = validator.data.level_columns
 
     def surprises(fold: int) -> Surprises:
-        rows = _summary_rows(validator, validator.held_out[fold])
+        rows = summary_rows(validator, validator.held_out[fold])
         return held_out_surprises(
             Density.of(validator.fold_member(trial, fold)), rows, columns, fold
         )
@@ -72,9 +48,9 @@ def typicality(validator: CrossValidator, trial: Trial, density: Density) -> Typ
 def profiles(
     validator: CrossValidator, schema: Schema, members: Sequence[Member], plain: bool
 ) -> Profiles:
-    """A `plain` fit has no prior, so its parameters already describe its rows, and exactly."""
+    """Describe the components. A `plain` fit has no prior, so its parameters do that exactly."""
     claims = Claims(
-        schema, _summary_rows(validator, np.flatnonzero(validator.data.rows.labels >= 0))
+        schema, summary_rows(validator, np.flatnonzero(validator.data.rows.labels >= 0))
     )
 
     def profile(member: Member) -> Profiles:
@@ -94,9 +70,11 @@ def search_results(weights: dict[Trial, float]) -> dict[str, np.ndarray]:
             "total_components": sum(learner.counts),
             **_NO_SETTINGS,
             **learner.settings,
-            "warp": "asinh" if isinstance(encoder, Warp) and encoder.bent.any() else "none",
+            "warp": "asinh" if bent_count(encoder) else "none",
+            "all_columns": not isinstance(encoder, Narrowed),
             "tuned": learner.name == "discriminative",
             "uses_unlabelled": learner.recipe.uses_unlabelled,
+            "cautious": trial.is_cautious,
             "temperature": trial.final_temperature,
             "log_loss": trial.log_loss,
             "log_density": trial.log_density,
@@ -110,8 +88,8 @@ def search_results(weights: dict[Trial, float]) -> dict[str, np.ndarray]:
     return {name: np.array([record[name] for record in records]) for name in records[0]}
 
 
-def _summary_rows(validator: CrossValidator, index: np.ndarray, most: int = _SUMMARY_ROWS) -> Rows:
-    """Some of these rows, evenly through each class, weighted to stand for all of them."""
+def summary_rows(validator: CrossValidator, index: np.ndarray, most: int = SUMMARY_ROWS) -> Rows:
+    """Take some of these rows, evenly through each class, weighted to stand for all of them."""
     whole = validator.data.rows
     rows = whole[index[np.argsort(whole.labels[index], kind="stable")]]
     _, starts, sizes = np.unique(rows.labels, return_index=True, return_counts=True)

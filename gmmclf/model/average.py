@@ -39,6 +39,10 @@ class Average(Head):
         ]
         return np.concatenate(priors) * shares * (self._unshifted_table @ self.shift)
 
+    def votes(self, rows: Rows) -> np.ndarray:
+        """Return the members' (M, C, n) probabilities."""
+        return np.array(list(map(Member.probabilities, self.members, self.encoded(rows))))
+
     def uncalibrated(self, rows: Rows) -> np.ndarray:
         return sum(self._weighted(Member.probabilities, rows), np.zeros(1))
 
@@ -46,11 +50,10 @@ class Average(Head):
         """Return (n, K) shares, scaled so that their product with the table is `probabilities`."""
         stacked = np.vstack(list(self._weighted(Member.responsibilities, rows)))
         average = self._unshifted_table.T @ stacked
-        factors = self.calibrated(average, rows.known_shares) / np.maximum(average, 1e-300)
+        factors = self.calibrated(average, rows.unknown) / np.maximum(average, 1e-300)
         return (stacked * (self._unshifted_table @ factors)).T
 
     def _weighted(
         self, ask: Callable[[Member, Rows], np.ndarray], rows: Rows
     ) -> Iterator[np.ndarray]:
-        pairs = zip(self.members, self.encoded(rows), strict=True)
-        return (member.weight * ask(member, own) for member, own in pairs)
+        return map(np.multiply, self.shares(rows), map(ask, self.members, self.encoded(rows)))

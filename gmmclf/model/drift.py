@@ -121,7 +121,9 @@ def measure_drift(model: Ensemble, table: Table) -> Drift:
         [_column(model.schema, *column, sizes, tests) for column in columns],
         _score(model, population, scores, scored_sizes, tests),
         _atypical(population, atypical, scored_sizes, tests),
-        model.average.calibrated(at_knots, np.ones(1)) if len(model.classes) == 2 else None,
+        model.average.calibrated(at_knots, np.zeros((1, 0), bool))
+        if len(model.classes) == 2
+        else None,
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.model.average import Average
@@ -51,6 +52,12 @@ class Ensemble:
     def responsibilities(self, rows: Rows) -> np.ndarray:
         """Return the components' (n, K) shares of the rows."""
         return self.average.responsibilities(self.bounds(rows))
+
+    def familiarity(self, rows: Rows) -> np.ndarray:
+        """Return each row's share of the sharp members' answer."""
+        if self.average.familiarity:
+            return expit(self.average.familiarity.log_odds(self.bounds(rows)))
+        return np.full(len(rows), 0.0 if self.average.members[0].is_cautious else 1.0)
 
     @cached_property
     def density_under_priors(self) -> Density:

@@ -1,6 +1,6 @@
 """A record of the cells that were too far out to use."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from gmmclf.encoding.schema import Schema, as_dates
 from gmmclf.encoding.tables import Block
-from gmmclf.scoring.encoders import Bounds
+from gmmclf.scoring.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +19,10 @@ class SetAside:
     values: np.ndarray | None = None
 
     @staticmethod
-    def of(schema: Schema, bounds: Bounds, block: Block) -> "SetAside":
+    def of(schema: Schema, marks: Callable[[Rows], np.ndarray], block: Block) -> "SetAside":
+        """List the cells of a block that one of the functions in `unusual` marks."""
         encoded = schema.encode(block.cells, block.first_row)
-        rows, columns = np.nonzero(bounds.far(encoded) & (block.weights > 0)[:, None])
+        rows, columns = np.nonzero(marks(encoded)[:, schema.numeric] & (block.weights > 0)[:, None])
         return SetAside(block.first_row + rows, columns, encoded.numbers[rows, columns])
 
     @staticmethod

@@ -40,12 +40,13 @@ class Flag(Derived):
     """Whether a cell is ordinary, blank, or one of some special codes, such as -999."""
 
     codes: tuple[float, ...] = ()
-    blanks: bool = True  # whether training had any; if not, a blank is no evidence
+    blanks: bool = True  # whether a blank is evidence
     unseen_is_blank: bool = False  # as models of format 1 have it
+    codes_tell: bool = True  # whether a code is evidence, or only stands for an unknown value
 
     @property
     def size(self) -> int:
-        return 1 + self.blanks + len(self.codes)
+        return 1 + self.blanks + len(self.codes) * self.codes_tell
 
     def levels(self, values: Array) -> Array:
         xp = namespace(values)
@@ -53,7 +54,7 @@ class Flag(Derived):
             unseen = 1 if self.unseen_is_blank else _UNKNOWN
             return xp.where(values == UNSEEN, unseen, xp.astype(values == MISSING, xp.int64))
         levels = xp.astype(xp.isnan(values), xp.int64) * (1 if self.blanks else _UNKNOWN)
-        for level, code in enumerate(self.codes, 1 + self.blanks):
+        for level, code in enumerate(self.codes * self.codes_tell, 1 + self.blanks):
             levels = xp.where(values == code, level, levels)
         return levels
 

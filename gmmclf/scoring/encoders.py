@@ -1,6 +1,6 @@
 """The steps between a table's rows and a mixture: bounding cells, and standardising columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -19,7 +19,8 @@ class Encoder(Protocol):
 
     def __hash__(self) -> int: ...
 
-    def check(self, d: int) -> None: ...
+    def check(self, d: int) -> int:
+        """Check it against rows of d numbers, and return how many numbers it gives."""
 
 
 @dataclass(frozen=True)
@@ -29,47 +30,76 @@ class Unchanged:
     def __call__(self, rows: Rows) -> Rows:
         return rows
 
-    def check(self, d: int) -> None:
-        """Accept any count of columns."""
+    def check(self, d: int) -> int:
+        return d
 
 
 unchanged = Unchanged()
 
 
 @dataclass(frozen=True, eq=False)
+class Narrowed:
+    """Leaves out all but some number columns, before another encoder."""
+
+    columns: np.ndarray  # positions among the numbers
+    inner: Encoder
+
+    def __call__(self, rows: Rows) -> Rows:
+        xp = namespace(rows.numbers)
+        numbers = xp.take(rows.numbers, xp.asarray(self.columns), axis=1)
+        return self.inner(rows.with_cells(numbers, rows.levels))
+
+    def check(self, d: int) -> int:
+        require(self.columns.dtype == np.intp, "a member's columns")
+        require_numbers("a member's columns", self.columns, (len(self.columns),), 0, d - 1)
+        return self.inner.check(len(self.columns))
+
+
+@dataclass(frozen=True, eq=False)
 class Bounds:
-    """Sets a far cell aside, as if nothing were known of it, and holds any other within edges.
+    """Holds each number within its column's edges, so a value past one gets that edge's answer.
 
     A Gaussian's log-density is quadratic, so one far cell would outweigh every other column.
     """
 
     edges: np.ndarray  # (2, d) lower and upper
-    limits: np.ndarray  # (2, d) a cell beyond these is far
+    limits: np.ndarray  # (2, d) a cell beyond these is a stray
     flags: np.ndarray  # (d,) the column of `Rows.levels` that says whether it is blank, or -1
+    # A stray with one of these values is taken as unknown. With None every stray is, as in a fit.
+    codes: np.ndarray | None = None
 
     @staticmethod
     def none(d: int) -> "Bounds":
         endless = np.repeat([[-np.inf], [np.inf]], d, axis=1)
         return Bounds(endless, endless, np.full(d, -1))
 
-    def far(self, rows: Rows) -> Array:
-        """Return an (n, d) mask of the far cells."""
+    @property
+    def for_training(self) -> "Bounds":
+        """Bounds that set every stray aside, since even at the edge it would bend a fit."""
+        return replace(self, codes=None)
+
+    def strays(self, rows: Rows) -> Array:
+        """Return an (n, d) mask of the cells beyond the limits."""
         limits = namespace(rows.numbers).asarray(self.limits)
         return (rows.numbers < limits[0, :]) | (rows.numbers > limits[1, :])
 
     def __call__(self, rows: Rows) -> Rows:
-        xp, levels, far = namespace(rows.numbers), rows.levels, self.far(rows)
+        xp, levels, unknown = namespace(rows.numbers), rows.levels, self.strays(rows)
         numbers = xp.clip(rows.numbers, xp.asarray(self.edges[0]), xp.asarray(self.edges[1]))
-        if may_have(far):
+        if self.codes is not None and may_have(unknown):
+            unknown &= xp.any(rows.numbers[..., None] == xp.asarray(self.codes), axis=-1)
+        if may_have(unknown):
             owners = np.equal.outer(self.flags, np.arange(levels.shape[1])).astype(float)
-            levels = xp.where(xp.astype(far, xp.float64) @ xp.asarray(owners) > 0, -1, levels)
-            numbers = xp.where(far, xp.nan, numbers)
+            levels = xp.where(xp.astype(unknown, xp.float64) @ xp.asarray(owners) > 0, -1, levels)
+            numbers = xp.where(unknown, xp.nan, numbers)
         return rows.with_cells(numbers, levels)
 
     def check(self, d: int, level_columns: int) -> None:
         for low, high in (self.edges, self.limits):
             require(low.shape == (d,) and (low <= high).all(), "the bounds")
         require_numbers("the bounds' flags", self.flags, (d,), -1, level_columns - 1)
+        if self.codes is not None:
+            require_numbers("the special codes", self.codes, (len(self.codes),))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +150,14 @@ class Warp:
         unbent = np.sinh(np.clip(values, -100, 100)) * growth
         return np.where(self.bent, unbent, values) * self.units + self.origins
 
-    def check(self, d: int) -> None:
+    def check(self, d: int) -> int:
         require(self.bent.shape == (d,) and self.bent.dtype == bool, "a warp")
         require_numbers("a warp", [self.origins, self.means], (2, d))
         require_numbers("a warp's scales", [self.units, self.scales], (2, d), low=POSITIVE)
+        return d
+
+
+def bent_count(encoder: Encoder) -> int:
+    """Count the columns that an encoder bends."""
+    inner = getattr(encoder, "inner", encoder)
+    return int(np.sum(getattr(inner, "bent", 0)))

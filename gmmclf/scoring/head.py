@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmclf.scoring.arrays import Array, namespace, normalised
+from gmmclf.scoring.arrays import Array, may_have, namespace, normalised
 from gmmclf.scoring.checks import POSITIVE, require_numbers, require_shares
 from gmmclf.scoring.components import Components
 from gmmclf.scoring.encoders import Encoder
+from gmmclf.scoring.gates import Familiarity, Trust
 from gmmclf.scoring.groups import Groups, tempered
 from gmmclf.scoring.rows import Rows
 
@@ -29,10 +30,10 @@ class Voter:
     # The share of every group's posterior that is its prior: one number, or (G,).
     smoothing: float | np.ndarray = 0.0
     weight: float = 1.0
+    is_cautious: bool = False  # whether it was chosen for rows that are strangers to the model
 
     def check(self, d: int, level_starts: np.ndarray, classes: int) -> None:
-        self.encoder.check(d)
-        self.mixture.check(d, level_starts, classes)
+        self.mixture.check(self.encoder.check(d), level_starts, classes)
         self.groups.check(len(self.mixture.weights))
         shape = self.groups.log_priors.shape
         require_numbers("a temperature", self.temperature, low=POSITIVE)
@@ -47,7 +48,7 @@ class _Stack(NamedTuple):
     log_priors: np.ndarray  # (M, G, 1)
     temperatures: np.ndarray  # (M, 1, 1)
     smoothing: np.ndarray  # (M, G, 1)
-    votes: np.ndarray  # (C, M G) each group's class shares, times its member's weight
+    votes: np.ndarray  # (C, M G) each group's class shares
 
     @staticmethod
     def of(members: tuple[Voter, ...]) -> "_Stack":
@@ -65,7 +66,7 @@ class _Stack(NamedTuple):
                 components[m, g, stop - start :] += start
                 log_shares[m, g, : stop - start] = np.log(weights / weights.sum())
             log_priors[m, :count], smoothing[m, :count] = groups.log_priors, member.smoothing
-            votes[:, m, :count], first = member.weight * groups.table.T, first + groups.starts[-1]
+            votes[:, m, :count], first = groups.table.T, first + groups.starts[-1]
         return _Stack(
             components,
             log_shares[..., None],
@@ -85,6 +86,8 @@ class Head:
     priors: np.ndarray | None = None  # (C,) if they are not to be the base rate
     # (C,) added to the classes' log-odds, in proportion to the share of known cells in a row
     intercepts: np.ndarray | None = None
+    trust: Trust | None = None
+    familiarity: Familiarity | None = None  # if the training rows came in families
 
     @cached_property
     def base_rate(self) -> np.ndarray:
@@ -111,6 +114,28 @@ class Head:
         parts = np.broadcast_arrays(rate, self.temperature, intercepts, log_priors, possible)
         return np.array(parts, float)[:, :, None]
 
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.array([member.weight for member in self.members])
+
+    @cached_property
+    def panel_weights(self) -> np.ndarray:
+        """(2, M) the members' weights among the sharp ones, and among the cautious ones."""
+        panels = np.equal.outer([False, True], [member.is_cautious for member in self.members])
+        return panels * self.weights / np.maximum(panels @ self.weights, 1e-300)[:, None]
+
+    def shares(self, rows: Rows) -> Array:
+        """Return the members' (M, n) weights for these rows, or (M, 1) if they are all alike."""
+        xp = namespace(rows.numbers)
+        shares = xp.asarray(self.weights[:, None])
+        if self.familiarity:
+            odds = self.familiarity.log_odds(rows)
+            shares = xp.asarray(self.panel_weights.T) @ normalised(xp.stack([odds, 0 * odds]))
+        if self.trust and may_have(rows.unknown):
+            changes = xp.asarray(self.trust.log_weights) @ xp.astype(rows.unknown, xp.float64).T
+            shares = normalised(xp.log(xp.maximum(shares, 1e-300)) + changes)
+        return shares
+
     def encoded(self, rows: Rows) -> list[Rows]:
         """Return the rows as each member sees them."""
         encoded = {encoder: encoder(rows) for encoder in {m.encoder for m in self.members}}
@@ -118,7 +143,7 @@ class Head:
 
     def probabilities(self, rows: Rows) -> Array:
         """Return (n, C) probabilities for bounded rows."""
-        return self.calibrated(self.uncalibrated(rows), rows.known_shares).T
+        return self.calibrated(self.uncalibrated(rows), rows.unknown).T
 
     def uncalibrated(self, rows: Rows) -> Array:
         """Return the (C, n) weighted mean of the members' probabilities."""
@@ -130,22 +155,29 @@ class Head:
         joints = xp.reshape(scores, (*components.shape, -1)) + log_shares
         tops = xp.max(joints, axis=2)
         scores = tops + xp.log(xp.sum(xp.exp(joints - tops[:, :, None, :]), axis=2))
-        return votes @ xp.reshape(tempered(scores, *tempering), (votes.shape[1], -1))
+        weighted = tempered(scores, *tempering) * self.shares(rows)[:, None, :]
+        return votes @ xp.reshape(weighted, (votes.shape[1], -1))
 
-    def calibrated(self, average: Array, known_shares: Array) -> Array:
-        """Temper the evidence in a (C, n) average, and combine it with the priors."""
+    def calibrated(self, average: Array, unknown: Array) -> Array:
+        """Temper a (C, n) average's evidence, given `Rows.unknown`, and add the priors."""
         xp = namespace(average)
         rate, temperatures, intercepts, log_priors, possible = map(xp.asarray, self._by_class)
         evidence = xp.log(xp.maximum(average, 1e-300) / rate) / temperatures
-        return normalised(evidence + intercepts * known_shares + log_priors) * possible
+        if may_have(unknown):
+            intercepts = intercepts * known_shares(unknown)
+            if self.trust:
+                changes = xp.astype(unknown, xp.float64) @ xp.asarray(self.trust.log_sharpness)
+                evidence = evidence * xp.exp(changes)
+        return normalised(evidence + intercepts + log_priors) * possible
 
     def scratch_size(self, missing: int, level_columns: int) -> int:
         """Count the entries in the largest array that a row with so many missing numbers needs."""
+        prototypes = len(self.familiarity.prototypes) if self.familiarity else 0
         own = (m.mixture.scratch_size(missing) for m in self.members)
-        return max(self._stack.components.size * max(level_columns, 1), *own)
+        return max(self._stack.components.size * max(level_columns, 1), prototypes, *own)
 
-    def check(self, classes: int) -> None:
-        weights, shape = [member.weight for member in self.members], (classes,)
+    def check(self, d: int, level_columns: int, classes: int) -> None:
+        weights, shape = self.weights, (classes,)
         require_shares("the members' weights", weights, (len(weights),))
         require_numbers("the base rate", self.base_rate, shape)
         require_numbers(
@@ -155,3 +187,14 @@ class Head:
             require_numbers("the classes' intercepts", self.intercepts, shape)
         if self.priors is not None:
             require_shares("the priors", self.priors, shape)
+        if self.trust:
+            self.trust.check(len(weights), d + level_columns)
+        if self.familiarity:
+            self.familiarity.check(d, level_columns)
+            require_shares("the members' weights", self.panel_weights, (2, len(weights)))
+
+
+def known_shares(unknown: Array) -> Array:
+    """Return the share of each row's cells that are known."""
+    xp = namespace(unknown)
+    return xp.sum(xp.astype(~unknown, xp.float64), axis=1) / max(unknown.shape[1], 1)

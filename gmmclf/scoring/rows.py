@@ -69,12 +69,11 @@ class Rows:
         """The numbers, held where their squares cannot overflow."""
         return namespace(self.numbers).clip(self.numbers, -FARTHEST, FARTHEST)
 
-    @property
-    def known_shares(self) -> Array:
-        """(n,) the share of each row's cells that are known."""
+    @cached_property
+    def unknown(self) -> Array:
+        """(n, d + q) whether nothing is known of each number, and of each level."""
         xp = namespace(self.numbers)
-        known = xp.concat([~xp.isnan(self.numbers), self.levels >= 0], axis=1)
-        return xp.sum(xp.astype(known, xp.float64), axis=1) / max(known.shape[1], 1)
+        return xp.concat([xp.isnan(self.numbers), self.levels < 0], axis=1)
 
     @cached_property
     def missing_counts(self) -> np.ndarray:

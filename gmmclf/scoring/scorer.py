@@ -89,7 +89,7 @@ class Scorer:
             # A clustering's components have no classes of their own.
             classes = len(self.classes_) if member.mixture.table.size else 0
             member.check(len(inputs.numeric), inputs.level_starts, classes)
-        self.head.check(len(self.classes_))
+        self.head.check(len(inputs.numeric), len(inputs.level_sources), len(self.classes_))
 
     @cached_property
     def _keys(self) -> dict[int, Any]:

@@ -86,7 +86,7 @@ def _member(old: Record, warp: Warp, uses_unlabelled: bool) -> Member:
     learner = "shared" if old.shared else "discriminative" if old.tuned else "generative"
     recipe = Recipe(learner, old.shape, uses_unlabelled, old.hard and old.shared)
     predictive = GaussianPredictive.of(mixture, old.tail_df)
-    return Member(warp, predictive, groups, old.temperature, old.doubt, old.weight, recipe)
+    return Member(warp, predictive, groups, old.temperature, old.doubt, old.weight, recipe=recipe)
 
 
 _RECORDS: dict[str, Callable[[Record], Any]] = {

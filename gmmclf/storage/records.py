@@ -16,7 +16,8 @@ from gmmclf.scoring.columns import ColumnRule
 from gmmclf.scoring.components import Binned, Gaussians, Slots
 from gmmclf.scoring.covariances import Dense, Diagonal, LowRank
 from gmmclf.scoring.derived import Cycle, Flag, WholeCodes
-from gmmclf.scoring.encoders import Bounds, Unchanged, Warp, unchanged
+from gmmclf.scoring.encoders import Bounds, Narrowed, Unchanged, Warp, unchanged
+from gmmclf.scoring.gates import Familiarity, Space, Trust
 from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.head import Head, Voter
 from gmmclf.scoring.inputs import Inputs
@@ -31,13 +32,17 @@ _MIXTURE = "weights means covariance level_shares class_table=table"
 SCORER_RECORDS: Records = {
     "schema": (Inputs, "columns derived empty_rows_seen"),
     "column": (ColumnRule, "name kind levels constant spelling"),
-    "flag": (Flag, "column codes blanks unseen_is_blank"),
+    "flag": (Flag, "column codes blanks unseen_is_blank codes_tell?"),
     "cycle": (Cycle, "column period"),
     "whole codes": (WholeCodes, "column values"),
-    "bounds": (Bounds, "edges limits flags"),
-    "average": (Head, "members temperature priors levels=intercepts"),
-    "member": (Voter, "encoder mixture groups temperature smoothing weight"),
+    "bounds": (Bounds, "edges limits flags codes?"),
+    "average": (Head, "members temperature priors levels=intercepts trust? familiarity?"),
+    "member": (Voter, "encoder mixture groups temperature smoothing weight is_cautious?"),
+    "trust": (Trust, "log_weights log_sharpness"),
+    "familiarity": (Familiarity, "space prototypes intercept slope"),
+    "space": (Space, "warp levels scales"),
     "warp": (Warp, "bent origins units means scales"),
+    "narrowed": (Narrowed, "columns inner"),
     "no encoder": (Unchanged, ""),
     "groups": (Groups, "bounds=starts log_priors class_table=table"),
     "mixture": (Gaussians, _MIXTURE),

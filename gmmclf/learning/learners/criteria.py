@@ -13,14 +13,14 @@ from gmmclf.engine.passes import log_densities
 from gmmclf.learning.learner import Candidate, Trial
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.search import Search
-from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.encoders import Encoder, Warp
 
 _SIZES = (1, 2, 3, 4, 6)
 # A likelihood always prefers no shrinkage, so this one is not searched.
 _SHRINKAGE = 0.1
 
 # An encoder and a learner, before its tails are chosen.
-Option = tuple[Warp, Generative]
+Option = tuple[Encoder, Generative]
 # Its trials, one for each tail, and each class's part of the criterion.
 Rating = tuple[list[Trial], np.ndarray]
 
@@ -62,6 +62,7 @@ def _rate(search: Search, option: Option) -> Rating:
     tails, data = search.configuration.tail_dfs, search.validator.training_set(warp)
     mixture, rows = learner.fit(data).mixture, data.rows()
     assert isinstance(mixture, Mixture)
+    assert isinstance(warp, Warp)
     groups = learner.grouped(mixture, replace(learner.recipe, hard=False))
     parameters = mixture.parameter_count(learner.model, data.whole.level_columns)
     parameters += 2 * int(warp.bent.sum())

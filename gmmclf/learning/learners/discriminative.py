@@ -62,7 +62,7 @@ class Discriminative(Generative):
 
 
 def search_discriminative(search: Search) -> None:
-    configuration, data = search.configuration, search.validator.data
+    configuration, data = search.configuration, search.data
     if search.is_wide or len(search.validator.all_held_out) < _FEWEST_ROWS:
         return
     d, learners = data.rows.numbers.shape[1], []

@@ -50,11 +50,11 @@ def search_per_class(search: Search) -> None:
 
 def search_shared(search: Search) -> None:
     first = Shared((), em=search.configuration.em, hard=search.configuration.hard)
-    _search(search, first, _COSTLY_SIZE * search.validator.data.class_count, also_supervised=False)
+    _search(search, first, _COSTLY_SIZE * search.data.class_count, also_supervised=False)
 
 
 def _search(search: Search, learner: Generative, costly_from: int, also_supervised: bool) -> None:
-    configuration, data = search.configuration, search.validator.data
+    configuration, data = search.configuration, search.data
     if configuration.selection != "cv":
         return compare_by_criterion(search, learner)
     sizes = configuration.counts or learner.sizes(data, _SIZES)
@@ -80,7 +80,7 @@ def _search(search: Search, learner: Generative, costly_from: int, also_supervis
 
 
 def _reads_low_rank(search: Search) -> bool:
-    configuration, labels = search.configuration, search.validator.data.rows.labels
+    configuration, labels = search.configuration, search.data.rows.labels
     # Where the likelihood itself is the aim, EM must run with the model that is asked for.
     if (
         configuration.covariance_model not in (None, LOW_RANK)

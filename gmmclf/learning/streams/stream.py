@@ -7,6 +7,7 @@ Between searches each batch is first scored and then learnt. Only drift makes a 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from gmmclf.learning.streams.window import Calibration, Window
 from gmmclf.learning.whole_table import class_weighted
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.set_aside import SetAside
+from gmmclf.model.unusual import stray_cells
 from gmmclf.scoring.rows import Rows, labelled
 
 _CHECKED_ROWS = 1_000
@@ -92,7 +94,12 @@ class Stream:
         # A new search counts the population for `drift` afresh, unless its rows were made up.
         if model and (self.made_up_in or after.population is model.population):
             after = followed(model, after, used)
-        return replace(after, set_aside=SetAside.of(after.schema, after.bounds, batch))
+        return replace(
+            after,
+            set_aside=SetAside.of(
+                after.schema, partial(stray_cells, after.schema, after.bounds), batch
+            ),
+        )
 
     def _learn(
         self, model: Ensemble | None, batch: Block, configuration: Configuration
@@ -197,7 +204,7 @@ class Stream:
     def _step(self, model: Ensemble, rows: Rows, configuration: Configuration) -> Ensemble:
         fresh = self._fresh(model, rows)
         factors = self._class_factors(configuration) / model.history.weight_unit
-        rows = class_weighted(factors, model.bounds(rows))
+        rows = class_weighted(factors, model.bounds.for_training(rows))
         if len(unseen := labelled(rows[fresh])):
             self.window = self.window.slid(model, unseen, self.census)
         if self.window.is_full:
@@ -232,7 +239,9 @@ class Stream:
         if not configuration.calibrate and self.window.recent is None:
             # The search fitted no temperatures, and without some every window would surprise.
             rows = _weighted_rows(self.reservoir.block, self._class_weighted(configuration), model)
-            rows = replace(model.bounds(rows), weights=rows.weights / rows.weights.mean())
+            rows = replace(
+                model.bounds.for_training(rows), weights=rows.weights / rows.weights.mean()
+            )
             self.window = replace(self.window, settled=Calibration.fitted(model.average, rows))
         share = self.window.weight / model.history.seen
         self.window = self.window.judged(model)

@@ -108,7 +108,7 @@ class Window:
         usual, weights = self.settled, self.scores["weights"] / self.scores["weights"].sum()
         labels, weights = self.scores["labels"], weights * effective_count(weights)
         scores = tuple(self.scores[f"member {i}"].T for i in range(len(usual.weights)))
-        scored = Scored(labels, weights, np.ones(len(labels)), scores)
+        scored = Scored(labels, weights, np.zeros((len(labels), 0), bool), scores)
         averages = [Average(usual.applied_to(model.average.members))]
         for free in (Free.PRIORS, Free.MEMBERS):
             averages.append(calibrate(averages[-1], scored, free, strength=1.0))

@@ -13,13 +13,12 @@ from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.kernels.binned import Batchable
 from gmmclf.learning.learner import Candidate, Cost, Fit, Learner
 from gmmclf.learning.learners.binned import training
-from gmmclf.learning.learners.binned.knots import fit_bins
+from gmmclf.learning.learners.binned.knots import fit_bins, with_gaps
 from gmmclf.learning.learners.binned.prior import ColumnPrior
 from gmmclf.learning.learners.binned.updating import step
 from gmmclf.learning.search import Search
 from gmmclf.learning.training_set import SearchRows, TrainingSet
 from gmmclf.model.member import Member, Recipe, with_counted_classes
-from gmmclf.scoring.encoders import unchanged
 from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.rows import Rows, labelled
 
@@ -54,6 +53,11 @@ class BinnedLearner(Learner):
     # A final member is the model of this fold, and may go on to learn from the fold's rows too.
     replica: int = 0
     finishes: bool = True
+    hides_cells: bool = False  # in training, which costs some sharpness
+
+    @property
+    def is_sturdy(self) -> bool:
+        return self.hides_cells
 
     def finalists(self, replicas: range, share_of_entropy: float) -> list[Learner]:
         finishes = len(replicas) == 1 or share_of_entropy < _NEARLY_CERTAIN
@@ -70,7 +74,7 @@ class BinnedLearner(Learner):
         return _as_fit(replace(state, base_rate=class_weights / class_weights.sum()))
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
-        """A new model, with more knots, components and steps the more rows there are."""
+        """Fit a new model, with more knots, components and steps the more rows there are."""
         whole, generator = data.whole, self._generator(2)
         all_rows = all_rows.through(labelled)
         *class_weights, n = all_rows.total(partial(_class_weights, whole.class_count))
@@ -111,10 +115,10 @@ class BinnedLearner(Learner):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"deviation_variance": self.variance}
+        return {"deviation_variance": self.variance, "hides_cells": self.hides_cells}
 
     def _state(self, data: TrainingSet) -> training.State:
-        """Knots are chosen with the labels, so each fold chooses its own."""
+        """Train on one fold's rows. Knots are chosen with the labels, so each chooses its own."""
 
         def scorecard() -> tuple[training.State, Batchable]:
             rows = labelled(data.rows())
@@ -125,7 +129,9 @@ class BinnedLearner(Learner):
                 prior, class_weights, _feed(batchable), generator
             ), batchable
 
-        start, batchable = data.once((self.name, self.directions, self.seed), scorecard)
+        start, batchable = data.once(
+            (self.name, self.directions, self.seed, self.hides_cells), scorecard
+        )
         if not self.variance:
             return start
         return data.once(
@@ -141,21 +147,24 @@ class BinnedLearner(Learner):
         )
 
     def _prior(self, rows: Rows, whole: SearchRows, detail: int = 1) -> ColumnPrior:
-        return ColumnPrior(
-            *fit_bins(
-                rows, whole.class_count, whole.level_columns, np.array(self.directions), detail
-            )
-        )
+        directions = np.array(self.directions)
+        bins, steps = fit_bins(rows, whole.class_count, whole.level_columns, directions, detail)
+        if self.hides_cells:
+            return ColumnPrior(with_gaps(bins), np.pad(steps, (0, len(bins.shares))), has_gaps=True)
+        return ColumnPrior(bins, steps)
 
     def _generator(self, stage: int, data: TrainingSet | None = None) -> np.random.Generator:
-        """Each fold starts from other deviations, so that their models err differently."""
+        """Seed each fold differently, so that their models err differently."""
         which = self.replica if data is None or data.held_out is None else data.held_out[0]
         return np.random.default_rng([self.seed, stage, which])
 
 
 def search_binned(search: Search) -> None:
-    """The scorecard, and then mixtures with ever larger deviations until that stops paying."""
-    configuration, data = search.configuration, search.validator.data
+    """Try the scorecard, and then mixtures with ever larger deviations until that stops paying.
+
+    If one leads the search, it is also trained with cells hidden, to stand in when a cell is lost.
+    """
+    configuration, data = search.configuration, search.data
     d, q = data.rows.numbers.shape[1], data.rows.levels.shape[1]
     directions = data.directions + (0,) * q
     scorecard = BinnedLearner(
@@ -173,7 +182,10 @@ def search_binned(search: Search) -> None:
         is_small = data.class_cases.sum() < _FEWEST_CASES or not search.validator.held_out
         if is_small or search.is_wide or data.class_count > _MOST_COMPONENTS:
             return
-    search.advance([Candidate(unchanged, learner) for learner in series])
+    search.advance([Candidate(search.plain, learner) for learner in series])
+    best = min(filter(search.votes, search.trials), key=lambda trial: trial.log_loss).candidate
+    if isinstance(best.learner, BinnedLearner):
+        search.judge([replace(best, learner=replace(best.learner, hides_cells=True))])
 
 
 def _as_fit(state: training.State) -> Fit:
@@ -182,7 +194,10 @@ def _as_fit(state: training.State) -> Fit:
 
 
 def _batchable(prior: ColumnPrior, rows: Rows) -> Batchable:
-    return Batchable(*prior.bins.locate(rows), rows.weights / rows.weights.mean(), rows.labels)
+    slots, fractions = prior.bins.locate(rows)
+    if prior.has_gaps:
+        slots = np.where(rows.unknown, np.arange(*prior.bins.starts[-2:], dtype=slots.dtype), slots)
+    return Batchable(slots, fractions, rows.weights / rows.weights.mean(), rows.labels)
 
 
 def _feed(batchable: Batchable) -> training.Feed:
@@ -199,5 +214,5 @@ def _in_turn(all_rows: AllRows, parts: int, prior: ColumnPrior, first: Rows) -> 
 
 
 def _class_weights(class_count: int, rows: Rows) -> np.ndarray:
-    """And then the count of rows."""
+    """Return each class's weight, followed by the count of rows."""
     return np.append(np.bincount(rows.labels, rows.weights, class_count), len(rows))

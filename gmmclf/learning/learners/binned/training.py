@@ -12,6 +12,7 @@ import numpy as np
 
 from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.kernels import binned as kernels
+from gmmclf.learning.learners.binned.knots import without_gaps
 from gmmclf.learning.learners.binned.prior import ColumnPrior
 
 _FIRST_VARIANCE = 0.3
@@ -33,6 +34,8 @@ _FIRST_DEVIATION = 2.5
 # Under a mixture, the classes' own factors have more to do than in the scorecard.
 _CLASS_LOOSENING = 2.0
 _INTERCEPT_VARIANCE = 100.0
+# Each round hides this share of a column's cells, in at most this share of the rows.
+_HIDDEN_CELLS, _HIDING_ROWS = 0.04, 0.5
 
 
 class Feed(NamedTuple):
@@ -68,9 +71,10 @@ class State:
         factors = np.zeros((len(self.parameters) + 1, count + -count % kernels.BLOCK))
         kernels.expand(layout, self.parameters, factors)
         table = np.eye(len(self.counts))[layout.classes]
-        return BinnedMixture(
-            np.exp(layout.log_weights), table, self.prior.bins, factors[:-2, :count].copy()
-        )
+        bins, log_factors = self.prior.bins, factors[:-2, :count].copy()
+        if self.prior.has_gaps:
+            bins, log_factors = without_gaps(bins, log_factors)
+        return BinnedMixture(np.exp(layout.log_weights), table, bins, log_factors)
 
 
 def train_scorecard(
@@ -79,7 +83,7 @@ def train_scorecard(
     feed: Feed,
     generator: np.random.Generator,
 ) -> State:
-    """`class_weights` count the cases of each class."""
+    """Train one component a class. `class_weights` count the cases of each class."""
     cases, counts, columns = (
         class_weights.sum(),
         (class_weights > 0).astype(int),
@@ -112,7 +116,7 @@ def train_mixture(
     feed: Feed,
     generator: np.random.Generator,
 ) -> State:
-    """`variance` is that of a typical column's deviations: the larger, the sharper the model."""
+    """Train several components a class. The larger their deviations' `variance`, the sharper."""
     prior, counts = scorecard.prior, counts * scorecard.counts
 
     def shared_out(sizes: np.ndarray, even_share: float) -> np.ndarray:
@@ -170,8 +174,17 @@ class _Descent:
         start = np.where(signs == 0, state.parameters, np.abs(state.parameters) * signs)
         self.adam = kernels.Adam(start, *np.zeros((5, *start.shape)), signs)  # type: ignore[call-arg]
 
+    def _with_cells_hidden(self, rows: kernels.Batchable) -> kernels.Batchable:
+        """Hide one cell in some of the rows, so that the mixture learns to do without each."""
+        (n, columns), slots, fractions = rows.slots.shape, rows.slots.copy(), rows.fractions.copy()
+        at = self.generator.permutation(n)[: int(n * min(_HIDDEN_CELLS * columns, _HIDING_ROWS))]
+        hidden = np.arange(len(at)) % columns
+        slots[at, hidden], is_number = self.layout.starts[-2] + hidden, hidden < fractions.shape[1]
+        fractions[at[is_number], hidden[is_number]] = 0
+        return rows._replace(slots=slots, fractions=fractions)
+
     def settle(self, state: State, steps: int, rate: float) -> State:
-        """The last round: shorter steps, averaged over all the rows."""
+        """Run the last round: shorter steps, averaged over all the rows."""
         rate *= _LAST_ROUND_RATE / max(self.feed.effort, 1)
         epochs = _SCORECARD_EPOCHS if state.deviation_variances is None else _MIXTURE_EPOCHS
         ends = [self.run(state, steps, rate, epochs)[0] for _ in range(self.feed.parts)]
@@ -180,8 +193,9 @@ class _Descent:
     def run(
         self, state: State, steps: int, rate: float, least_epochs: int = 0
     ) -> tuple[State, float]:
-        """The state with the mean parameters of some steps under its prior, and their mean loss."""
+        """Take some steps under the state's prior, and return their mean parameters and loss."""
         adam, rows, count = self.adam, next(self.feed.rounds), len(self.layout.classes)
+        rows = self._with_cells_hidden(rows) if state.prior.has_gaps else rows
         variances = np.ones_like(adam.parameters)
         variances[:, count:] = np.append(state.class_variances, _INTERCEPT_VARIANCE)[:, None]
         if state.deviation_variances is not None:

@@ -1,0 +1,100 @@
+"""Rows that come in families which nobody has named. Figures are held-out log losses."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss
+
+import gmmclf
+from gmmclf import GMMClassifier
+from gmmclf.learning.neighbourhoods import neighbourhoods, prototypes
+
+
+def loss(model, X, y):
+    return log_loss(y, model.predict_proba(X))
+
+
+def near_copies(X, y, copies=10, noise=0.001, seed=0):
+    X, y = X.repeat(copies, axis=0), y.repeat(copies)
+    return X + np.random.default_rng(seed).normal(0, noise, X.shape), y
+
+
+@pytest.fixture(scope="module")
+def model(linear):
+    return GMMClassifier().fit(*near_copies(*linear(300)))
+
+
+def test_a_stranger_gets_the_cautious_answer_and_a_relative_the_sharp_one(model, linear):
+    strangers, relatives = linear(3000, seed=1), near_copies(*linear(300), 1, seed=1)
+    assert loss(model, *strangers) < 0.53  # the best is 0.50
+    assert loss(model, *relatives) < 0.1
+    assert model.familiarity(strangers[0]).mean() < 0.1
+    assert model.familiarity(relatives[0]).mean() > 0.9
+    assert (model.typicality(strangers[0]) < 0.05).mean() < 0.1
+    members = model.search_results_.query("weight > 0")
+    assert len(members) <= 8
+    assert members.query("cautious")["log_loss"].min() > 0.45
+
+
+def test_the_gate_keeps_the_class_table_and_survives_saving(model, linear, tmp_path):
+    X = np.vstack([linear(20, seed=1)[0], linear(20)[0]])
+    X[::3, 0] = np.nan
+    expected = model.predict_proba(X)
+    assert_allclose(model.responsibilities(X) @ model.class_table_, expected, atol=1e-12)
+    assert_allclose(model.predict_proba([[np.nan] * 3])[0], model.priors_, atol=0.01)
+    model.save(tmp_path / "model")
+    assert_array_equal(gmmclf.load(tmp_path / "model").predict_proba(X), expected)
+    assert_allclose(gmmclf.load_scorer(tmp_path / "model").predict_proba(X), expected, atol=1e-9)
+    saved = (tmp_path / "model").read_bytes()
+    rows = near_copies(*linear(300))[0][::30]
+    assert not any(all(cell.tobytes() in saved for cell in row) for row in rows)
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 10**6), st.sampled_from([3, 5, 20]), st.sampled_from([0.001, 0.01, None]))
+def test_near_copies_of_noise_give_no_skill_on_new_rows(seed, copies, noise):
+    """Without noise, the copies are exact but for a time stamp."""
+    r = np.random.default_rng(seed)
+    X, y = near_copies(r.normal(size=(150, 4)), r.integers(2, size=150), copies, noise or 0, seed)
+    new = r.normal(size=(1000, 4))
+    if noise is None:
+        X[:, 3], new[:, 3] = r.random(len(X)), r.random(1000)
+    assert -np.log(GMMClassifier().fit(X, y).predict_proba(new)).mean() < 0.75  # a coin: 0.693
+
+
+@pytest.mark.parametrize("params", [{"max_members": 1}, {"monotonic_cst": [1, 0, 0]}], ids=str)
+def test_a_model_that_can_have_no_gate_is_cautious(linear, params):
+    model = GMMClassifier(**params).fit(*near_copies(*linear(300), 5))
+    assert loss(model, *linear(3000, seed=1)) < 0.55
+    assert not model.familiarity(linear(300)[0]).any()
+
+
+@pytest.mark.parametrize("size", [100, 1500])
+def test_a_stream_of_families_is_as_careful(linear, size):
+    (X, y), model = near_copies(*linear(600), 5), GMMClassifier()
+    for start in range(0, len(y), size):
+        model.partial_fit(X[start : start + size], y[start : start + size])
+    assert loss(model, *linear(3000, seed=1)) < 0.54
+
+
+def test_separate_cases_and_named_groups_need_no_gate(linear, clusters):
+    X, y = near_copies(*linear(300), 3)
+    named = GMMClassifier().fit(X, y, groups=np.arange(900) // 3)
+    assert named.familiarity(linear(9, seed=1)[0]).min() == 1
+    assert GMMClassifier().fit(*clusters(900)).familiarity(clusters(9, 1)[0]).min() == 1
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 2998), (300, 300, 2400), (290, 300, 2410)])
+def test_lopsided_groups_do_no_harm(linear, sizes):
+    model = GMMClassifier().fit(*linear(3000), groups=np.repeat(range(3), sizes))
+    assert loss(model, *linear(5000, seed=1)) < 0.515
+
+
+@given(st.integers(0, 10**6), st.integers(2, 8))
+def test_a_tight_family_is_never_parted_and_no_prototype_is_a_row(seed, copies):
+    r = np.random.default_rng(seed)
+    points = near_copies(r.normal(size=(60, 3)), np.zeros(60), copies, 1e-4, seed)[0]
+    assert not np.ptp(neighbourhoods(points).reshape(60, copies), axis=1).any()
+    assert np.bincount(prototypes(points)[1]).min() >= 3

@@ -1,0 +1,182 @@
+"""Runaway values, codes, and lost or useless columns. Figures are held-out log losses."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.metrics import log_loss
+
+import gmmclf
+from gmmclf import GMMClassifier
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*far outside")
+
+
+def loss(model, X, y):
+    return log_loss(y, model.predict_proba(X), labels=model.classes_)
+
+
+def labels(log_odds, seed=0):
+    return np.random.default_rng([9, seed]).logistic(size=len(log_odds)) < log_odds
+
+
+@pytest.fixture(scope="module")
+def machines(linear):
+    """Faults rise with a temperature of 70, give or take 5."""
+    X, y = linear(1500)
+    return GMMClassifier().fit(X * [5, 1, 1] + [70, 0, 0], y)
+
+
+@given(st.integers(0, 2), st.sampled_from([-1, 1]), st.floats(1.5, 1e300), st.floats(-2, 2))
+def test_pushing_a_cell_further_past_the_edge_changes_nothing(machines, j, side, factor, other):
+    rows = np.full((2, 3), other)
+    rows[:, j] = side * 4.5 * np.array([1, np.pi * factor])
+    for asked in (machines, machines.scorer()):
+        assert_allclose(*asked.predict_proba(rows * [5, 1, 1] + [70, 0, 0]), atol=1e-14)
+
+
+def test_a_runaway_value_gets_the_edges_answer_and_a_warning(machines):
+    with pytest.warns(UserWarning, match="2 rows have a value far outside .* in 'x0'"):
+        faults = machines.predict_proba([[80, 0, 0], [160, 0, 0], [170, 0, 0]])[:, 1]
+    assert 0.8 < faults[0] < faults[1] == faults[2]
+    assert machines.set_aside([[90, 0, 0], [160, 0, 0]]).to_numpy().tolist() == [[1, "x0", 160]]
+
+
+def test_a_customary_code_is_unknown_even_if_training_had_none(machines):
+    assert_array_equal(*machines.predict_proba([[-999, 1, 0], [np.nan, 1, 0]]))
+
+
+def test_an_effect_only_in_the_tail_holds_beyond_it(linear):
+    X = linear(6000)[0]
+    model = GMMClassifier().fit(X, labels(np.where(X[:, 0] > 2.6, 4, X[:, 1] - 2)))
+    assert model.predict_proba([[8, 0, 0]])[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_real_group_on_another_scale_is_learnt(seed):
+    r = np.random.default_rng(seed)
+    size, other, is_large = *r.normal(size=(2, 20_000)), r.random(20_000) < 0.03
+    X = np.column_stack([np.exp(size / 2) * np.where(is_large, 2000, 1), other])
+    y = labels(np.where(is_large, 3 * size, other - 1))
+    model, test = GMMClassifier().fit(X[:10_000], y[:10_000]), np.arange(20_000) >= 10_000
+    assert model.set_aside_.empty
+    assert loss(model, X[test & is_large], y[test & is_large]) < 0.45  # the best is 0.36
+
+
+@pytest.mark.parametrize("count", [4, 6])
+def test_a_few_huge_amounts_that_are_all_frauds_are_learnt(linear, count):
+    X = linear(3000)[0]
+    y = labels(X[:, 1] - 1.6)
+    X[:count, 0], y[:count] = np.linspace(2000, 9000, count), True
+    assert GMMClassifier().fit(X, y).predict_proba([[5000, 0, 0]])[0, 1] > 0.5  # not 0.2
+
+
+def test_a_lost_column_costs_little_more_than_a_refit_without_it(linear):
+    a, b, _ = linear(8000)[0].T
+    X, y = np.column_stack([a, 0.99 * a + 0.14 * b]), labels(2.5 * b + 0.8 * a)
+    model, refit = (GMMClassifier().fit(own[:3000], y[:3000]) for own in (X, X[:, :1]))
+    lost = loss(model, X[3000:] * [1, np.nan], y[3000:])
+    assert lost < loss(refit, X[3000:, :1], y[3000:]) + 0.02
+
+
+@pytest.mark.parametrize("params", [{}, {"binning": True}], ids=str)
+def test_members_that_lean_on_a_lost_column_are_not_trusted(split, params, tmp_path):
+    X, y, test, truth = split("records/diamonds")
+    model, lost = GMMClassifier(**params).fit(X, y), test.assign(x=np.nan)
+    assert loss(model, lost, truth) < (1.1 if params else 0.85)  # the base rate has 1.38
+    model.save(tmp_path / "model")
+    expected = model.predict_proba(lost)
+    assert_allclose(gmmclf.load_scorer(tmp_path / "model").predict_proba(lost), expected, atol=1e-9)
+    assert_allclose(model.responsibilities(lost) @ model.class_table_, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(("blanks", "low", "high"), [(2, 0.03, 0.08), (12, 0.5, 1)])
+def test_blanks_are_evidence_only_once_there_are_enough(linear, blanks, low, high):
+    X = linear(3000)[0]
+    y = labels(X[:, 0] - 3.4)
+    X[np.flatnonzero(y)[:blanks], 2] = np.nan
+    later = linear(1000, seed=1)[0] * [1, 1, np.nan]
+    assert low < GMMClassifier().fit(X, y).predict_proba(later)[:, 1].mean() < high
+
+
+@pytest.mark.parametrize("useless", [3, 140, 160, 600])
+def test_useless_columns_are_left_out_at_any_width(linear, useless):
+    X = linear(2300, 1 + useless)[0]
+    y = labels(np.where(np.abs(X[:, 0]) < 0.6, 3, -3))
+    model = GMMClassifier().fit(X[:300], y[:300])
+    assert loss(model, X[300:], y[300:]) < 0.33
+    assert_allclose(model.scorer().predict_proba(X[:9]), model.predict_proba(X[:9]), atol=1e-9)
+
+
+def test_columns_that_matter_only_together_are_kept(linear):
+    X = linear(2400, 60)[0]
+    y = labels(4 * X[:, 1] + X[:, 0])
+    X[:, 1] = X[:, 2] + 0.1 * X[:, 1]
+    assert loss(GMMClassifier().fit(X[:400], y[:400]), X[400:], y[400:]) < 0.3
+
+
+def test_a_checkerboard_is_found_although_no_column_tells_by_itself():
+    X = np.random.default_rng(0).uniform(0, 4, (4000, 3))
+    y = labels(np.where(X[:, :2].astype(int).sum(axis=1) % 2, 3, -3))
+    assert loss(GMMClassifier().fit(X[:2500], y[:2500]), X[2500:], y[2500:]) < 0.45
+
+
+def test_four_rows_a_class_beat_the_base_rate():
+    table = pd.read_csv(Path(__file__).parents[2] / "data" / "clusters" / "crabs.csv.gz")
+    X, y, losses = table.drop(columns="target"), table["target"], []
+    for seed in range(8):
+        few = table.groupby("target").sample(4, random_state=seed).index
+        losses.append(loss(GMMClassifier().fit(X.loc[few], y[few]), X.drop(few), y.drop(few)))
+    assert max(losses) < np.log(4), losses
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_code_stands_outside_a_monotonic_order(declared):
+    r, code = np.random.default_rng(0), 900 if declared else 9999
+    score, no_file = r.normal(650, 60, 4000).round().clip(300, 850), r.random(4000) < 0.1
+    y = labels(np.where(no_file, 0.66, (560 - score) / 45))
+    codes = {"score": code} if declared else None
+    model = GMMClassifier(monotonic_cst={"score": -1}, special_codes=codes)
+    model.fit(pd.DataFrame({"score": np.where(no_file, code, score)}), y)
+    risks = model.predict_proba(pd.DataFrame({"score": [code, *range(300, 899)]}))[:, 1]
+    assert risks[0] == pytest.approx(expit(0.66), abs=0.06)
+    assert np.diff(risks[1:]).max() <= 1e-12
+    assert risks[-140] < 0.03
+
+
+@pytest.mark.parametrize("make", [GMMClassifier, GMMClassifier.textbook])
+def test_declared_codes_near_the_data_get_effects_of_their_own(linear, make, tmp_path):
+    X, state = linear(3000)[0], np.random.default_rng(0).choice(3, 3000, p=[0.8, 0.1, 0.1])
+    y = labels(np.choose(state, [X[:, 0], 2, -2]))
+    X[:, 0] = np.choose(state, [(5 * X[:, 0] + 20).round().clip(0), -7, -8])
+    make(special_codes={0: [-7, -8]}).fit(X, y).save(tmp_path / "model")
+    model = gmmclf.load(tmp_path / "model")
+    assert model.special_codes_ == {"x0": (-8, -7)}
+    assert_allclose(model.predict_proba([[-7, 0, 0], [-8, 0, 0]])[:, 1], expit([2, -2]), atol=0.07)
+
+
+def test_a_code_of_one_column_counts_in_the_others_unless_it_is_among_their_values(linear):
+    X, y = linear(1000)
+    X = X * [1, 150, 100] + [0, 700, -100]
+    X[np.arange(120), np.arange(120) % 3] = -200
+    assert GMMClassifier(1).fit(X, y).special_codes_ == {"x0": (-200,), "x1": (-200,)}
+
+
+@pytest.mark.parametrize(
+    ("codes", "message"),
+    [
+        ([9], "a dict"),
+        ({"c": 9}, "does not have"),
+        ({"a": "9"}, "finite numbers"),
+        ({"a": [np.nan]}, "finite numbers"),
+        ({"b": 9}, "have levels"),
+    ],
+)
+def test_wrong_codes_are_named(codes, message):
+    with pytest.raises(ValueError, match=message):
+        GMMClassifier(special_codes=codes).fit(pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), [0, 1])
