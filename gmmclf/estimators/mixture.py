@@ -25,7 +25,7 @@ from gmmclf.estimators.mixture_summary import summarise
 from gmmclf.estimators.parameters import whole_number
 from gmmclf.learning.clustering.fitting import fit_clustering
 from gmmclf.learning.clustering.sample import weight_unit
-from gmmclf.learning.clustering.stream import Stream
+from gmmclf.learning.clustering.stream import ClusterStream
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.model.clustering import Clustering, criteria, row_scores
 from gmmclf.model.passes import in_passes
@@ -77,7 +77,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     """
 
     _model: Clustering
-    _stream: Stream
+    _stream: ClusterStream
 
     def __init__(
         self,
@@ -148,7 +148,9 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             model, threads = getattr(self, "_model", None), inputs.thread_count(self.n_jobs)
             if not (stream := getattr(self, "_stream", None)):
                 seed, row_weight = inputs.seed_from(self.random_state), batch.weights.mean()
-                stream = Stream.resumed(model, row_weight, seed) if model else Stream(seed)
+                stream = (
+                    ClusterStream.resumed(model, row_weight, seed) if model else ClusterStream(seed)
+                )
             self._stream, self._model = stream.update(
                 model,
                 batch,

@@ -17,9 +17,9 @@ from gmmclf.engine.em import best_run, run_em
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.rows import Rows
 from gmmclf.engine.statistics import Stats
+from gmmclf.learning.clustering.best_fits import BestFits
 from gmmclf.learning.clustering.factor_start import factor_start
-from gmmclf.learning.clustering.grid import Grid
-from gmmclf.learning.clustering.race import Fit
+from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.restarts import restarts
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.search import ladder, raced_rows, result_row, run_on, search
@@ -78,16 +78,16 @@ def fit_clustering(
         fitted, row = finish_alone(settings)
         return _with_results(fitted, [row])
 
-    ranking, cells = search(
+    leaderboard, cells = search(
         replace(settings, max_iter=settings.max_iter or 1), sample, n * share, workers
     )
-    while order := ranking.best_first(cells):
-        (model, count), mixture = order[0], ranking.mixtures[order[0]]
+    while order := leaderboard.best_first(cells):
+        (model, count), mixture = order[0], leaderboard.mixtures[order[0]]
         fitted = finish(model, [_in_order(mixture, model)])
         # A fit to all rows of a longer table cannot be ranked among fits to its sample.
         outgrown = share < 1 and len(fitted.mixture.weights) == count
-        if outgrown or ranking.add_if_sound(order[0], fitted.mixture):
-            return _with_results(fitted, [ranking.row(cell) for cell in cells])
+        if outgrown or leaderboard.add_if_sound(order[0], fitted.mixture):
+            return _with_results(fitted, [leaderboard.row(cell) for cell in cells])
     # Every fit that was asked for collapses, so the fewest components are the least wrong.
     fewest = (replace(settings, counts=settings.counts[:1], models=(m,)) for m in settings.models)
     fits = [finish_alone(own) for own in fewest]
@@ -107,21 +107,24 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     # With one covariance for all components there are fewer peaks, so that fit is a good start.
     helper = COVARIANCE_MODELS["EEI" if model.diagonal else "tied"]
     models = tuple(dict.fromkeys((helper, model)))
-    grid, counts = Grid(replace(settings, models=models), raced, workers), ladder(settings, raced)
+    best_fits, counts = (
+        BestFits(replace(settings, models=models), raced, workers),
+        ladder(settings, raced),
+    )
     turns = _TURNS if len(counts) == count else 1
     for turn in range(settings.n_init * turns):
         for size in counts[:-1] if turn % turns == 0 else ():
-            grid.ascend([model], size, turn // turns)
-        grid.ascend(models if turn % turns == 0 else [model], count, turn)
-    grid.revisit(models, count)
+            best_fits.ascend([model], size, turn // turns)
+        best_fits.ascend(models if turn % turns == 0 else [model], count, turn)
+    best_fits.revisit(models, count)
 
     def has_collapsed(mixture: Mixture) -> bool:
-        return Fit.of(raced, model, mixture, model.diagonal).has_collapsed(raced)
+        return SampleFit.of(raced, model, mixture, model.diagonal).has_collapsed(raced)
 
     start = next(restarts(settings, model, count, raced))
     steps = min(_STARTING_STEPS, settings.max_iter)
     best = run_on(raced, model, start, steps)
-    if sound := grid.fits.get((model, count)):
+    if sound := best_fits.by_cell.get((model, count)):
         # A far handful of rows that k-means sets apart is there to see, and the user who named the
         # count may have counted it. A collapse that EM only drifts into is an accident.
         likelier = _summed_scores(best, raced.rows)[0] > sound.scores[0]

@@ -24,7 +24,7 @@ _HOPE_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class SampleFit:
     model: CovarianceModel
     mixture: Mixture
     shares: np.ndarray  # (K, n) responsibilities for the sample's rows
@@ -39,10 +39,10 @@ class Fit:
         mixture: Mixture,
         diagonal: bool,
         objective: float = -np.inf,
-    ) -> "Fit":
+    ) -> "SampleFit":
         """With `diagonal`, its statistics can start only diagonal models."""
         shares, scores = shares_and_scores(mixture, sample.rows)
-        return Fit(model, mixture, shares, sample.stats(shares, diagonal), scores, objective)
+        return SampleFit(model, mixture, shares, sample.stats(shares, diagonal), scores, objective)
 
     @cached_property
     def sizes(self) -> bytes:
@@ -57,10 +57,10 @@ def race(
     sample: Sample,
     model: CovarianceModel,
     starts: list[Stats],
-    best: Fit | None,
+    best: SampleFit | None,
     max_iter: int,
     thorough: bool,
-) -> Fit | None:
+) -> SampleFit | None:
     """The best sound fit from these starts, or `best` if none is better."""
     prior, bar = sample.prior(model), best.objective + _TOL if best else -np.inf
 
@@ -87,7 +87,7 @@ def race(
                 break
             climb.advance(_STRETCH, _TOL)
         if climb.objective > bar:
-            fit = Fit.of(
+            fit = SampleFit.of(
                 sample, model, climb.mixture(), starts[0].second.ndim == 2, climb.objective
             )
             if not fit.has_collapsed(sample):

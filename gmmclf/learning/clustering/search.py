@@ -11,8 +11,8 @@ from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import run_em
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import summarize
-from gmmclf.learning.clustering.grid import Cell, Grid
-from gmmclf.learning.clustering.race import Fit
+from gmmclf.learning.clustering.best_fits import BestFits, Cell
+from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.settings import MOST_COMPONENTS, Settings
 from gmmclf.learning.progress import Workers
@@ -34,7 +34,7 @@ _CONTENDER_STEPS, _CONTENDER_TOL = 200, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class Leaderboard:
     """Fits to a sample, each with its criteria."""
 
     sample: Sample
@@ -51,7 +51,7 @@ class Ranking:
 
     def add_if_sound(self, cell: Cell, mixture: Mixture) -> bool:
         """Replace the cell's fit by one that EM has taken further, or drop it if that collapsed."""
-        fit = Fit.of(self.sample, cell[0], mixture, cell[0].diagonal)
+        fit = SampleFit.of(self.sample, cell[0], mixture, cell[0].diagonal)
         if len(mixture.weights) < cell[1] or fit.has_collapsed(self.sample):
             del self.mixtures[cell], self.scores[cell], self.values[cell]
             return False
@@ -106,20 +106,20 @@ def ladder(settings: Settings, sample: Sample) -> list[int]:
 
 def search(
     settings: Settings, sample: Sample, n: float, workers: Workers
-) -> tuple[Ranking, list[Cell]]:
+) -> tuple[Leaderboard, list[Cell]]:
     """Sound fits to a sample that counts as n rows, and the cells that may be chosen from."""
     # With no more rows than columns, even one dense covariance is singular.
     plain = [m for m in settings.models if m.diagonal or not letters_of(m)]
     if plain and len(sample.rows) <= sample.d + 1:
         settings = replace(settings, models=tuple(plain))
     raced = raced_rows(settings, sample)
-    grid, counts = Grid(settings, raced, workers), ladder(settings, raced)
+    best_fits, counts = BestFits(settings, raced, workers), ladder(settings, raced)
     cells = [(model, count) for model in settings.models for count in settings.counts]
 
-    so_far = Ranking(raced, n * len(raced.rows) / len(sample.rows), settings.criterion)
+    so_far = Leaderboard(raced, n * len(raced.rows) / len(sample.rows), settings.criterion)
 
     def ranked(among: list[Cell]) -> list[Cell]:
-        for cell, fit in grid.fits.items():
+        for cell, fit in best_fits.by_cell.items():
             if so_far.mixtures.get(cell) is not fit.mixture:
                 so_far.add(cell, fit.mixture, fit.scores)
         return so_far.best_first(among)
@@ -132,44 +132,46 @@ def search(
 
     for turn in range(settings.n_init):
         for count in counts:
-            grid.ascend([m for m in settings.models if is_worth_growing(m, count)], count, turn)
+            best_fits.ascend(
+                [m for m in settings.models if is_worth_growing(m, count)], count, turn
+            )
         best_count = next((count for _, count in ranked(cells)), counts[-1])
         for count in reversed([count for count in counts if count <= best_count + _REVISITED]):
-            grid.revisit([m for m in settings.models if is_worth_growing(m, count)], count)
+            best_fits.revisit([m for m in settings.models if is_worth_growing(m, count)], count)
 
     for count in range(counts[-1] + 1, MOST_COMPONENTS + 1) if settings.open_ended else ():
         order = ranked(cells)
         if order[0][1] < count - 2:  # two counts in a row have not improved on it
             break
         leaders = list(dict.fromkeys(model for model, _ in order))[:_LEADERS]
-        grid.ascend(leaders, count)
+        best_fits.ascend(leaders, count)
         cells += [(model, count) for model in leaders]
 
     def catch_up(cell: Cell) -> tuple[Mixture, np.ndarray]:
-        fit = grid.fits[cell]
+        fit = best_fits.by_cell[cell]
         if raced is sample:
             return fit.mixture, fit.scores
         mixture = run_on(sample, cell[0], fit.mixture, min(_CATCH_UP_STEPS, settings.max_iter))
         return mixture, shares_and_scores(mixture, sample.rows)[1]
 
-    ranking, fitted = Ranking(sample, n, settings.criterion), list(grid.fits)
+    leaderboard, fitted = Leaderboard(sample, n, settings.criterion), list(best_fits.by_cell)
     for cell, result in zip(fitted, workers.map("All rows", catch_up, fitted), strict=True):
-        ranking.add(cell, *result)
-    _settle_contenders(ranking, cells, min(_CONTENDER_STEPS, settings.max_iter))
-    return ranking, cells
+        leaderboard.add(cell, *result)
+    _settle_contenders(leaderboard, cells, min(_CONTENDER_STEPS, settings.max_iter))
+    return leaderboard, cells
 
 
-def _settle_contenders(ranking: Ranking, cells: list[Cell], steps: int) -> None:
+def _settle_contenders(leaderboard: Leaderboard, cells: list[Cell], steps: int) -> None:
     """Run on the fits that could win, since a race ends early and may have seen only some rows."""
     settled: set[Cell] = set()
-    while order := ranking.best_first(cells):
+    while order := leaderboard.best_first(cells):
         larger = [cell for cell in order if cell[1] > order[0][1]][:1]
         pending = [cell for cell in dict.fromkeys(order[:_LEADERS] + larger) if cell not in settled]
         if not pending:
             return
         for cell in pending:
-            ranking.add_if_sound(
-                cell, run_on(ranking.sample, cell[0], ranking.mixtures[cell], steps)
+            leaderboard.add_if_sound(
+                cell, run_on(leaderboard.sample, cell[0], leaderboard.mixtures[cell], steps)
             )
         settled.update(pending)
 

@@ -33,7 +33,7 @@ _WORTHWHILE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
-class Stream:
+class ClusterStream:
     """The sample is the rows with the lowest of some uniform keys."""
 
     seed: int
@@ -44,14 +44,14 @@ class Stream:
     fitted_at: float = 0.0
 
     @staticmethod
-    def resumed(model: Clustering, row_weight: float, seed: int) -> "Stream":
+    def resumed(model: Clustering, row_weight: float, seed: int) -> "ClusterStream":
         """After `fit` or `load` the rows are gone, and rows drawn from the model stand for them."""
         generator, rows = np.random.default_rng(seed), model.seen / row_weight
         count = int(np.clip(rows, 1, _KEPT_ROWS))
         no_labels = pd.Categorical.from_codes(np.full(count, -1), [])
         kept = Block(model.sample(count, generator)[0], no_labels, np.full(count, row_weight))
         keys = generator.random(count) * min(count / rows, 1)
-        return Stream(seed, kept, keys, 0, model.seen, model.seen)
+        return ClusterStream(seed, kept, keys, 0, model.seen, model.seen)
 
     def update(
         self,
@@ -61,7 +61,7 @@ class Stream:
         fit: Callable[[Block], Clustering],
         most_components: int,
         threads: int,
-    ) -> tuple["Stream", Clustering]:
+    ) -> tuple["ClusterStream", Clustering]:
         batch = batch[np.flatnonzero(batch.weights)]
         seen = batch.weights.sum() + (model.seen if model else 0)
         stream = self._with(batch)
@@ -85,7 +85,7 @@ class Stream:
         fresh = replace(fit(kept), seen=seen)
         return refitted, fresh if _objectives(fresh, kept)[0] - before > margin else model
 
-    def _with(self, batch: Block) -> "Stream":
+    def _with(self, batch: Block) -> "ClusterStream":
         keys = np.random.default_rng([self.seed, self.batches, 1]).random(len(batch))
         blocks = [batch]
         if self.kept and self.keys is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.partitions import Views, removals
-from gmmclf.learning.clustering.race import Fit, race
+from gmmclf.learning.clustering.race import SampleFit, race
 from gmmclf.learning.clustering.restarts import first_stats
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.settings import Settings
@@ -32,9 +32,9 @@ _STARTS_WORK = 1e8
 _THREADED_WORK = 5e5
 
 
-class Grid:
+class BestFits:
     def __init__(self, settings: Settings, sample: Sample, workers: Workers) -> None:
-        self.fits: dict[Cell, Fit] = {}
+        self.by_cell: dict[Cell, SampleFit] = {}
         self._settings, self._sample, self._workers = settings, sample, workers
         self._diagonal = all(model.diagonal for model in settings.models)
         with_units = any(m.keeps_units or m.name == "spherical" for m in settings.models)
@@ -73,8 +73,8 @@ class Grid:
         # With few models there are few neighbours to make up for a start that is dropped too soon.
         thorough = len(self._settings.models) == 1
 
-        def run(model: CovarianceModel) -> Fit | None:
-            best = self.fits.get((model, count))
+        def run(model: CovarianceModel) -> SampleFit | None:
+            best = self.by_cell.get((model, count))
             return race(self._sample, model, starts[model], best, self._settings.max_iter, thorough)
 
         models = [model for model, own in starts.items() if own]
@@ -82,7 +82,7 @@ class Grid:
         workers = self._workers if worthwhile else Workers(1, self._workers.bar)
         for model, fit in zip(models, workers.map(f"{count} components", run, models), strict=True):
             if fit:
-                self.fits[model, count] = fit
+                self.by_cell[model, count] = fit
                 self._tried[model, count].add(fit.sizes)
 
     def _allowed(self, most: int, count: int, diagonal: bool) -> int:
@@ -105,14 +105,14 @@ class Grid:
         return self._as_starts(partitions[:allowed])
 
     def _splits(self, model: CovarianceModel, count: int, most: int, turn: int) -> list[Stats]:
-        if not (smaller := self.fits.get((model, count - 1))):
+        if not (smaller := self.by_cell.get((model, count - 1))):
             return []
         heaviest_first = smaller.shares[np.argsort(-smaller.mixture.weights, kind="stable")]
         most = self._allowed(most, count, model.diagonal)
         return self._as_starts(self._views.splits(heaviest_first, most, turn, self._generator))
 
     def _removals(self, model: CovarianceModel, count: int) -> list[Stats]:
-        if not (larger := self.fits.get((model, count + 1))):
+        if not (larger := self.by_cell.get((model, count + 1))):
             return []
         lightest_first = larger.shares[np.argsort(larger.mixture.weights, kind="stable")]
         most = self._allowed(_REMOVALS, count, model.diagonal)
@@ -120,7 +120,9 @@ class Grid:
 
     def _neighbours(self, model: CovarianceModel, count: int) -> list[Stats]:
         """Other models' fits that this cell has not yet started from, the nearest names first."""
-        others = [self.fits[m, count] for m in self._settings.models if (m, count) in self.fits]
+        others = [
+            self.by_cell[m, count] for m in self._settings.models if (m, count) in self.by_cell
+        ]
         others.sort(key=lambda fit: sum(map(str.__ne__, fit.model.name, model.name)))
         tried, most = self._tried[model, count], self._allowed(_NEIGHBOURS, count, model.diagonal)
         starts: list[Stats] = []
