@@ -147,10 +147,8 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             require_weight(batch.weights)
             model, threads = getattr(self, "_model", None), inputs.thread_count(self.n_jobs)
             if not (stream := getattr(self, "_stream", None)):
-                seed, row_weight = inputs.seed_from(self.random_state), batch.weights.mean()
-                stream = (
-                    ClusterStream.resumed(model, row_weight, seed) if model else ClusterStream(seed)
-                )
+                seed = inputs.seed_from(self.random_state)
+                stream = ClusterStream.of(model, batch.weights.mean(), seed)
             self._stream, self._model = stream.update(
                 model,
                 batch,

@@ -241,3 +241,15 @@ def test_a_stream_learns_late_levels():
     for start in range(0, 900, 150):
         model.partial_fit(X[start : start + 150])
     assert model.levels_ == {"site": ("a", "b", "c")}
+
+
+def test_a_stream_after_a_fit_reads_text_as_the_fit_did():
+    amounts = np.random.default_rng(0).normal(5000, 300, 600) + np.repeat([0, 4000], 300)
+    days = pd.date_range("2020", periods=100).strftime("%d/%m/%Y")
+    X = pd.DataFrame({"price": [f"{x:.2f}".replace(".", ",") for x in amounts]})
+    X["day"] = np.resize(days, 600)
+    model = GaussianMixture(2).fit(X[:300]).partial_fit(X[300:])
+    assert model.column_kinds_ == {"price": "number", "day": "date"}
+    assert_allclose(model.means_[:, 0], [5000, 9000], atol=100)
+    # The second of January alone shows no order of day and month.
+    assert model.score_samples(X[1:2])[0] == pytest.approx(model.score_samples(X)[1])

@@ -10,15 +10,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
+from gmmclf.encoding.sampling import take_census
 from gmmclf.encoding.schema import Cells, Schema
-from gmmclf.encoding.tables import Block
+from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.em import expect, run_em
 from gmmclf.engine.maximize import Prior
 from gmmclf.engine.passes import summarize
 from gmmclf.engine.stepwise import step
+from gmmclf.learning.streams.made_up import rows_for_clustering, with_spellings
+from gmmclf.learning.streams.reservoir import Reservoir
 from gmmclf.model.clustering import Clustering
 
 _NO_CLASSES = np.empty(0)
@@ -34,24 +36,19 @@ _WORTHWHILE = 0.005
 
 @dataclass(frozen=True, eq=False)
 class ClusterStream:
-    """The sample is the rows with the lowest of some uniform keys."""
-
-    seed: int
-    kept: Block | None = None
-    keys: np.ndarray | None = None
-    batches: int = 0
-    checked_at: float = 0.0
+    reservoir: Reservoir
+    checked_at: float = 0.0  # the weight seen when the model was last compared with the reservoir
     fitted_at: float = 0.0
 
     @staticmethod
-    def resumed(model: Clustering, row_weight: float, seed: int) -> "ClusterStream":
-        """After `fit` or `load` the rows are gone, and rows drawn from the model stand for them."""
-        generator, rows = np.random.default_rng(seed), model.seen / row_weight
-        count = int(np.clip(rows, 1, _KEPT_ROWS))
-        no_labels = pd.Categorical.from_codes(np.full(count, -1), [])
-        kept = Block(model.sample(count, generator)[0], no_labels, np.full(count, row_weight))
-        keys = generator.random(count) * min(count / rows, 1)
-        return ClusterStream(seed, kept, keys, 0, model.seen, model.seen)
+    def of(model: Clustering | None, row_weight: float, seed: int) -> "ClusterStream":
+        """Start a stream, or go on from a model that `fit` or `load` gave."""
+        if model is None:
+            return ClusterStream(Reservoir.empty(seed))
+        generator = np.random.default_rng(seed)
+        block, census = rows_for_clustering(model, row_weight, _KEPT_ROWS, generator)
+        reservoir = Reservoir.made_up(seed, block, census, model.schema, generator)
+        return ClusterStream(reservoir, model.seen, model.seen)
 
     def update(
         self,
@@ -62,42 +59,38 @@ class ClusterStream:
         most_components: int,
         threads: int,
     ) -> tuple["ClusterStream", Clustering]:
+        """Learn a batch, and return the stream and the model after it."""
         batch = batch[np.flatnonzero(batch.weights)]
         seen = batch.weights.sum() + (model.seen if model else 0)
-        stream = self._with(batch)
-        kept = stream.kept
-        assert kept
-        refitted = replace(stream, checked_at=seen, fitted_at=seen)
+        pool = self.reservoir.joined(batch, _NO_CLASSES)
+        reservoir = pool.thinned(take_census(MemoryTable(pool.block)), _KEPT_ROWS)
+        kept, refitted = reservoir.block, ClusterStream(reservoir, seen, seen)
+
+        def fitted_afresh() -> Clustering:
+            fresh = fit(kept)
+            schema = with_spellings(fresh.schema, reservoir.made_up_in)
+            return replace(fresh, schema=schema, seen=seen)
+
         if model is None:
             return refitted, fit(batch)
         warming_up = len(kept) - len(batch) < min(_WARM_UP_ROWS * most_components, _KEPT_ROWS // 2)
-        if warming_up and len(kept) < _KEPT_ROWS and self.batches:
-            return refitted, fit(kept)
+        if warming_up and len(kept) < _KEPT_ROWS and self.reservoir.batches:
+            return refitted, fitted_afresh()
         model = _stepped(model, batch, threads)
         if seen < self.checked_at * _CHECK_GROWTH:
-            return stream, model
+            return replace(self, reservoir=reservoir), model
         if _has_new_levels(schema_of(kept.cells), model.schema):
-            return refitted, replace(fit(kept), seen=seen)
+            return refitted, fitted_afresh()
         before, after = _objectives(model, kept)
         margin = _WORTHWHILE + (model.parameter_count + 5) / len(kept)  # twice what chance gives
         if after - before < margin and seen < self.fitted_at * _REFIT_GROWTH:
-            return replace(stream, checked_at=seen), model
-        fresh = replace(fit(kept), seen=seen)
+            return ClusterStream(reservoir, seen, self.fitted_at), model
+        fresh = fitted_afresh()
         return refitted, fresh if _objectives(fresh, kept)[0] - before > margin else model
-
-    def _with(self, batch: Block) -> "ClusterStream":
-        keys = np.random.default_rng([self.seed, self.batches, 1]).random(len(batch))
-        blocks = [batch]
-        if self.kept and self.keys is not None:
-            entering = np.flatnonzero((keys < self.keys.max()) | (len(self.keys) < _KEPT_ROWS))
-            blocks, keys = [self.kept, batch[entering]], np.append(self.keys, keys[entering])
-        lowest = np.sort(np.argpartition(keys, min(len(keys), _KEPT_ROWS) - 1)[:_KEPT_ROWS])
-        kept = Block.joined(blocks, _NO_CLASSES)[lowest]
-        return replace(self, kept=kept, keys=keys[lowest], batches=self.batches + 1)
 
 
 def _prior(model: Clustering) -> Prior:
-    """The model's level shares are smoothed already."""
+    """Return the prior for a step. It leaves the level shares, which are smoothed already."""
     columns = model.schema.level_columns
     floor = CovariancePrior(model.floor)
     return Prior(model.covariance_model, floor, columns, np.full(len(columns), 1e-9))
@@ -117,7 +110,7 @@ def _stepped(model: Clustering, batch: Block, threads: int) -> Clustering:
 
 
 def _objectives(model: Clustering, kept: Block) -> np.ndarray:
-    """On the kept rows, before and after one step of EM."""
+    """Return EM's objective on the kept rows, before and after one step."""
     rows = kept.rows(model.schema, _NO_CLASSES)
     return run_em(partial(summarize, rows), model.mixture, _prior(model), 2, 0).history
 

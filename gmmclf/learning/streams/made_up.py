@@ -13,12 +13,15 @@ from gmmclf.encoding.schema import Schema, as_dates
 from gmmclf.encoding.tables import Block
 from gmmclf.engine.generating import draw_rows
 from gmmclf.engine.rows import Rows
-from gmmclf.learning.streams.reservoir import Reservoir
+from gmmclf.model.clustering import Clustering
 from gmmclf.model.ensemble import Ensemble
 
 
-def stand_in_for(model: Ensemble, generator: np.random.Generator) -> tuple[Census, Reservoir]:
-    """The density draws the rows and the members label them, so that both are remembered."""
+def rows_for_classifier(model: Ensemble, generator: np.random.Generator) -> tuple[Block, Census]:
+    """Make up a sample of a classifier's rows, and count the rows that it stands for.
+
+    The density draws the rows and the members label them, so that both are remembered.
+    """
     history = model.history
     # The baseline has the classes' weights from before `class_weight`, which format 1 did not have.
     if model.baseline:
@@ -37,18 +40,33 @@ def stand_in_for(model: Ensemble, generator: np.random.Generator) -> tuple[Censu
     # Each class keeps its first row, so that chance cannot leave it with none.
     labels = np.where(np.diff(drawn, prepend=-1) > 0, drawn, labels)
     classes = pd.Categorical.from_codes(labels, pd.Index(model.classes, dtype=object))
-    block = Block(cells, classes, np.full(len(labels), weights.sum() / counts.sum()))
-    reservoir = Reservoir.of(block, generator)
-    # Had all the model's rows drawn keys, these would be the lowest of them.
-    shares = np.bincount(labels)[labels] / counts[labels]
-    return census, replace(reservoir, keys=reservoir.keys * np.minimum(shares, 1))
+    return Block(cells, classes, np.full(len(labels), weights.sum() / counts.sum())), census
+
+
+def rows_for_clustering(
+    model: Clustering, row_weight: float, most: int, generator: np.random.Generator
+) -> tuple[Block, Census]:
+    """Make up a sample of a clustering's rows, and count the rows that it stands for."""
+    census = Census(np.empty(0), np.array([model.seen / row_weight]), np.array([model.seen]))
+    count, weights = int(np.clip(census.rows[0], 1, most)), model.mixture.weights
+    components = generator.choice(len(weights), count, p=weights)
+    rows = draw_rows(model.mixture, components, model.schema.level_starts, generator)
+    no_labels = pd.Categorical.from_codes(np.full(count, -1), [])
+    return Block(_cells(model.schema, rows), no_labels, np.full(count, row_weight)), census
 
 
 def like_made_up(schema: Schema, batch: Block) -> Block:
-    """A batch with its values written as made-up rows have them, so that the two can be joined."""
+    """Write a batch's values as made-up rows have them, so that the two can be joined."""
     frame = pd.DataFrame(batch.cells)
     columns = {j: _rewritten(column, frame.iloc[:, j]) for j, column in enumerate(schema.columns)}
     return replace(batch, cells=pd.DataFrame(columns).set_axis(frame.index))
+
+
+def with_spellings(schema: Schema, made_up_in: Schema | None) -> Schema:
+    """Restore how the user spells numbers and dates, which made-up rows do not show."""
+    pairs = zip(schema.columns, (made_up_in or schema).columns, strict=True)
+    columns = tuple(replace(new, spelling=new.spelling or old.spelling) for new, old in pairs)
+    return replace(schema, columns=columns)
 
 
 def _rewritten(column: Column, values: pd.Series) -> pd.Series:
@@ -67,7 +85,7 @@ def _dates(seconds: pd.Series) -> pd.Series:
 
 
 def _draw(model: Ensemble, labels: np.ndarray, generator: np.random.Generator) -> Rows:
-    """A row of each of these classes, which are in order."""
+    """Draw a row of each of these classes, which are in order."""
     mixture = model.density.mixture
     joint = mixture.weights[:, None] * mixture.table
     components = [
@@ -81,7 +99,7 @@ def _draw(model: Ensemble, labels: np.ndarray, generator: np.random.Generator) -
 
 
 def _cells(schema: Schema, rows: Rows) -> pd.DataFrame:
-    """The user's columns, with the codes and the blanks that the derived columns call for."""
+    """Decode rows to the user's columns, with the codes and blanks that derived ones call for."""
     used = schema.decode(rows.numbers, rows.levels)
     own_levels = (rows.levels - schema.level_starts[:-1]).T[len(schema.categorical) :]
     derived = list(zip(schema.derived, own_levels, strict=True))

@@ -3,51 +3,71 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from gmmclf.encoding import sampling
 from gmmclf.encoding.sampling import Census, lowest_in_class
+from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
+from gmmclf.learning.streams.made_up import like_made_up
 
 
 @dataclass(frozen=True, eq=False)
 class Reservoir:
     """Every row draws a random key, and each class keeps the rows with its lowest keys."""
 
+    seed: int
     block: Block
     keys: np.ndarray
-    # Each row's log loss under a model that had not learnt it. NaN until that is known.
+    # Each row's log loss under a classifier that had not learnt it. NaN until that is known.
     losses: np.ndarray
+    made_up_in: Schema | None = None  # if the stream began with made-up rows
+    batches: int = 0
 
     @staticmethod
-    def of(block: Block, generator: np.random.Generator) -> "Reservoir":
-        return Reservoir(block, generator.random(len(block)), np.full(len(block), np.nan))
+    def empty(seed: int) -> "Reservoir":
+        nothing = np.empty(0)
+        return Reservoir(seed, Block(nothing, pd.Categorical([]), nothing), nothing, nothing)
 
-    def __getitem__(self, index: np.ndarray) -> "Reservoir":
-        return Reservoir(self.block[index], self.keys[index], self.losses[index])
+    @staticmethod
+    def made_up(
+        seed: int, block: Block, census: Census, schema: Schema, generator: np.random.Generator
+    ) -> "Reservoir":
+        """Start from made-up rows, with the lowest keys that the census's rows would have drawn."""
+        codes = block.codes(census.classes) % len(census.rows)
+        shares = np.minimum(np.bincount(codes)[codes] / census.rows[codes], 1)
+        keys = generator.random(len(block)) * shares
+        return Reservoir(seed, block, keys, np.full(len(block), np.nan), schema)
 
-    def joined(self, later: "Reservoir", classes: np.ndarray) -> "Reservoir":
-        return Reservoir(
-            Block.joined([self.block, later.block], classes),
-            np.append(self.keys, later.keys),
-            np.append(self.losses, later.losses),
+    def joined(self, batch: Block, classes: np.ndarray) -> "Reservoir":
+        """Add all the rows of a batch."""
+        batch = like_made_up(self.made_up_in, batch) if self.made_up_in else batch
+        keys = np.random.default_rng([self.seed, self.batches + 1]).random(len(batch))
+        return replace(
+            self,
+            block=Block.joined([self.block, batch], classes) if self.block else batch,
+            keys=np.append(self.keys, keys),
+            losses=np.append(self.losses, np.full(len(batch), np.nan)),
+            batches=self.batches + 1,
         )
 
     def thinned(self, census: Census, size: float | None = None) -> "Reservoir":
-        """About `size` rows, or as many as a search takes."""
+        """Keep about `size` rows, or as many as a search takes."""
         quotas = census.quotas(size or sampling.SEARCH_ROWS)
-        return self[lowest_in_class(self.keys, self.block.codes(census.classes), quotas)]
+        kept = lowest_in_class(self.keys, self.block.codes(census.classes), quotas)
+        return replace(self, block=self.block[kept], keys=self.keys[kept], losses=self.losses[kept])
 
     def faded(self, factor: float) -> "Reservoir":
-        """As if only that share of the rows so far had come, so that new ones displace these."""
+        """Let new rows displace these, as if only that share of the rows so far had come."""
         return replace(self, keys=self.keys / factor)
 
     def counts(self, classes: np.ndarray) -> dict[object, int]:
-        """By label, with None for the unlabelled rows."""
+        """Count the rows by label, with None for the unlabelled ones."""
         counts = np.bincount(self.block.codes(classes) + 1, minlength=len(classes) + 1)
         return dict(zip([None, *classes], counts.tolist(), strict=True))
 
     def mean_loss(self, census: Census) -> float:
-        """An estimate, for all the rows so far, of the log loss on rows not yet learnt."""
+        """Estimate, for all the rows so far, the log loss on rows not yet learnt."""
         weights = census.reweighted(self.block).weights * np.isfinite(self.losses)
         if not weights.any():
             return np.inf

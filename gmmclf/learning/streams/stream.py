@@ -14,14 +14,13 @@ import numpy as np
 from gmmclf.encoding.cases import find_cases
 from gmmclf.encoding.limits import MOST_CLASSES, require_at_most
 from gmmclf.encoding.sampling import Census, take_census
-from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.baseline import followed
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.restacking import restacked_on
-from gmmclf.learning.streams.made_up import like_made_up, stand_in_for
+from gmmclf.learning.streams.made_up import rows_for_classifier, with_spellings
 from gmmclf.learning.streams.novelty import Novelty
 from gmmclf.learning.streams.repeats import Repeats
 from gmmclf.learning.streams.reservoir import Reservoir
@@ -54,22 +53,21 @@ class _LastSearch:
 class Stream:
     """Its attributes are replaced and never changed in place, so a shallow copy is a snapshot."""
 
-    reservoir: Reservoir
     last: _LastSearch
     novelty: Novelty
     window: Window
     repeats: Repeats
 
     def __init__(self, seed: int, model: Ensemble | None = None) -> None:
-        self.seed, self.batches = seed, 0
+        self.reservoir = Reservoir.empty(seed)
         self.census = Census(np.empty(0), np.zeros(1), np.zeros(1))
         self.separate = False  # whether equal rows are separate cases
         self.repeated = self.judged_at = 0  # repeated rows: so far, and when that was last judged
         self.has_counts = False  # whether the last search took the weights for counts of cases
-        self.made_up_in: Schema | None = None
         if model:
-            self.made_up_in = model.schema
-            self.census, self.reservoir = stand_in_for(model, np.random.default_rng(seed))
+            generator = np.random.default_rng(seed)
+            block, self.census = rows_for_classifier(model, generator)
+            self.reservoir = Reservoir.made_up(seed, block, self.census, model.schema, generator)
             self._score_new_rows(model)
             self._start_from(model, None)
 
@@ -91,14 +89,14 @@ class Stream:
         used = batch[np.flatnonzero(batch.weights)]
         after = self._learn(model, used, configuration)
         # A new search counts the population for `drift` afresh, unless its rows were made up.
-        if model and (self.made_up_in or after.baseline is model.baseline):
+        if model and (self.reservoir.made_up_in or after.baseline is model.baseline):
             after = followed(model, after, used)
         return replace(after, set_aside=SetAside.of(after.schema, after.bounds, batch))
 
     def _learn(
         self, model: Ensemble | None, batch: Block, configuration: Configuration
     ) -> Ensemble:
-        pool = self._keep(batch, is_first=model is None)
+        pool = self._keep(batch)
         if model is None:
             return self._adopted(*self._search(pool, configuration), None)
         rows = batch.rows(model.schema, self.census.classes)
@@ -121,12 +119,8 @@ class Stream:
             self.last, self.novelty = self._search_record(), self.novelty.after_refusal()
         return self._step(model, rows, configuration)
 
-    def _keep(self, batch: Block, is_first: bool) -> Block:
-        """Add a batch to the reservoir. Gives back the rows that were there to choose from."""
-        self.batches += 1
-        batch = like_made_up(self.made_up_in, batch) if self.made_up_in else batch
-        pool = Reservoir.of(batch, np.random.default_rng([self.seed, self.batches]))
-        pool = pool if is_first else self.reservoir.joined(pool, self.census.classes)
+    def _keep(self, batch: Block) -> Block:
+        pool = self.reservoir.joined(batch, self.census.classes)
         self.reservoir = pool.thinned(self.census)
         return pool.block
 
@@ -152,7 +146,7 @@ class Stream:
 
     def _is_whole(self, pool: Block) -> bool:
         """Whether these are all the stream's rows, so that a search can finish on them."""
-        return len(pool) == self.census.rows.sum() and not self.made_up_in
+        return len(pool) == self.census.rows.sum() and not self.reservoir.made_up_in
 
     def _search(self, pool: Block, configuration: Configuration) -> tuple[Ensemble, float]:
         table = MemoryTable(pool, configuration.threads) if self._is_whole(pool) else None
@@ -166,13 +160,7 @@ class Stream:
             seen_loss = self._loss_of(model, self._class_weighted(configuration))
             loss = seen_loss + (loss - seen_loss) * len(sample) / len(pool)
         self.has_counts = model.history.seen > 2 * census.rows.sum()
-        if self.made_up_in:  # the reservoir no longer shows how the user spells numbers and dates
-            pairs = zip(model.schema.columns, self.made_up_in.columns, strict=True)
-            columns = tuple(
-                replace(new, spelling=new.spelling or old.spelling) for new, old in pairs
-            )
-            model = replace(model, schema=replace(model.schema, columns=columns))
-        return model, loss
+        return replace(model, schema=with_spellings(model.schema, self.reservoir.made_up_in)), loss
 
     def _loss_of(self, model: Ensemble, census: Census) -> float:
         rows = _weighted_rows(self.reservoir.block, census, model)
