@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from gmmclf import GMMClassifier
-from gmmclf.learning.streams import stream
+from gmmclf.learning.streams import searches
 
 BATCHES = 100
 
@@ -53,14 +53,14 @@ def compare(case, n):
     start = time.process_time()
     fitted = GMMClassifier(n_jobs=1).fit(X, y)
     middle, streamed = time.process_time(), GMMClassifier(n_jobs=1)
-    with mock.patch.object(stream, "fit_classifier", wraps=stream.fit_classifier) as searches:
+    with mock.patch.object(searches, "fit_classifier", wraps=searches.fit_classifier) as calls:
         for rows in np.array_split(np.arange(n), BATCHES):
             streamed.partial_fit(X.iloc[rows], y[rows])
     return {
         "best possible": log_loss(y_test, chances),
         "fit": log_loss(y_test, fitted.predict_proba(X_test)),
         "stream": log_loss(y_test, streamed.predict_proba(X_test)),
-        "searches": searches.call_count,
+        "searches": calls.call_count,
         "time over fit's": (time.process_time() - middle) / (middle - start),
     }
 

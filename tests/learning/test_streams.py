@@ -19,7 +19,7 @@ import gmmclf
 from gmmclf import GaussianMixture, GMMClassifier
 from gmmclf.encoding import sampling
 from gmmclf.learning.learners.generative import Generative
-from gmmclf.learning.streams import stream
+from gmmclf.learning.streams import searches as searching
 
 TYPES = ["full", "tied", "diag", "spherical"]
 
@@ -32,7 +32,7 @@ def small_reservoir():
 
 @pytest.fixture
 def searches():
-    with mock.patch.object(stream, "fit_classifier", wraps=stream.fit_classifier) as watched:
+    with mock.patch.object(searching, "fit_classifier", wraps=searching.fit_classifier) as watched:
         yield watched
 
 

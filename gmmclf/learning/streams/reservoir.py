@@ -65,10 +65,3 @@ class Reservoir:
         """Count the rows by label, with None for the unlabelled ones."""
         counts = np.bincount(self.block.codes(classes) + 1, minlength=len(classes) + 1)
         return dict(zip([None, *classes], counts.tolist(), strict=True))
-
-    def mean_loss(self, census: Census) -> float:
-        """Estimate, for all the rows so far, the log loss on rows not yet learnt."""
-        weights = census.reweighted(self.block).weights * np.isfinite(self.losses)
-        if not weights.any():
-            return np.inf
-        return float(np.average(np.nan_to_num(self.losses), weights=weights))

@@ -1,28 +1,23 @@
-"""Moving a model toward a batch, and checking the result."""
+"""Moving a model toward a batch."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from gmmclf.engine.kernels.tempering import SLIP
 from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, with_counted_classes
-from gmmclf.model.passes import in_passes
 
 # A step takes rows of at most this share of the weight seen, or this many rows if that is more.
 _LONGEST_STEP = 0.5
 _FEWEST_STEP_ROWS = 1_000
-_TOLERATED_RATIO = 1.1
-_TOLERATED_RISE = 0.01
-_SMALL_STEP = 1.01  # as a ratio of losses
 
 
 def stepped(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
-    """After some bounded rows. Those that are not `fresh` are copies of earlier ones."""
+    """Learn some bounded rows. Those that are not `fresh` are copies of earlier ones."""
     start = 0
     while start < len(rows):
         size = int(_LONGEST_STEP * model.history.seen / rows.weights.mean())
@@ -58,7 +53,7 @@ def _step(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
 
 
 def _is_chosen_by_label(model: Ensemble, rows: Rows) -> bool:
-    """Whether nearly all errors go one way, as in a stream that is sorted by class.
+    """Tell whether nearly all errors go one way, as in a stream that is sorted by class.
 
     Such rows say how common the classes are. Training on them would only push the borders aside.
     """
@@ -68,21 +63,3 @@ def _is_chosen_by_label(model: Ensemble, rows: Rows) -> bool:
     net, gross = np.abs(errors @ rows.weights), np.abs(errors) @ rows.weights
     noise = np.sqrt((probabilities * (1 - probabilities) + errors**2) @ rows.weights**2 / 2)
     return bool(net.sum() > gross.sum() / 2 and (net > 4 * noise).any())
-
-
-def log_losses(model: Ensemble, rows: Rows) -> np.ndarray:
-    """(n,) for labelled rows, whatever priors the user has given."""
-    plain = replace(model, average=replace(model.average, priors=None))
-    truths = in_passes(lambda own: plain.probabilities(own)[np.arange(len(own)), own.labels], rows)
-    return -np.log(truths + SLIP)
-
-
-def is_sound(after: Ensemble, before: Ensemble, rows: Rows, promised: float) -> bool:
-    """Whether a step keeps about the `promised` loss on these labelled rows, or at least helps."""
-    losses, shares = log_losses(after, rows), rows.weights / rows.weights.sum()
-    loss, limit = losses @ shares, _TOLERATED_RATIO * promised + _TOLERATED_RISE
-    if loss <= limit:
-        return True
-    # These rows may be hard by chance, and then half of all small steps would be refused.
-    by_chance = loss <= limit + 3 * np.linalg.norm((losses - loss) * shares)
-    return bool(loss <= log_losses(before, rows) @ shares * (_SMALL_STEP if by_chance else 1))

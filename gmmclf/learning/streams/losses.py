@@ -1,0 +1,64 @@
+"""A classifier's log loss on a stream's reservoir, by which searches and steps are judged."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.encoding.sampling import Census
+from gmmclf.engine.kernels.tempering import SLIP
+from gmmclf.engine.rows import Rows, labelled
+from gmmclf.learning.streams.reservoir import Reservoir
+from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.passes import in_passes
+
+_CHECKED_ROWS = 1_000
+_TOLERATED_RATIO = 1.1
+_TOLERATED_RISE = 0.01
+_SMALL_STEP = 1.01  # as a ratio of losses
+
+
+def with_losses(reservoir: Reservoir, model: Ensemble) -> Reservoir:
+    """Record the losses of the rows that are new, before the model learns them."""
+    block, losses = reservoir.block, reservoir.losses.copy()
+    new = np.flatnonzero(np.isnan(losses) & (block.labels.codes >= 0))
+    if len(new):
+        losses[new] = _log_losses(model, block[new].rows(model.schema, model.classes))
+    return replace(reservoir, losses=losses)
+
+
+def recorded_loss(reservoir: Reservoir, census: Census) -> float:
+    """Estimate, for all the rows so far, the log loss on rows not yet learnt."""
+    weights = census.reweighted(reservoir.block).weights * np.isfinite(reservoir.losses)
+    if not weights.any():
+        return np.inf
+    return float(np.average(np.nan_to_num(reservoir.losses), weights=weights))
+
+
+def loss_on(reservoir: Reservoir, census: Census, model: Ensemble) -> float:
+    rows = weighted_rows(reservoir, census, model)
+    return float(np.average(_log_losses(model, rows), weights=rows.weights))
+
+
+def is_sound(after: Ensemble, before: Ensemble, reservoir: Reservoir, census: Census) -> bool:
+    """Tell whether a step keeps about the recorded loss, or at least helps."""
+    rows = weighted_rows(reservoir.thinned(census, _CHECKED_ROWS), census, before)
+    losses, shares = _log_losses(after, rows), rows.weights / rows.weights.sum()
+    loss = losses @ shares
+    limit = _TOLERATED_RATIO * recorded_loss(reservoir, census) + _TOLERATED_RISE
+    if loss <= limit:
+        return True
+    # These rows may be hard by chance, and then half of all small steps would be refused.
+    by_chance = loss <= limit + 3 * np.linalg.norm((losses - loss) * shares)
+    return bool(loss <= _log_losses(before, rows) @ shares * (_SMALL_STEP if by_chance else 1))
+
+
+def weighted_rows(reservoir: Reservoir, census: Census, model: Ensemble) -> Rows:
+    """Return the labelled rows, with weights that stand for the whole stream."""
+    return labelled(census.reweighted(reservoir.block).rows(model.schema, model.classes))
+
+
+def _log_losses(model: Ensemble, rows: Rows) -> np.ndarray:
+    """Return (n,) losses of labelled rows, whatever priors the user has given."""
+    plain = replace(model, average=replace(model.average, priors=None))
+    truths = in_passes(lambda own: plain.probabilities(own)[np.arange(len(own)), own.labels], rows)
+    return -np.log(truths + SLIP)

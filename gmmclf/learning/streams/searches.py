@@ -1,0 +1,81 @@
+"""A stream's searches: when it has outgrown one, and whether the next one's model is better."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmmclf.encoding.sampling import Census, take_census
+from gmmclf.encoding.tables import Block, MemoryTable
+from gmmclf.learning.classifier import fit_classifier
+from gmmclf.learning.configuration import Configuration
+from gmmclf.learning.streams.losses import loss_on, recorded_loss
+from gmmclf.learning.streams.made_up import with_spellings
+from gmmclf.learning.streams.reservoir import Reservoir
+from gmmclf.model.ensemble import Ensemble
+
+# Two estimates of a log loss from the same n rows differ by chance by this over the root of n.
+_LOSS_NOISE = 0.35
+# Drift calls for a search once half is forgotten, but no sooner than this many rows after the last.
+_FEWEST_ROWS_BETWEEN = 4_000
+
+
+@dataclass(frozen=True)
+class Growth:
+    """How large a stream was at a search."""
+
+    counts: dict[object, int]  # the reservoir's rows of each class
+    mean_weight: float
+    later_rows: int = 0
+    remembered: float = 1.0  # the share of its rows that drift has left
+
+    def has_new_class(self, model: Ensemble, now: "Growth") -> bool:
+        arrived = any(now.counts[label] and not self.counts.get(label) for label in model.classes)
+        return arrived or len(self.counts) < len(now.counts)
+
+    def is_outgrown(self, now: "Growth") -> bool:
+        return (
+            any(n and n >= 2 * self.counts[label] for label, n in now.counts.items())
+            or now.mean_weight >= 2 * self.mean_weight
+            or (self.remembered < 0.5 and self.later_rows >= _FEWEST_ROWS_BETWEEN)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """The model that a search found."""
+
+    model: Ensemble
+    loss: float  # on held-out rows
+    is_whole: bool  # whether it has learnt from all the stream's rows
+    has_counts: bool  # whether the weights were taken for counts of cases
+
+    def replaces(self, present: Ensemble, reservoir: Reservoir, census: Census) -> bool:
+        """Compare it with the present model, which may have learnt from many more rows."""
+        # That model's record on rows not yet learnt would not show harm that later steps have done.
+        loss = max(recorded_loss(reservoir, census), loss_on(reservoir, census, present))
+        is_worse = self.loss > loss + _LOSS_NOISE / np.sqrt(len(reservoir.keys))
+        return self.is_whole or not is_worse
+
+
+def propose(
+    configuration: Configuration,
+    reservoir: Reservoir,
+    pool: Block,
+    census: Census,
+    weighted_census: Census,
+    has_counts: bool,
+) -> Proposal:
+    """Search on the reservoir. Finish on the `pool` that it came from, if that has every row."""
+    is_whole = len(pool) == census.rows.sum() and not reservoir.made_up_in
+    table = MemoryTable(pool, configuration.threads) if is_whole else None
+    sample = census.reweighted(reservoir.block)
+    if has_counts:  # tables of counts add up to one, and only then are taken for one
+        sample, table = sample.merged(), None
+        census = take_census(MemoryTable(sample), census.classes)
+    model, loss = fit_classifier(configuration, sample, census, table)
+    if table and len(sample) < len(pool):
+        # Finished on more rows, it does nearly as well on new ones as on those it has seen.
+        seen_loss = loss_on(reservoir, weighted_census, model)
+        loss = seen_loss + (loss - seen_loss) * len(sample) / len(pool)
+    model = replace(model, schema=with_spellings(model.schema, reservoir.made_up_in))
+    return Proposal(model, loss, is_whole, model.history.seen > 2 * census.rows.sum())
