@@ -70,12 +70,9 @@ class BestFits:
         return count == 1 or (enough and count <= len(sample.rows))
 
     def _race(self, count: int, starts: dict[CovarianceModel, list[Stats]]) -> None:
-        # With few models there are few neighbours to make up for a start that is dropped too soon.
-        thorough = len(self._settings.models) == 1
-
         def run(model: CovarianceModel) -> SampleFit | None:
             best = self.by_cell.get((model, count))
-            return race(self._sample, model, starts[model], best, self._settings.max_iter, thorough)
+            return race(self._sample, model, starts[model], best, self._settings.max_iter)
 
         models = [model for model, own in starts.items() if own]
         worthwhile = self._sample.step_work(count, self._diagonal) > _THREADED_WORK

@@ -12,10 +12,8 @@ from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.model.clustering import shares_and_scores
 
-# Each heat's steps, and how many runs go on from it. The winners then run in stretches.
-_QUICK_HEATS = ((3, 2), (5, 1))
-_THOROUGH_HEATS = ((5, 4), (10, 3))
-_STRETCH = 10
+# Each heat's steps, and how many runs go on from it. The winner then runs to its end.
+_HEATS = ((3, 2), (5, 1))
 _MOST_STEPS = 150
 # In nats a row. A run stops at a step that gains less, and two runs that close are the same.
 _TOL = 1e-4
@@ -40,7 +38,7 @@ class SampleFit:
         diagonal: bool,
         objective: float = -np.inf,
     ) -> "SampleFit":
-        """With `diagonal`, its statistics can start only diagonal models."""
+        """Score a mixture. With `diagonal`, its statistics can start only diagonal models."""
         shares, scores = shares_and_scores(mixture, sample.rows)
         return SampleFit(model, mixture, shares, sample.stats(shares, diagonal), scores, objective)
 
@@ -59,9 +57,8 @@ def race(
     starts: list[Stats],
     best: SampleFit | None,
     max_iter: int,
-    thorough: bool,
 ) -> SampleFit | None:
-    """The best sound fit from these starts, or `best` if none is better."""
+    """Return the best sound fit from these starts, or `best` if none is better."""
     prior, bar = sample.prior(model), best.objective + _TOL if best else -np.inf
 
     def is_sound(climb: Climb) -> bool:
@@ -72,7 +69,7 @@ def race(
         return climb.objective + _HOPE_STEPS * climb.gain > bar
 
     climbs = [begin_climb(sample.rows, s, prior) for s in starts if s.mass.min() > 0]
-    for steps, places in _THOROUGH_HEATS if thorough else _QUICK_HEATS:
+    for steps, places in _HEATS:
         for climb in climbs:
             climb.advance(min(steps, max_iter), _TOL)
         leaders: list[Climb] = []
@@ -82,10 +79,7 @@ def race(
                 leaders.append(climb)
         climbs = leaders
     for climb in climbs:
-        for _ in range(min(_MOST_STEPS, max_iter) // _STRETCH):
-            if not (climb.gain >= _TOL and has_hope(climb) and is_sound(climb)):
-                break
-            climb.advance(_STRETCH, _TOL)
+        climb.advance(min(_MOST_STEPS, max_iter), _TOL)
         if climb.objective > bar:
             fit = SampleFit.of(
                 sample, model, climb.mixture(), starts[0].second.ndim == 2, climb.objective
