@@ -22,8 +22,6 @@ Cell = tuple[CovarianceModel, int]
 
 # These unlike models try every start, and pass what they find to the others.
 _SCOUTS = ("VII", "EEE", "VEV")
-# Up to this count, fits are cheap and every model scouts.
-_FEW_COMPONENTS = 3
 # The most starts of each kind in one race.
 _FRESH, _SCOUT_SPLITS, _SPLITS, _REMOVALS, _NEIGHBOURS = 7, 8, 2, 2, 3
 # There are fewer where one step of them all would take more than this many multiply-adds.
@@ -47,22 +45,20 @@ class BestFits:
         models = [model for model in models if self._has_room(model, count)]
         if not models:
             return
-        few = len(models) <= len(_SCOUTS) or count <= _FEW_COMPONENTS
-        scouts = [model for model in models if few or model.name in _SCOUTS] or models[:1]
+        scouts = [model for model in models if len(models) <= len(_SCOUTS) or model.name in _SCOUTS]
+        scouts = scouts or models[:1]
         fresh = self._fresh(count, turn)
         self._race(count, {m: fresh + self._splits(m, count, _SCOUT_SPLITS, turn) for m in scouts})
         others = [model for model in models if model not in scouts]
-        for wave in (others[::2], others[1::2]):  # the second has the first's fits to start from
-            splits = {model: self._splits(model, count, _SPLITS, turn) for model in wave}
-            self._race(count, {m: splits[m] + self._neighbours(m, count) for m in wave})
+        splits = {model: self._splits(model, count, _SPLITS, turn) for model in others}
+        self._race(count, {m: splits[m] + self._neighbours(m, count) for m in others})
 
     def revisit(self, models: Sequence[CovarianceModel], count: int) -> None:
         """Try these cells again, from the fits that have been found around them since."""
         models = [model for model in models if count > 1 and self._has_room(model, count)]
-        for wave in (models[::2], models[1::2]):
-            self._race(
-                count, {m: self._removals(m, count) + self._neighbours(m, count) for m in wave}
-            )
+        self._race(
+            count, {m: self._removals(m, count) + self._neighbours(m, count) for m in models}
+        )
 
     def _has_room(self, model: CovarianceModel, count: int) -> bool:
         sample = self._sample
