@@ -15,8 +15,6 @@ from gmmclf.model.ensemble import Ensemble
 
 # Two estimates of a log loss from the same n rows differ by chance by this over the root of n.
 _LOSS_NOISE = 0.35
-# Drift calls for a search once half is forgotten, but no sooner than this many rows after the last.
-_FEWEST_ROWS_BETWEEN = 4_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,6 @@ class Growth:
 
     counts: dict[object, int]  # the reservoir's rows of each class
     mean_weight: float
-    later_rows: int = 0
     remembered: float = 1.0  # the share of its rows that drift has left
 
     def has_new_class(self, model: Ensemble, now: "Growth") -> bool:
@@ -36,7 +33,7 @@ class Growth:
         return (
             any(n and n >= 2 * self.counts[label] for label, n in now.counts.items())
             or now.mean_weight >= 2 * self.mean_weight
-            or (self.remembered < 0.5 and self.later_rows >= _FEWEST_ROWS_BETWEEN)
+            or self.remembered < 0.5
         )
 
 

@@ -32,9 +32,8 @@ from gmmclf.model.set_aside import SetAside
 
 # A loss of this many nats a row, over the whole stream, is worth an early search.
 _COSTLY_REGRET = 0.002
-# Under drift each new row makes the stream forget this many old ones, down to this many in all.
+# Under drift each new row makes the stream forget this many old ones.
 _FORGOTTEN_A_ROW = 4.0
-_FEWEST_REMEMBERED = 2_000
 
 
 class Stream:
@@ -92,7 +91,6 @@ class Stream:
             return self._adopt(self._search(pool, configuration), self.novelty.patience)
         self.reservoir = with_losses(self.reservoir, model)
         self.novelty = self.novelty.after(batch, rows)
-        self.growth = replace(self.growth, later_rows=self.growth.later_rows + len(batch))
         is_costly = self.window.regret > _COSTLY_REGRET * model.history.seen
         due = self.novelty.due(self.census.rows.sum(), is_costly)
         if due.any() or self.growth.is_outgrown(self._growth_now()):
@@ -167,8 +165,7 @@ class Stream:
 
     def _forget(self, model: Ensemble, share: float) -> Ensemble:
         """Make the earlier rows count for less, after that share of their weight has drifted."""
-        least = max(0.5, _FEWEST_REMEMBERED / self.census.rows.sum())
-        factor = min(max(1 - _FORGOTTEN_A_ROW * share, least), 1)
+        factor = max(1 - _FORGOTTEN_A_ROW * share, 0.5)
         self.census = replace(
             self.census, rows=self.census.rows * factor, weights=self.census.weights * factor
         )
