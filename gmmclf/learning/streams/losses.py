@@ -14,7 +14,6 @@ from gmmclf.model.passes import in_passes
 _CHECKED_ROWS = 1_000
 _TOLERATED_RATIO = 1.1
 _TOLERATED_RISE = 0.01
-_SMALL_STEP = 1.01  # as a ratio of losses
 
 
 def with_losses(reservoir: Reservoir, model: Ensemble) -> Reservoir:
@@ -35,26 +34,24 @@ def recorded_loss(reservoir: Reservoir, census: Census) -> float:
 
 
 def loss_on(reservoir: Reservoir, census: Census, model: Ensemble) -> float:
-    rows = weighted_rows(reservoir, census, model)
-    return float(np.average(_log_losses(model, rows), weights=rows.weights))
+    return _mean_loss(model, weighted_rows(reservoir, census, model))
 
 
 def is_sound(after: Ensemble, before: Ensemble, reservoir: Reservoir, census: Census) -> bool:
     """Tell whether a step keeps about the recorded loss, or at least helps."""
     rows = weighted_rows(reservoir.thinned(census, _CHECKED_ROWS), census, before)
-    losses, shares = _log_losses(after, rows), rows.weights / rows.weights.sum()
-    loss = losses @ shares
+    loss = _mean_loss(after, rows)
     limit = _TOLERATED_RATIO * recorded_loss(reservoir, census) + _TOLERATED_RISE
-    if loss <= limit:
-        return True
-    # These rows may be hard by chance, and then half of all small steps would be refused.
-    by_chance = loss <= limit + 3 * np.linalg.norm((losses - loss) * shares)
-    return bool(loss <= _log_losses(before, rows) @ shares * (_SMALL_STEP if by_chance else 1))
+    return loss <= limit or loss <= _mean_loss(before, rows)
 
 
 def weighted_rows(reservoir: Reservoir, census: Census, model: Ensemble) -> Rows:
     """Return the labelled rows, with weights that stand for the whole stream."""
     return labelled(census.reweighted(reservoir.block).rows(model.schema, model.classes))
+
+
+def _mean_loss(model: Ensemble, rows: Rows) -> float:
+    return float(np.average(_log_losses(model, rows), weights=rows.weights))
 
 
 def _log_losses(model: Ensemble, rows: Rows) -> np.ndarray:
