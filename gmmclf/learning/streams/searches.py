@@ -22,7 +22,6 @@ class Growth:
     """How large a stream was at a search."""
 
     counts: dict[object, int]  # the reservoir's rows of each class
-    mean_weight: float
     remembered: float = 1.0  # the share of its rows that drift has left
 
     def has_new_class(self, model: Ensemble, now: "Growth") -> bool:
@@ -32,7 +31,6 @@ class Growth:
     def is_outgrown(self, now: "Growth") -> bool:
         return (
             any(n and n >= 2 * self.counts[label] for label, n in now.counts.items())
-            or now.mean_weight >= 2 * self.mean_weight
             or self.remembered < 0.5
         )
 

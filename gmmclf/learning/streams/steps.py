@@ -11,22 +11,11 @@ from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.groups import Groups
 from gmmclf.model.member import Member, with_counted_classes
 
-# A step takes rows of at most this share of the weight seen, or this many rows if that is more.
-_LONGEST_STEP = 0.5
-_FEWEST_STEP_ROWS = 1_000
+_JUDGED_ROWS = 1_000
 
 
 def stepped(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
     """Learn some bounded rows. Those that are not `fresh` are copies of earlier ones."""
-    start = 0
-    while start < len(rows):
-        size = int(_LONGEST_STEP * model.history.seen / rows.weights.mean())
-        piece = slice(start, start + max(size, _FEWEST_STEP_ROWS))
-        model, start = _step(model, rows[piece], fresh[piece]), piece.stop
-    return model
-
-
-def _step(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
     seen, cases = model.history.seen, labelled(rows[fresh])
     has_trained = any(member.recipe.kind != "gaussian" for member in model.average.members)
     counts_only = has_trained and len(cases) > 0 and _is_chosen_by_label(model, cases)
@@ -57,7 +46,7 @@ def _is_chosen_by_label(model: Ensemble, rows: Rows) -> bool:
 
     Such rows say how common the classes are. Training on them would only push the borders aside.
     """
-    rows = rows[np.arange(0, len(rows), 1 + len(rows) // _FEWEST_STEP_ROWS)]
+    rows = rows[np.arange(0, len(rows), 1 + len(rows) // _JUDGED_ROWS)]
     probabilities = model.average.uncalibrated(rows)
     errors = (np.arange(len(probabilities))[:, None] == rows.labels) - probabilities
     net, gross = np.abs(errors @ rows.weights), np.abs(errors) @ rows.weights

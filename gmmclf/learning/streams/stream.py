@@ -123,8 +123,7 @@ class Stream:
         self.repeats = self.repeats.restarted(rows)
 
     def _growth_now(self) -> Growth:
-        mean_weight = self.census.weights.sum() / self.census.rows.sum()
-        return Growth(self.reservoir.counts(self.census.classes), mean_weight)
+        return Growth(self.reservoir.counts(self.census.classes))
 
     def _step(self, model: Ensemble, rows: Rows, configuration: Configuration) -> Ensemble:
         """Score the rows and then learn them, unless that would spoil the model."""
