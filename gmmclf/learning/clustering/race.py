@@ -17,8 +17,6 @@ _HEATS = ((3, 2), (5, 1))
 _MOST_STEPS = 150
 # In nats a row. A run stops at a step that gains less, and two runs that close are the same.
 _TOL = 1e-4
-# A run is given up once this many steps like its last would not bring it level with the best.
-_HOPE_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +63,13 @@ def race(
         alone = len(climb.weights) == 1
         return alone or not sample.looks_collapsed(model, climb.weights, climb.variances)
 
-    def has_hope(climb: Climb) -> bool:
-        return climb.objective + _HOPE_STEPS * climb.gain > bar
-
     climbs = [begin_climb(sample.rows, s, prior) for s in starts if s.mass.min() > 0]
     for steps, places in _HEATS:
         for climb in climbs:
             climb.advance(min(steps, max_iter), _TOL)
         leaders: list[Climb] = []
-        for climb in sorted(filter(has_hope, climbs), key=lambda climb: -climb.objective):
+        alive = (climb for climb in climbs if not np.isnan(climb.objective))
+        for climb in sorted(alive, key=lambda climb: -climb.objective):
             is_new = not leaders or leaders[-1].objective - climb.objective > _TOL
             if len(leaders) < places and is_new and is_sound(climb):
                 leaders.append(climb)

@@ -9,7 +9,6 @@ from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.em import flat_directions
-from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, shares_by_column
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.rows import Rows, column_moments
@@ -145,15 +144,10 @@ class Sample:
         return bool(
             rows.min() < self.fewest_rows(model) - 0.5
             or self.looks_collapsed(model, mixture.weights, mixture.covariance.variances)
-            or (self._feels_floor(mixture) and self.is_flat(model, stats))
+            or self._is_flat(model, stats)
         )
 
-    def _feels_floor(self, mixture: Mixture) -> bool:
-        """A quick test that every flat fit passes: the floor is a fair part of some variance."""
-        floor = np.maximum(self.floor, 1e-8 * self.scales**2)
-        return bool((diagonals(mixture.covariance.precisions) @ floor).max() > 0.01)
-
-    def is_flat(self, model: CovarianceModel, stats: Stats) -> bool:
+    def _is_flat(self, model: CovarianceModel, stats: Stats) -> bool:
         """Whether a component lacks spread in more directions than the whole table does."""
         if not self.d or not (flat := flat_directions(stats, self.prior(model))):
             return False

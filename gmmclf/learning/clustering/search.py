@@ -26,8 +26,6 @@ _CATCH_UP_STEPS = 8
 _LADDER_WORK = 2e7
 # Beyond this many multiply-adds a step, a model that has twice failed to improve is left.
 _PATIENT_WORK = 2e7
-# Counts up to this far above the best are tried a second time.
-_REVISITED = 3
 # This many of the best models go on to larger counts, and this many fits are run to their end.
 _LEADERS = 3
 _CONTENDER_STEPS, _CONTENDER_TOL = 200, 1e-5
@@ -135,8 +133,7 @@ def search(
             best_fits.ascend(
                 [m for m in settings.models if is_worth_growing(m, count)], count, turn
             )
-        best_count = next((count for _, count in ranked(cells)), counts[-1])
-        for count in reversed([count for count in counts if count <= best_count + _REVISITED]):
+        for count in reversed(counts):
             best_fits.revisit([m for m in settings.models if is_worth_growing(m, count)], count)
 
     for count in range(counts[-1] + 1, MOST_COMPONENTS + 1) if settings.open_ended else ():
