@@ -16,7 +16,6 @@ from gmmclf.engine.starts import SEED_TRIALS, filled
 from gmmclf.learning.clustering.sample import Sample
 
 _LLOYD_STEPS = 6
-_POWER_STEPS = 4
 # Starts see only the commonest levels, and only the longest axes of a wide table.
 _MOST_LEVELS = 100
 _MOST_AXES = 50
@@ -73,18 +72,16 @@ class Views:
     def splits(
         self, shares: np.ndarray, most: int, turn: int, generator: np.random.Generator
     ) -> list[np.ndarray]:
-        """The same shares with one of the first `most` components cut across its widest way."""
+        """Cut each of the first `most` components in two, most likely across its widest way."""
         points, weighted = (
             self.standard if turn % 2 else self.sphered,
             shares[:most] * self._weights,
         )
         centres = weighted @ points / weighted.sum(axis=1, keepdims=True)
         centred = points - centres[:, None]
-        # Starting from random rows, and not from random axes, keeps this free of the axes' signs.
-        sides = generator.standard_normal(weighted.shape)
-        for _ in range(_POWER_STEPS):
-            directions = (sides * weighted)[:, None] @ centred
-            sides = np.sign(centred @ directions.swapaxes(1, 2))[:, :, 0]
+        # A random sum of its rows leans along a component's widest way, whatever the axes' signs.
+        directions = (generator.standard_normal(weighted.shape) * weighted)[:, None] @ centred
+        sides = (centred @ directions.swapaxes(1, 2))[:, :, 0]
         splits = [np.vstack([shares, shares[k] * (side > 0)]) for k, side in enumerate(sides)]
         for k, split in enumerate(splits):
             split[k] -= split[-1]

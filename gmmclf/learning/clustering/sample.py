@@ -17,8 +17,6 @@ from gmmclf.engine.statistics import Stats
 
 # A component needs this many rows, and more than the columns if it has a shape of its own.
 _FEWEST_ROWS = 5
-# A row and its copies count as no more than this many toward that.
-_MOST_COPIES = 2
 # A normal curve much narrower than the step between a column's values claims more than all the
 # probability for the value at its peak. That is at step**2 / (2 pi); this leaves a little room.
 _ROUNDING_VARIANCE = 1 / 8
@@ -140,9 +138,8 @@ class Sample:
         """
         if len(shares) == 1:
             return False
-        rows = shares @ (np.clip(self.cases, 1, _MOST_COPIES) if self.d else self.cases)
         return bool(
-            rows.min() < self.fewest_rows(model) - 0.5
+            (shares @ self.cases).min() < self.fewest_rows(model) - 0.5
             or self.looks_collapsed(model, mixture.weights, mixture.covariance.variances)
             or self._is_flat(model, stats)
         )

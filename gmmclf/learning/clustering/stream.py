@@ -30,8 +30,6 @@ _WARM_UP_ROWS = 50
 # The sample is compared with the model when the weight seen has grown by the first factor, and is
 # fitted afresh in any case when it has grown by the second.
 _CHECK_GROWTH, _REFIT_GROWTH = 1.005, 2.0
-# A gain of less than this, in nats a row, is not worth a fresh fit.
-_WORTHWHILE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +80,7 @@ class ClusterStream:
         if _has_new_levels(schema_of(kept.cells), model.schema):
             return refitted, fitted_afresh()
         before, after = _objectives(model, kept)
-        margin = _WORTHWHILE + (model.parameter_count + 5) / len(kept)  # twice what chance gives
+        margin = (model.parameter_count + 5) / len(kept)  # twice what chance gives
         if after - before < margin and seen < self.fitted_at * _REFIT_GROWTH:
             return ClusterStream(reservoir, seen, self.fitted_at), model
         fresh = fitted_afresh()
