@@ -368,3 +368,21 @@ def test_a_monotone_scorecard_stays_monotone_in_a_stream_sorted_by_class():
     assert loss(model, *test) < log_loss(test[1], expit(test[0].sum(axis=1))) + 0.025
     line = np.c_[np.linspace(-6, 6, 100), np.ones(100), -np.ones(100)]
     assert (np.diff(model.predict_proba(line)[:, 1]) >= -1e-12).all()
+
+
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+def test_a_change_of_constraints_holds_from_the_next_batch(first, searches):
+    X, y = linear(3000)
+    model = getattr(GMMClassifier(1, max_members=2), first)(X[:2400], y[:2400])
+    line = np.c_[np.linspace(-3, 3, 50), np.zeros((50, 2))]
+
+    def rises(constraints, start):
+        rows = slice(start, start + 200)
+        model.set_params(monotonic_cst=constraints).partial_fit(X[rows], y[rows])
+        return np.diff(model.predict_proba(line)[:, 1]).max() > 1e-12
+
+    searches.reset_mock()
+    assert not rises([-1, 0, 0], 2400)
+    assert not rises([-1, 0, 0], 2600)
+    assert searches.call_count == 1
+    assert rises(None, 2800)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gmmclf.encoding.sampling import Census, take_census
 from gmmclf.encoding.tables import Block, MemoryTable
+from gmmclf.engine.binned import BinnedMixture
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.streams.losses import loss_on, recorded_loss
@@ -24,15 +25,17 @@ class Growth:
     counts: dict[object, int]  # the reservoir's rows of each class
     remembered: float = 1.0  # the share of its rows that drift has left
 
-    def has_new_class(self, model: Ensemble, now: "Growth") -> bool:
-        arrived = any(now.counts[label] and not self.counts.get(label) for label in model.classes)
-        return arrived or len(self.counts) < len(now.counts)
-
-    def is_outgrown(self, now: "Growth") -> bool:
-        return (
-            any(n and n >= 2 * self.counts[label] for label, n in now.counts.items())
-            or self.remembered < 0.5
+    def has_new_class(self, counts: dict[object, int]) -> bool:
+        """Tell whether a class has been announced since, or has had its first rows."""
+        return any(
+            label not in self.counts or (n and not self.counts[label])
+            for label, n in counts.items()
+            if label is not None
         )
+
+    def is_outgrown(self, counts: dict[object, int]) -> bool:
+        doubled = any(n and n >= 2 * self.counts[label] for label, n in counts.items())
+        return doubled or self.remembered < 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,15 @@ class Proposal:
         loss = max(recorded_loss(reservoir, census), loss_on(reservoir, census, present))
         is_worse = self.loss > loss + _LOSS_NOISE / np.sqrt(len(reservoir.keys))
         return self.is_whole or not is_worse
+
+
+def has_other_constraints(model: Ensemble, configuration: Configuration) -> bool:
+    """Tell whether the monotonic constraints have changed since the model's search."""
+    mixture, columns = model.average.members[0].mixture, model.schema.columns
+    signs = mixture.bins.directions if isinstance(mixture, BinnedMixture) else ()
+    held = {j: sign for j, sign in zip(model.schema.numeric, signs, strict=False) if sign}
+    asked = configuration.directions.items()
+    return held != {j: sign for j, sign in asked if columns[j].kind != "unused"}
 
 
 def propose(

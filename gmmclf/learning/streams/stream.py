@@ -23,7 +23,7 @@ from gmmclf.learning.streams.made_up import rows_for_classifier
 from gmmclf.learning.streams.novelty import Novelty
 from gmmclf.learning.streams.repeats import Repeats
 from gmmclf.learning.streams.reservoir import Reservoir
-from gmmclf.learning.streams.searches import Growth, Proposal, propose
+from gmmclf.learning.streams.searches import Growth, Proposal, has_other_constraints, propose
 from gmmclf.learning.streams.steps import stepped
 from gmmclf.learning.streams.window import Calibration, Window
 from gmmclf.learning.whole_table import class_weighted
@@ -87,17 +87,18 @@ class Stream:
         if model is None:
             return self._adopt(self._search(pool, configuration), None)
         rows = batch.rows(model.schema, self.census.classes)
-        if self.growth.has_new_class(model, self._growth_now()):
+        counts = self.reservoir.counts(self.census.classes)
+        if self.growth.has_new_class(counts) or has_other_constraints(model, configuration):
             return self._adopt(self._search(pool, configuration), self.novelty.patience)
         self.reservoir = with_losses(self.reservoir, model)
         self.novelty = self.novelty.after(batch, rows)
         is_costly = self.window.regret > _COSTLY_REGRET * model.history.seen
         due = self.novelty.due(self.census.rows.sum(), is_costly)
-        if due.any() or self.growth.is_outgrown(self._growth_now()):
+        if due.any() or self.growth.is_outgrown(counts):
             proposal = self._search(pool, configuration)
             if proposal.replaces(model, self.reservoir, self._weighted_census(configuration)):
                 return self._adopt(proposal, self.novelty.patience * (1 + due))
-            self.growth, self.novelty = self._growth_now(), self.novelty.after_refusal()
+            self.growth, self.novelty = Growth(counts), self.novelty.after_refusal()
         return self._step(model, rows, configuration)
 
     def _search(self, pool: Reservoir, configuration: Configuration) -> Proposal:
@@ -117,13 +118,10 @@ class Stream:
 
     def _start_from(self, model: Ensemble, patience: np.ndarray | None) -> None:
         rows = self.reservoir.block.rows(model.schema, model.classes)
-        self.growth = self._growth_now()
+        self.growth = Growth(self.reservoir.counts(self.census.classes))
         self.novelty = Novelty.of(model.schema, self.reservoir.block, rows, patience)
         self.window = Window(Calibration.of(model.average))
         self.repeats = self.repeats.restarted(rows)
-
-    def _growth_now(self) -> Growth:
-        return Growth(self.reservoir.counts(self.census.classes))
 
     def _step(self, model: Ensemble, rows: Rows, configuration: Configuration) -> Ensemble:
         """Score the rows and then learn them, unless that would spoil the model."""
