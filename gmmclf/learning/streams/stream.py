@@ -17,8 +17,7 @@ from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.engine.rows import Rows, labelled
 from gmmclf.learning.baseline import followed
 from gmmclf.learning.configuration import Configuration
-from gmmclf.learning.restacking import restacked_on
-from gmmclf.learning.streams.losses import is_sound, weighted_rows, with_losses
+from gmmclf.learning.streams.losses import is_sound, with_losses
 from gmmclf.learning.streams.made_up import rows_for_classifier
 from gmmclf.learning.streams.novelty import Novelty
 from gmmclf.learning.streams.repeats import Repeats
@@ -147,13 +146,6 @@ class Stream:
 
     def _judge_window(self, model: Ensemble, configuration: Configuration) -> Ensemble:
         """Renew the calibration and the typicality from a full window, and follow any drift."""
-        if not configuration.calibrate and self.window.recent is None:
-            # The search fitted no temperatures, and without some every window would surprise.
-            rows = weighted_rows(self.reservoir, self._weighted_census(configuration), model)
-            rows = replace(model.bounds(rows), weights=rows.weights / rows.weights.mean())
-            self.window = replace(
-                self.window, settled=Calibration.of(restacked_on(model.average, rows))
-            )
         share = self.window.weight / model.history.seen
         self.window = self.window.judged(model)
         model = self.window.with_typicality(model, self.census)
