@@ -23,7 +23,7 @@ Cell = tuple[CovarianceModel, int]
 # These unlike models try every start, and pass what they find to the others.
 _SCOUTS = ("VII", "EEE", "VEV")
 # The most starts of each kind in one race.
-_FRESH, _SCOUT_SPLITS, _SPLITS, _REMOVALS, _NEIGHBOURS = 7, 8, 2, 2, 3
+_SCOUT_SPLITS, _SPLITS, _REMOVALS, _NEIGHBOURS = 8, 2, 2, 3
 # There are fewer where one step of them all would take more than this many multiply-adds.
 _STARTS_WORK = 1e8
 # Below this many multiply-adds in a step, threads would only queue for the interpreter.
@@ -92,10 +92,7 @@ class BestFits:
             stats = first_stats(method, count, sample, self._diagonal, self._generator)
             return [stats] if len(stats.mass) == count else []
         partitions = self._views.k_means(count, self._generator)
-        allowed = self._allowed(_FRESH, count, self._diagonal)
-        if turn == 0 and allowed > len(partitions):
-            partitions += self._views.merged(count)
-        return self._as_starts(partitions[:allowed])
+        return self._as_starts(partitions[: self._allowed(len(partitions), count, self._diagonal)])
 
     def _splits(self, model: CovarianceModel, count: int, most: int, turn: int) -> list[Stats]:
         if not (smaller := self.by_cell.get((model, count - 1))):

@@ -2,13 +2,10 @@
 
 k-means on standardised columns finds much the same clusters from any seed, and they are slices of
 the longest axis, which in measurements of living things is only their size. So the rows are also
-looked at with that axis shortened, by hierarchical merging, and by splitting an earlier fit.
+looked at with that axis shortened, and by splitting an earlier fit.
 """
 
-from functools import cached_property
-
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
 
 from gmmclf.engine.kernels.seeds import spread_seeds
 from gmmclf.engine.rows import column_moments
@@ -19,8 +16,6 @@ _LLOYD_STEPS = 6
 # Starts see only the commonest levels, and only the longest axes of a wide table.
 _MOST_LEVELS = 100
 _MOST_AXES = 50
-# Merging holds a distance for each pair of rows.
-_MOST_MERGED_ROWS = 1000
 
 
 class Views:
@@ -40,15 +35,6 @@ class Views:
         self.half_sphered = self.standard / variances[used] ** 0.25
         self.sphered = self.standard / variances[used] ** 0.5
         self._others = [centred] if with_units and sample.d > 1 else []
-
-    @cached_property
-    def _trees(self) -> list[np.ndarray]:
-        views = (self.standard, self.half_sphered, self.sphered)
-        return [ward(view) for view in views if view.size and 1 < len(view) <= _MOST_MERGED_ROWS]
-
-    def merged(self, count: int) -> list[np.ndarray]:
-        """Ward's hierarchical clusters in each geometry."""
-        return [_as_shares(fcluster(tree, count, "maxclust") - 1, count) for tree in self._trees]
 
     def k_means(self, count: int, generator: np.random.Generator) -> list[np.ndarray]:
         views = (self.standard, self.half_sphered, self.sphered, *self._others)

@@ -27,16 +27,14 @@ _NO_CLASSES = np.empty(0)
 _KEPT_ROWS = 5000
 # Until there are this many rows for each component, every batch brings a fresh fit.
 _WARM_UP_ROWS = 50
-# The sample is compared with the model when the weight seen has grown by the first factor, and is
-# fitted afresh in any case when it has grown by the second.
-_CHECK_GROWTH, _REFIT_GROWTH = 1.005, 2.0
+# The reservoir is fitted afresh in any case when the weight seen has grown by this factor.
+_REFIT_GROWTH = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterStream:
     reservoir: Reservoir
-    checked_at: float = 0.0  # the weight seen when the model was last compared with the reservoir
-    fitted_at: float = 0.0
+    fitted_at: float = 0.0  # the weight seen at the last fresh fit
 
     @staticmethod
     def of(model: Clustering | None, row_weight: float, seed: int) -> "ClusterStream":
@@ -46,7 +44,7 @@ class ClusterStream:
         generator = np.random.default_rng(seed)
         block, census = rows_for_clustering(model, row_weight, _KEPT_ROWS, generator)
         reservoir = Reservoir.made_up(seed, block, census, model.schema, generator)
-        return ClusterStream(reservoir, model.seen, model.seen)
+        return ClusterStream(reservoir, model.seen)
 
     def update(
         self,
@@ -62,7 +60,7 @@ class ClusterStream:
         seen = batch.weights.sum() + (model.seen if model else 0)
         pool = self.reservoir.joined(batch, _NO_CLASSES)
         reservoir = pool.thinned(take_census(MemoryTable(pool.block)), _KEPT_ROWS)
-        kept, refitted = reservoir.block, ClusterStream(reservoir, seen, seen)
+        kept, refitted = reservoir.block, ClusterStream(reservoir, seen)
 
         def fitted_afresh() -> Clustering:
             fresh = fit(kept)
@@ -75,14 +73,12 @@ class ClusterStream:
         if warming_up and len(kept) < _KEPT_ROWS and self.reservoir.batches:
             return refitted, fitted_afresh()
         model = _stepped(model, batch, threads)
-        if seen < self.checked_at * _CHECK_GROWTH:
-            return replace(self, reservoir=reservoir), model
         if _has_new_levels(schema_of(kept.cells), model.schema):
             return refitted, fitted_afresh()
         before, after = _objectives(model, kept)
         margin = (model.parameter_count + 5) / len(kept)  # twice what chance gives
         if after - before < margin and seen < self.fitted_at * _REFIT_GROWTH:
-            return ClusterStream(reservoir, seen, self.fitted_at), model
+            return ClusterStream(reservoir, self.fitted_at), model
         fresh = fitted_afresh()
         return refitted, fresh if _objectives(fresh, kept)[0] - before > margin else model
 
