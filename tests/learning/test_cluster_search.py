@@ -168,3 +168,17 @@ def test_threads_and_the_order_of_rows_change_nothing():
     means = model.set_params(n_jobs=1).fit(X).means_
     assert_array_equal(model.set_params(n_jobs=2).fit(X).means_, means)
     assert_allclose(model.fit(X[::-1]).means_, means, atol=1e-8)
+
+
+def test_overlapping_clusters_are_counted_after_their_fits_have_settled():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(20_000, 2)) + np.tile(1.6 * generator.normal(size=(4, 2)), (5000, 1))
+    model = GaussianMixture(range(1, 7), covariance_type=["EII", "EEE", "VVV"])
+    assert model.fit(X).n_components_ == 4
+
+
+def test_a_column_that_is_nearly_always_one_value_hides_no_cluster():
+    X, truth = separate(300)
+    claims = np.random.default_rng(1).choice(3, 300, p=[0.94, 0.05, 0.01])
+    model = GaussianMixture(range(1, 5), covariance_type="EEI")
+    assert adjusted_rand_score(truth, model.fit_predict(np.c_[X, claims])) > 0.95

@@ -386,3 +386,9 @@ def test_a_change_of_constraints_holds_from_the_next_batch(first, searches):
     assert not rises([-1, 0, 0], 2600)
     assert searches.call_count == 1
     assert rises(None, 2800)
+
+
+def test_a_steady_stream_forgets_nothing_even_if_its_model_is_uncalibrated():
+    X, y = linear(12_000)
+    model = streamed(GMMClassifier.textbook(1), X**3, y, 12)
+    assert model._model.history.seen == pytest.approx(12_000)
