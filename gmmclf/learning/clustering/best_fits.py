@@ -109,7 +109,7 @@ class BestFits:
         return self._as_starts(removals(lightest_first, most))
 
     def _neighbours(self, model: CovarianceModel, count: int) -> list[Stats]:
-        """Other models' fits that this cell has not yet started from, the nearest names first."""
+        """Return other models' fits that this cell has not started from, nearest names first."""
         others = [
             self.by_cell[m, count] for m in self._settings.models if (m, count) in self.by_cell
         ]

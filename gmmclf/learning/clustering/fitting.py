@@ -43,7 +43,10 @@ def fit_clustering(
     share: float,
     workers: Workers,
 ) -> Clustering:
-    """`rows` are that `share` of the table. Their weights sum to n, as those of `all_rows` do."""
+    """Choose a model on `rows`, and fit it to `all_rows`.
+
+    `rows` are that `share` of the table. Their weights sum to n, as those of `all_rows` do.
+    """
     diagonal = all(model.diagonal for model in settings.models)
     require_room(settings.counts[-1], len(schema.numeric), len(schema.level_columns), diagonal)
     if not settings.given.keys() >= {"weights", "means", "covariance"}:
@@ -96,7 +99,7 @@ def fit_clustering(
 
 
 def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mixture]:
-    """For one model and count. Under "auto", the best of a race that k-means is in too."""
+    """Find starts for one model and count. "auto" gives the best of a race with k-means in it."""
     (model,), (count,) = settings.models, settings.counts
     if settings.method != "auto" or settings.given or count == 1 or not settings.max_iter:
         return restarts(settings, model, count, sample)
@@ -140,7 +143,7 @@ def _summed_scores(mixture: Mixture, rows: Rows) -> np.ndarray:
 
 
 def _in_order(mixture: Mixture, model: CovarianceModel) -> Mixture:
-    """Components by their first column's mean, so that their numbers do not depend on the start."""
+    """Sort components by their first column's mean, so that the start does not number them."""
     if not letters_of(model):
         return mixture
     order = np.lexsort((-mixture.weights, *mixture.means.T[:1]))

@@ -22,7 +22,7 @@ class Views:
     """The rows as points in several geometries, all centred."""
 
     def __init__(self, sample: Sample, with_units: bool) -> None:
-        """`with_units` adds the user's own units, for models that depend on them."""
+        """Place the rows. `with_units` adds the user's own units, which some models depend on."""
         rows = sample.rows
         self._weights = weights = rows.weights / sample.weight
         centred = filled(rows).numbers - column_moments(rows)[0]
@@ -75,7 +75,7 @@ class Views:
 
 
 def removals(shares: np.ndarray, most: int) -> list[np.ndarray]:
-    """The same shares with one of the first `most` components' rows given to the others."""
+    """Give the rows of each of the first `most` components, in turn, to the others."""
     rest = (np.delete(shares, k, axis=0) for k in range(min(most, len(shares))))
     return [own / own.sum(axis=0) for own in rest]
 

@@ -27,7 +27,7 @@ _HEAVY, _FILLED_SHARE = 5.0, 0.1
 
 
 def weight_unit(rows: Rows, mean_weight: float, chooses: bool) -> float:
-    """The weight that counts as one row. It matters most where a criterion `chooses` a model.
+    """Return the weight that counts as one row. It matters most where a criterion `chooses`.
 
     Small weights do not make a small sample. Nor do survey weights make a large one: if each
     measured row were thousands of cases, every bump would be a cluster. Heavy rows are taken for
@@ -42,7 +42,7 @@ def weight_unit(rows: Rows, mean_weight: float, chooses: bool) -> float:
 
 
 def _steps(rows: Rows) -> np.ndarray:
-    """(d,) the least gap between two values of each column, or infinity if it has only one."""
+    """Return (d,) the least gap between a column's values, or infinity if it has only one."""
     gaps = np.diff(np.sort(rows.numbers, axis=0), axis=0)
     return np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
 
@@ -94,7 +94,7 @@ class Sample:
         return shared_stats(self.rows, shares, len(self.level_columns), diagonal)
 
     def step_work(self, count: int, diagonal: bool) -> float:
-        """Roughly the multiply-adds in one step of EM."""
+        """Estimate the multiply-adds in one step of EM."""
         d, n = self.d, len(self.rows)
         row = 50 + 8 * self.rows.levels.shape[1] + (3 * d if diagonal else d * d)
         solving = (
@@ -103,7 +103,7 @@ class Sample:
         return count * (n * row + solving)
 
     def thinned(self, size: int, seed: int) -> "Sample":
-        """About that many rows, reweighted. Outlying ones are favoured, to keep small far groups.
+        """Keep about that many rows, reweighted. Outlying ones are favoured, for small far groups.
 
         This is the lightweight coreset of Bachem, Lucic and Krause (2018).
         """
@@ -124,7 +124,7 @@ class Sample:
     def looks_collapsed(
         self, model: CovarianceModel, weights: np.ndarray, variances: np.ndarray
     ) -> bool:
-        """The part of `has_collapsed` that needs no pass over the rows."""
+        """Check the part of `has_collapsed` that needs no pass over the rows."""
         lightest = weights.min() * self.weight
         too_light = lightest < self.fewest_rows(model) - 0.5
         return bool(too_light or (variances < self.least_variances).any())
@@ -132,7 +132,7 @@ class Sample:
     def has_collapsed(
         self, model: CovarianceModel, mixture: Mixture, shares: np.ndarray, stats: Stats
     ) -> bool:
-        """Whether a component rests on a handful of rows, on tied values, or in a plane.
+        """Tell whether a component rests on a handful of rows, on tied values, or in a plane.
 
         Its likelihood then says more about the floor or the rounding than about clusters.
         """
@@ -145,7 +145,7 @@ class Sample:
         )
 
     def _is_flat(self, model: CovarianceModel, stats: Stats) -> bool:
-        """Whether a component lacks spread in more directions than the whole table does."""
+        """Tell whether a component lacks spread in more directions than the whole table does."""
         if not self.d or not (flat := flat_directions(stats, self.prior(model))):
             return False
         whole = self.stats(np.ones((1, len(self.rows))), model.diagonal)

@@ -57,12 +57,12 @@ class Leaderboard:
         return True
 
     def likeliest_within(self, cell: Cell) -> Cell:
-        """The model's likeliest fit with up to that count. Halving a component would match it."""
+        """Find the model's likeliest fit up to that count. Halving a component would match it."""
         within = [(cell[0], k) for k in range(1, cell[1] + 1) if (cell[0], k) in self.scores]
         return max(within, key=lambda own: self.scores[own][0], default=cell)
 
     def row(self, cell: Cell) -> dict[str, Any]:
-        """A row of `search_results_`."""
+        """Return a row of `search_results_`."""
         (model, count), source = cell, self.likeliest_within(cell)
         parameters = self.mixtures[source].parameter_count(model, self.sample.level_columns, count)
         return {
@@ -71,7 +71,7 @@ class Leaderboard:
         }
 
     def best_first(self, cells: list[Cell]) -> list[Cell]:
-        """Those that have a fit of their own. Of fits that are equal, the earlier comes first."""
+        """Sort the cells that have a fit of their own. Of equal fits, the earlier comes first."""
         found = [
             cell for cell in cells if cell in self.values and self.likeliest_within(cell) == cell
         ]
@@ -96,7 +96,7 @@ def raced_rows(settings: Settings, sample: Sample) -> Sample:
 
 
 def ladder(settings: Settings, sample: Sample) -> list[int]:
-    """The counts to fit: those asked for, and those below them while they are cheap."""
+    """List the counts to fit: those asked for, and those below them while they are cheap."""
     diagonal, top = all(model.diagonal for model in settings.models), settings.counts[-1]
     cheap = top * sample.step_work(top, diagonal) < _LADDER_WORK
     return sorted({1, *settings.counts, *(range(1, top) if cheap else ())})
@@ -105,7 +105,7 @@ def ladder(settings: Settings, sample: Sample) -> list[int]:
 def search(
     settings: Settings, sample: Sample, n: float, workers: Workers
 ) -> tuple[Leaderboard, list[Cell]]:
-    """Sound fits to a sample that counts as n rows, and the cells that may be chosen from."""
+    """Find sound fits to a sample that counts as n rows, and the cells to choose from."""
     # With no more rows than columns, even one dense covariance is singular.
     plain = [m for m in settings.models if m.diagonal or not letters_of(m)]
     if plain and len(sample.rows) <= sample.d + 1:
@@ -174,6 +174,6 @@ def _settle_contenders(leaderboard: Leaderboard, cells: list[Cell], steps: int) 
 
 
 def run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int) -> Mixture:
-    """Up to that many steps of EM, to a looser tolerance than a final fit's."""
+    """Take up to that many steps of EM, to a looser tolerance than a final fit's."""
     summarize_sample = partial(summarize, sample.rows)
     return run_em(summarize_sample, mixture, sample.prior(model), steps, _CONTENDER_TOL).mixture

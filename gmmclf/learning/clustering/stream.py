@@ -110,7 +110,7 @@ def _objectives(model: Clustering, kept: Block) -> np.ndarray:
 
 
 def _has_new_levels(schema: Schema, known: Schema) -> bool:
-    """Whether a column has new levels, or is now of another kind."""
+    """Tell whether a column has new levels, or is now of another kind."""
     return any(
         new.kind not in (old.kind, "unused") or set(new.levels) - set(old.levels)
         for new, old in zip(schema.columns, known.columns, strict=True)

@@ -39,7 +39,7 @@ class Novelty:
     def of(
         schema: Schema, searched: Block, rows: Rows, patience: np.ndarray | None = None
     ) -> "Novelty":
-        """`rows` are the `searched` block under the schema."""
+        """Record what was searched. `rows` are that block under the schema."""
         frame, width = pd.DataFrame(searched.cells), len(schema.columns)
         # Sorting puts NaN last, and leaves an empty column with a range that nothing is outside.
         ordered, last = np.sort(rows.numbers, axis=0), (~np.isnan(rows.numbers)).sum(axis=0) - 1
@@ -58,7 +58,7 @@ class Novelty:
         )
 
     def after(self, batch: Block, rows: Rows) -> "Novelty":
-        """`rows` are the batch under the schema, before any bounds."""
+        """Count a batch's novel cells. `rows` are the batch under the schema, before any bounds."""
         schema, novel = self.schema, np.zeros(len(self.patience))
         outside = (rows.numbers < self.ranges[0]) | (rows.numbers > self.ranges[1])
         novel[schema.numeric] = outside.sum(axis=0)
@@ -70,7 +70,7 @@ class Novelty:
         return replace(self, counts=self.counts + np.array([novel, blanks]))
 
     def due(self, total: float, is_costly: bool) -> np.ndarray:
-        """Which columns call for a search, in a stream of that many rows.
+        """Tell which columns call for a search, in a stream of that many rows.
 
         `is_costly` says that the model's answers have been off since the last search.
         """
@@ -92,7 +92,7 @@ def _levels(schema: Schema, rows: Rows) -> np.ndarray:
 
 
 def _blanks(schema: Schema, rows: Rows) -> np.ndarray:
-    """Their count in each used column. A special code counts as one."""
+    """Count the blanks in each used column. A special code counts as one."""
     counts = np.zeros(len(schema.columns))
     counts[schema.numeric] = np.isnan(rows.numbers).sum(axis=0)
     counts[schema.categorical] = (_levels(schema, rows) == MISSING).sum(axis=0)

@@ -1,4 +1,7 @@
-"""A sample of a stream's rows so far, of bounded size, that is uniform within each class."""
+"""A sample of a stream's rows so far, of bounded size, that is uniform within each class.
+
+A clustering's rows have no labels, and so are all one class.
+"""
 
 from dataclasses import dataclass, replace
 
