@@ -25,8 +25,8 @@ from gmmclf.scoring.groups import Groups
 _CHECKED_CANDIDATES = 2
 _CHECKED_ROWS = 1_000
 # A second search must be called for by this share of the loss, and by this many standard errors.
-_LEAST_EXCESS = 0.1
-_LEAST_SCORE = 1.5
+_LEAST_EXCESS = 0.15
+_LEAST_SCORE = 1.0
 # A stranger is the costlier row to get wrong, so those rows count this many times. Real ones also
 # lie nearer than a whole neighbourhood away, so any sharp share for them costs this many nats.
 _STRANGER_WEIGHT = 2.0
@@ -110,7 +110,11 @@ def fit_familiarity(families: Families, sharp: Panel, cautious: Panel) -> Famili
 
 
 def _fit_gate(
-    sharp: np.ndarray, cautious: np.ndarray, weights: np.ndarray, costs: np.ndarray, distances: np.ndarray
+    sharp: np.ndarray,
+    cautious: np.ndarray,
+    weights: np.ndarray,
+    costs: np.ndarray,
+    distances: np.ndarray,
 ) -> tuple[float, float]:
     """Fit a logistic share of the sharp probabilities, which falls with the log `distances`."""
     centre, unit = distances.mean(), distances.std() + 1e-6
@@ -120,7 +124,9 @@ def _fit_gate(
         shares = expit(values @ design)
         mixed = shares * sharp + (1 - shares) * cautious + SLIP
         slopes = weights * ((cautious - sharp) / mixed + costs) * shares * (1 - shares)
-        return values @ values / 20 + weights @ (costs * shares - np.log(mixed)), design @ slopes + values / 10
+        return values @ values / 20 + weights @ (
+            costs * shares - np.log(mixed)
+        ), design @ slopes + values / 10
 
     intercept, slope = minimize(objective, [0, 1], jac=True, bounds=[(None, None), (0, None)]).x
     return intercept + slope * centre / unit, slope / unit

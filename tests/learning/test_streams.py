@@ -19,7 +19,7 @@ import gmmclf
 from gmmclf import GaussianMixture, GMMClassifier
 from gmmclf.encoding import sampling
 from gmmclf.learning.learners.generative import Generative
-from gmmclf.learning.streams import stream
+from gmmclf.learning.streams import searches as searching
 
 TYPES = ["full", "tied", "diag", "spherical"]
 
@@ -32,7 +32,7 @@ def small_reservoir():
 
 @pytest.fixture
 def searches():
-    with mock.patch.object(stream, "fit_classifier", wraps=stream.fit_classifier) as watched:
+    with mock.patch.object(searching, "fit_classifier", wraps=searching.fit_classifier) as watched:
         yield watched
 
 
@@ -368,3 +368,27 @@ def test_a_monotone_scorecard_stays_monotone_in_a_stream_sorted_by_class():
     assert loss(model, *test) < log_loss(test[1], expit(test[0].sum(axis=1))) + 0.025
     line = np.c_[np.linspace(-6, 6, 100), np.ones(100), -np.ones(100)]
     assert (np.diff(model.predict_proba(line)[:, 1]) >= -1e-12).all()
+
+
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+def test_a_change_of_constraints_holds_from_the_next_batch(first, searches):
+    X, y = linear(3000)
+    model = getattr(GMMClassifier(1, max_members=2), first)(X[:2400], y[:2400])
+    line = np.c_[np.linspace(-3, 3, 50), np.zeros((50, 2))]
+
+    def rises(constraints, start):
+        rows = slice(start, start + 200)
+        model.set_params(monotonic_cst=constraints).partial_fit(X[rows], y[rows])
+        return np.diff(model.predict_proba(line)[:, 1]).max() > 1e-12
+
+    searches.reset_mock()
+    assert not rises([-1, 0, 0], 2400)
+    assert not rises([-1, 0, 0], 2600)
+    assert searches.call_count == 1
+    assert rises(None, 2800)
+
+
+def test_a_steady_stream_forgets_nothing_even_if_its_model_is_uncalibrated():
+    X, y = linear(12_000)
+    model = streamed(GMMClassifier.textbook(1), X**3, y, 12)
+    assert model._model.history.seen == pytest.approx(12_000)

@@ -16,9 +16,9 @@ from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import best_run, run_em
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.statistics import Stats
+from gmmclf.learning.clustering.best_fits import BestFits
 from gmmclf.learning.clustering.factor_start import factor_start
-from gmmclf.learning.clustering.grid import Grid
-from gmmclf.learning.clustering.race import Fit
+from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.restarts import restarts
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.search import ladder, raced_rows, result_row, run_on, search
@@ -43,7 +43,10 @@ def fit_clustering(
     share: float,
     workers: Workers,
 ) -> Clustering:
-    """`rows` are that `share` of the table. Their weights sum to n, as those of `all_rows` do."""
+    """Choose a model on `rows`, and fit it to `all_rows`.
+
+    `rows` are that `share` of the table. Their weights sum to n, as those of `all_rows` do.
+    """
     diagonal = all(model.diagonal for model in settings.models)
     require_room(settings.counts[-1], len(schema.numeric), len(schema.level_columns), diagonal)
     if not settings.given.keys() >= {"weights", "means", "covariance"}:
@@ -78,16 +81,16 @@ def fit_clustering(
         fitted, row = finish_alone(settings)
         return _with_results(fitted, [row])
 
-    ranking, cells = search(
+    leaderboard, cells = search(
         replace(settings, max_iter=settings.max_iter or 1), sample, n * share, workers
     )
-    while order := ranking.best_first(cells):
-        (model, count), mixture = order[0], ranking.mixtures[order[0]]
+    while order := leaderboard.best_first(cells):
+        (model, count), mixture = order[0], leaderboard.mixtures[order[0]]
         fitted = finish(model, [_in_order(mixture, model)])
         # A fit to all rows of a longer table cannot be ranked among fits to its sample.
         outgrown = share < 1 and len(fitted.mixture.weights) == count
-        if outgrown or ranking.add_if_sound(order[0], fitted.mixture):
-            return _with_results(fitted, [ranking.row(cell) for cell in cells])
+        if outgrown or leaderboard.add_if_sound(order[0], fitted.mixture):
+            return _with_results(fitted, [leaderboard.row(cell) for cell in cells])
     # Every fit that was asked for collapses, so the fewest components are the least wrong.
     fewest = (replace(settings, counts=settings.counts[:1], models=(m,)) for m in settings.models)
     fits = [finish_alone(own) for own in fewest]
@@ -96,7 +99,7 @@ def fit_clustering(
 
 
 def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mixture]:
-    """For one model and count. Under "auto", the best of a race that k-means is in too."""
+    """Find starts for one model and count. "auto" gives the best of a race with k-means in it."""
     (model,), (count,) = settings.models, settings.counts
     if settings.method != "auto" or settings.given or count == 1 or not settings.max_iter:
         return restarts(settings, model, count, sample)
@@ -107,21 +110,24 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     # With one covariance for all components there are fewer peaks, so that fit is a good start.
     helper = COVARIANCE_MODELS["EEI" if model.diagonal else "tied"]
     models = tuple(dict.fromkeys((helper, model)))
-    grid, counts = Grid(replace(settings, models=models), raced, workers), ladder(settings, raced)
+    best_fits, counts = (
+        BestFits(replace(settings, models=models), raced, workers),
+        ladder(settings, raced),
+    )
     turns = _TURNS if len(counts) == count else 1
     for turn in range(settings.n_init * turns):
         for size in counts[:-1] if turn % turns == 0 else ():
-            grid.ascend([model], size, turn // turns)
-        grid.ascend(models if turn % turns == 0 else [model], count, turn)
-    grid.revisit(models, count)
+            best_fits.ascend([model], size, turn // turns)
+        best_fits.ascend(models if turn % turns == 0 else [model], count, turn)
+    best_fits.revisit(models, count)
 
     def has_collapsed(mixture: Mixture) -> bool:
-        return Fit.of(raced, model, mixture, model.diagonal).has_collapsed(raced)
+        return SampleFit.of(raced, model, mixture, model.diagonal).has_collapsed(raced)
 
     start = next(restarts(settings, model, count, raced))
     steps = min(_STARTING_STEPS, settings.max_iter)
     best = run_on(raced, model, start, steps)
-    if sound := grid.fits.get((model, count)):
+    if sound := best_fits.by_cell.get((model, count)):
         # A far handful of rows that k-means sets apart is there to see, and the user who named the
         # count may have counted it. A collapse that EM only drifts into is an accident.
         likelier = _summed_scores(best, raced.rows)[0] > sound.scores[0]
@@ -137,7 +143,7 @@ def _summed_scores(mixture: Mixture, rows: Rows) -> np.ndarray:
 
 
 def _in_order(mixture: Mixture, model: CovarianceModel) -> Mixture:
-    """Components by their first column's mean, so that their numbers do not depend on the start."""
+    """Sort components by their first column's mean, so that the start does not number them."""
     if not letters_of(model):
         return mixture
     order = np.lexsort((-mixture.weights, *mixture.means.T[:1]))

@@ -2,13 +2,10 @@
 
 k-means on standardised columns finds much the same clusters from any seed, and they are slices of
 the longest axis, which in measurements of living things is only their size. So the rows are also
-looked at with that axis shortened, by hierarchical merging, and by splitting an earlier fit.
+looked at with that axis shortened, and by splitting an earlier fit.
 """
 
-from functools import cached_property
-
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
 
 from gmmclf.engine.kernels.seeds import spread_seeds
 from gmmclf.engine.starts import SEED_TRIALS, filled
@@ -16,19 +13,16 @@ from gmmclf.learning.clustering.sample import Sample
 from gmmclf.scoring.rows import column_moments
 
 _LLOYD_STEPS = 6
-_POWER_STEPS = 4
 # Starts see only the commonest levels, and only the longest axes of a wide table.
 _MOST_LEVELS = 100
 _MOST_AXES = 50
-# Merging holds a distance for each pair of rows.
-_MOST_MERGED_ROWS = 1000
 
 
 class Views:
     """The rows as points in several geometries, all centred."""
 
     def __init__(self, sample: Sample, with_units: bool) -> None:
-        """`with_units` adds the user's own units, for models that depend on them."""
+        """Place the rows. `with_units` adds the user's own units, which some models depend on."""
         rows = sample.rows
         self._weights = weights = rows.weights / sample.weight
         centred = filled(rows).numbers - column_moments(rows)[0]
@@ -41,15 +35,6 @@ class Views:
         self.half_sphered = self.standard / variances[used] ** 0.25
         self.sphered = self.standard / variances[used] ** 0.5
         self._others = [centred] if with_units and sample.d > 1 else []
-
-    @cached_property
-    def _trees(self) -> list[np.ndarray]:
-        views = (self.standard, self.half_sphered, self.sphered)
-        return [ward(view) for view in views if view.size and 1 < len(view) <= _MOST_MERGED_ROWS]
-
-    def merged(self, count: int) -> list[np.ndarray]:
-        """Ward's hierarchical clusters in each geometry."""
-        return [_as_shares(fcluster(tree, count, "maxclust") - 1, count) for tree in self._trees]
 
     def k_means(self, count: int, generator: np.random.Generator) -> list[np.ndarray]:
         views = (self.standard, self.half_sphered, self.sphered, *self._others)
@@ -73,18 +58,16 @@ class Views:
     def splits(
         self, shares: np.ndarray, most: int, turn: int, generator: np.random.Generator
     ) -> list[np.ndarray]:
-        """The same shares with one of the first `most` components cut across its widest way."""
+        """Cut each of the first `most` components in two, most likely across its widest way."""
         points, weighted = (
             self.standard if turn % 2 else self.sphered,
             shares[:most] * self._weights,
         )
         centres = weighted @ points / weighted.sum(axis=1, keepdims=True)
         centred = points - centres[:, None]
-        # Starting from random rows, and not from random axes, keeps this free of the axes' signs.
-        sides = generator.standard_normal(weighted.shape)
-        for _ in range(_POWER_STEPS):
-            directions = (sides * weighted)[:, None] @ centred
-            sides = np.sign(centred @ directions.swapaxes(1, 2))[:, :, 0]
+        # A random sum of its rows leans along a component's widest way, whatever the axes' signs.
+        directions = (generator.standard_normal(weighted.shape) * weighted)[:, None] @ centred
+        sides = (centred @ directions.swapaxes(1, 2))[:, :, 0]
         splits = [np.vstack([shares, shares[k] * (side > 0)]) for k, side in enumerate(sides)]
         for k, split in enumerate(splits):
             split[k] -= split[-1]
@@ -92,7 +75,7 @@ class Views:
 
 
 def removals(shares: np.ndarray, most: int) -> list[np.ndarray]:
-    """The same shares with one of the first `most` components' rows given to the others."""
+    """Give the rows of each of the first `most` components, in turn, to the others."""
     rest = (np.delete(shares, k, axis=0) for k in range(min(most, len(shares))))
     return [own / own.sum(axis=0) for own in rest]
 

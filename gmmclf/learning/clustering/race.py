@@ -12,19 +12,15 @@ from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.model.clustering import shares_and_scores
 
-# Each heat's steps, and how many runs go on from it. The winners then run in stretches.
-_QUICK_HEATS = ((3, 2), (5, 1))
-_THOROUGH_HEATS = ((5, 4), (10, 3))
-_STRETCH = 10
+# Each heat's steps, and how many runs go on from it. The winner then runs to its end.
+_HEATS = ((3, 2), (5, 1))
 _MOST_STEPS = 150
 # In nats a row. A run stops at a step that gains less, and two runs that close are the same.
 _TOL = 1e-4
-# A run is given up once this many steps like its last would not bring it level with the best.
-_HOPE_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class SampleFit:
     model: CovarianceModel
     mixture: Mixture
     shares: np.ndarray  # (K, n) responsibilities for the sample's rows
@@ -39,10 +35,10 @@ class Fit:
         mixture: Mixture,
         diagonal: bool,
         objective: float = -np.inf,
-    ) -> "Fit":
-        """With `diagonal`, its statistics can start only diagonal models."""
+    ) -> "SampleFit":
+        """Score a mixture. With `diagonal`, its statistics can start only diagonal models."""
         shares, scores = shares_and_scores(mixture, sample.rows)
-        return Fit(model, mixture, shares, sample.stats(shares, diagonal), scores, objective)
+        return SampleFit(model, mixture, shares, sample.stats(shares, diagonal), scores, objective)
 
     @cached_property
     def sizes(self) -> bytes:
@@ -57,37 +53,31 @@ def race(
     sample: Sample,
     model: CovarianceModel,
     starts: list[Stats],
-    best: Fit | None,
+    best: SampleFit | None,
     max_iter: int,
-    thorough: bool,
-) -> Fit | None:
-    """The best sound fit from these starts, or `best` if none is better."""
+) -> SampleFit | None:
+    """Return the best sound fit from these starts, or `best` if none is better."""
     prior, bar = sample.prior(model), best.objective + _TOL if best else -np.inf
 
     def is_sound(climb: Climb) -> bool:
         alone = len(climb.weights) == 1
         return alone or not sample.looks_collapsed(model, climb.weights, climb.variances)
 
-    def has_hope(climb: Climb) -> bool:
-        return climb.objective + _HOPE_STEPS * climb.gain > bar
-
     climbs = [begin_climb(sample.rows, s, prior) for s in starts if s.mass.min() > 0]
-    for steps, places in _THOROUGH_HEATS if thorough else _QUICK_HEATS:
+    for steps, places in _HEATS:
         for climb in climbs:
             climb.advance(min(steps, max_iter), _TOL)
         leaders: list[Climb] = []
-        for climb in sorted(filter(has_hope, climbs), key=lambda climb: -climb.objective):
+        alive = (climb for climb in climbs if not np.isnan(climb.objective))
+        for climb in sorted(alive, key=lambda climb: -climb.objective):
             is_new = not leaders or leaders[-1].objective - climb.objective > _TOL
             if len(leaders) < places and is_new and is_sound(climb):
                 leaders.append(climb)
         climbs = leaders
     for climb in climbs:
-        for _ in range(min(_MOST_STEPS, max_iter) // _STRETCH):
-            if not (climb.gain >= _TOL and has_hope(climb) and is_sound(climb)):
-                break
-            climb.advance(_STRETCH, _TOL)
+        climb.advance(min(_MOST_STEPS, max_iter), _TOL)
         if climb.objective > bar:
-            fit = Fit.of(
+            fit = SampleFit.of(
                 sample, model, climb.mixture(), starts[0].second.ndim == 2, climb.objective
             )
             if not fit.has_collapsed(sample):

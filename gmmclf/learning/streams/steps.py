@@ -1,37 +1,21 @@
-"""Moving a model toward a batch, and checking the result."""
+"""Moving a model toward a batch."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from gmmclf.engine.kernels.tempering import SLIP
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.model.density import Density
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.member import Member, with_counted_classes
-from gmmclf.model.passes import in_passes
 from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.rows import Rows, labelled
 
-# A step takes rows of at most this share of the weight seen, or this many rows if that is more.
-_LONGEST_STEP = 0.5
-_FEWEST_STEP_ROWS = 1_000
-_TOLERATED_RATIO = 1.1
-_TOLERATED_RISE = 0.01
-_SMALL_STEP = 1.01  # as a ratio of losses
+_JUDGED_ROWS = 1_000
 
 
 def stepped(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
-    """After some bounded rows. Those that are not `fresh` are copies of earlier ones."""
-    start = 0
-    while start < len(rows):
-        size = int(_LONGEST_STEP * model.history.seen / rows.weights.mean())
-        piece = slice(start, start + max(size, _FEWEST_STEP_ROWS))
-        model, start = _step(model, rows[piece], fresh[piece]), piece.stop
-    return model
-
-
-def _step(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
+    """Learn some bounded rows. Those that are not `fresh` are copies of earlier ones."""
     seen, cases = model.history.seen, labelled(rows[fresh])
     has_trained = any(member.recipe.kind != "gaussian" for member in model.average.members)
     counts_only = has_trained and len(cases) > 0 and _is_chosen_by_label(model, cases)
@@ -58,31 +42,13 @@ def _step(model: Ensemble, rows: Rows, fresh: np.ndarray) -> Ensemble:
 
 
 def _is_chosen_by_label(model: Ensemble, rows: Rows) -> bool:
-    """Whether nearly all errors go one way, as in a stream that is sorted by class.
+    """Tell whether nearly all errors go one way, as in a stream that is sorted by class.
 
     Such rows say how common the classes are. Training on them would only push the borders aside.
     """
-    rows = rows[np.arange(0, len(rows), 1 + len(rows) // _FEWEST_STEP_ROWS)]
+    rows = rows[np.arange(0, len(rows), 1 + len(rows) // _JUDGED_ROWS)]
     probabilities = model.average.uncalibrated(rows)
     errors = (np.arange(len(probabilities))[:, None] == rows.labels) - probabilities
     net, gross = np.abs(errors @ rows.weights), np.abs(errors) @ rows.weights
     noise = np.sqrt((probabilities * (1 - probabilities) + errors**2) @ rows.weights**2 / 2)
     return bool(net.sum() > gross.sum() / 2 and (net > 4 * noise).any())
-
-
-def log_losses(model: Ensemble, rows: Rows) -> np.ndarray:
-    """(n,) for labelled rows, whatever priors the user has given."""
-    plain = replace(model, average=replace(model.average, priors=None))
-    truths = in_passes(lambda own: plain.probabilities(own)[np.arange(len(own)), own.labels], rows)
-    return -np.log(truths + SLIP)
-
-
-def is_sound(after: Ensemble, before: Ensemble, rows: Rows, promised: float) -> bool:
-    """Whether a step keeps about the `promised` loss on these labelled rows, or at least helps."""
-    losses, shares = log_losses(after, rows), rows.weights / rows.weights.sum()
-    loss, limit = losses @ shares, _TOLERATED_RATIO * promised + _TOLERATED_RISE
-    if loss <= limit:
-        return True
-    # These rows may be hard by chance, and then half of all small steps would be refused.
-    by_chance = loss <= limit + 3 * np.linalg.norm((losses - loss) * shares)
-    return bool(loss <= log_losses(before, rows) @ shares * (_SMALL_STEP if by_chance else 1))

@@ -39,14 +39,6 @@ class Calibration:
     weights: np.ndarray
 
     @staticmethod
-    def fitted(average: Average, rows: Rows) -> "Calibration":
-        """Fit it to labelled and bounded rows, with weights that count cases."""
-        plain = Average(average.members)
-        return Calibration.of(
-            calibrate(plain, Scored.of(plain, rows, Free.MEMBERS), Free.MEMBERS, 1)
-        )
-
-    @staticmethod
     def of(average: Average) -> "Calibration":
         return Calibration(*np.array([(1 / m.temperature, m.weight) for m in average.members]).T)
 

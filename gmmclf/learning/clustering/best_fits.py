@@ -12,7 +12,7 @@ import numpy as np
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.partitions import Views, removals
-from gmmclf.learning.clustering.race import Fit, race
+from gmmclf.learning.clustering.race import SampleFit, race
 from gmmclf.learning.clustering.restarts import first_stats
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.settings import Settings
@@ -22,19 +22,17 @@ Cell = tuple[CovarianceModel, int]
 
 # These unlike models try every start, and pass what they find to the others.
 _SCOUTS = ("VII", "EEE", "VEV")
-# Up to this count, fits are cheap and every model scouts.
-_FEW_COMPONENTS = 3
 # The most starts of each kind in one race.
-_FRESH, _SCOUT_SPLITS, _SPLITS, _REMOVALS, _NEIGHBOURS = 7, 8, 2, 2, 3
+_SCOUT_SPLITS, _SPLITS, _REMOVALS, _NEIGHBOURS = 8, 2, 2, 3
 # There are fewer where one step of them all would take more than this many multiply-adds.
 _STARTS_WORK = 1e8
 # Below this many multiply-adds in a step, threads would only queue for the interpreter.
 _THREADED_WORK = 5e5
 
 
-class Grid:
+class BestFits:
     def __init__(self, settings: Settings, sample: Sample, workers: Workers) -> None:
-        self.fits: dict[Cell, Fit] = {}
+        self.by_cell: dict[Cell, SampleFit] = {}
         self._settings, self._sample, self._workers = settings, sample, workers
         self._diagonal = all(model.diagonal for model in settings.models)
         with_units = any(m.keeps_units or m.name == "spherical" for m in settings.models)
@@ -47,22 +45,20 @@ class Grid:
         models = [model for model in models if self._has_room(model, count)]
         if not models:
             return
-        few = len(models) <= len(_SCOUTS) or count <= _FEW_COMPONENTS
-        scouts = [model for model in models if few or model.name in _SCOUTS] or models[:1]
+        scouts = [model for model in models if len(models) <= len(_SCOUTS) or model.name in _SCOUTS]
+        scouts = scouts or models[:1]
         fresh = self._fresh(count, turn)
         self._race(count, {m: fresh + self._splits(m, count, _SCOUT_SPLITS, turn) for m in scouts})
         others = [model for model in models if model not in scouts]
-        for wave in (others[::2], others[1::2]):  # the second has the first's fits to start from
-            splits = {model: self._splits(model, count, _SPLITS, turn) for model in wave}
-            self._race(count, {m: splits[m] + self._neighbours(m, count) for m in wave})
+        splits = {model: self._splits(model, count, _SPLITS, turn) for model in others}
+        self._race(count, {m: splits[m] + self._neighbours(m, count) for m in others})
 
     def revisit(self, models: Sequence[CovarianceModel], count: int) -> None:
         """Try these cells again, from the fits that have been found around them since."""
         models = [model for model in models if count > 1 and self._has_room(model, count)]
-        for wave in (models[::2], models[1::2]):
-            self._race(
-                count, {m: self._removals(m, count) + self._neighbours(m, count) for m in wave}
-            )
+        self._race(
+            count, {m: self._removals(m, count) + self._neighbours(m, count) for m in models}
+        )
 
     def _has_room(self, model: CovarianceModel, count: int) -> bool:
         sample = self._sample
@@ -70,19 +66,16 @@ class Grid:
         return count == 1 or (enough and count <= len(sample.rows))
 
     def _race(self, count: int, starts: dict[CovarianceModel, list[Stats]]) -> None:
-        # With few models there are few neighbours to make up for a start that is dropped too soon.
-        thorough = len(self._settings.models) == 1
-
-        def run(model: CovarianceModel) -> Fit | None:
-            best = self.fits.get((model, count))
-            return race(self._sample, model, starts[model], best, self._settings.max_iter, thorough)
+        def run(model: CovarianceModel) -> SampleFit | None:
+            best = self.by_cell.get((model, count))
+            return race(self._sample, model, starts[model], best, self._settings.max_iter)
 
         models = [model for model, own in starts.items() if own]
         worthwhile = self._sample.step_work(count, self._diagonal) > _THREADED_WORK
         workers = self._workers if worthwhile else Workers(1, self._workers.bar)
         for model, fit in zip(models, workers.map(f"{count} components", run, models), strict=True):
             if fit:
-                self.fits[model, count] = fit
+                self.by_cell[model, count] = fit
                 self._tried[model, count].add(fit.sizes)
 
     def _allowed(self, most: int, count: int, diagonal: bool) -> int:
@@ -99,28 +92,27 @@ class Grid:
             stats = first_stats(method, count, sample, self._diagonal, self._generator)
             return [stats] if len(stats.mass) == count else []
         partitions = self._views.k_means(count, self._generator)
-        allowed = self._allowed(_FRESH, count, self._diagonal)
-        if turn == 0 and allowed > len(partitions):
-            partitions += self._views.merged(count)
-        return self._as_starts(partitions[:allowed])
+        return self._as_starts(partitions[: self._allowed(len(partitions), count, self._diagonal)])
 
     def _splits(self, model: CovarianceModel, count: int, most: int, turn: int) -> list[Stats]:
-        if not (smaller := self.fits.get((model, count - 1))):
+        if not (smaller := self.by_cell.get((model, count - 1))):
             return []
         heaviest_first = smaller.shares[np.argsort(-smaller.mixture.weights, kind="stable")]
         most = self._allowed(most, count, model.diagonal)
         return self._as_starts(self._views.splits(heaviest_first, most, turn, self._generator))
 
     def _removals(self, model: CovarianceModel, count: int) -> list[Stats]:
-        if not (larger := self.fits.get((model, count + 1))):
+        if not (larger := self.by_cell.get((model, count + 1))):
             return []
         lightest_first = larger.shares[np.argsort(larger.mixture.weights, kind="stable")]
         most = self._allowed(_REMOVALS, count, model.diagonal)
         return self._as_starts(removals(lightest_first, most))
 
     def _neighbours(self, model: CovarianceModel, count: int) -> list[Stats]:
-        """Other models' fits that this cell has not yet started from, the nearest names first."""
-        others = [self.fits[m, count] for m in self._settings.models if (m, count) in self.fits]
+        """Return other models' fits that this cell has not started from, nearest names first."""
+        others = [
+            self.by_cell[m, count] for m in self._settings.models if (m, count) in self.by_cell
+        ]
         others.sort(key=lambda fit: sum(map(str.__ne__, fit.model.name, model.name)))
         tried, most = self._tried[model, count], self._allowed(_NEIGHBOURS, count, model.diagonal)
         starts: list[Stats] = []
