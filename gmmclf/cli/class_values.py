@@ -1,10 +1,11 @@
-"""Options that name classes, such as `--costs bad=5` and `--monotonic debt=bad`."""
+"""Options that name classes or columns, such as `--costs bad=5` and `--monotonic debt=bad`."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.table import name_key
@@ -60,7 +61,6 @@ def parse_monotonic(texts: Sequence[str], columns: list[str], labels: list[str])
     """Return the way, +1 or -1, that each named column moves the second class's probability."""
     if len(labels) != 2:
         raise ValueError(f"--monotonic needs two classes, but there are {quote_some(labels)}")
-    by_key = {name_key(name): name for name in columns}
     # A class's own name comes first, even if that is "1" or "down".
     signs = _DIRECTIONS | {fold(labels[0]): -1, fold(labels[1]): 1} | {labels[0]: -1, labels[1]: 1}
     directions: dict[str, int] = {}
@@ -73,13 +73,36 @@ def parse_monotonic(texts: Sequence[str], columns: list[str], labels: list[str])
                     f"--monotonic takes COLUMN=CLASS, with one of {quote_some(labels)}, or "
                     f"COLUMN=up or COLUMN=down, not {quote(pair)}"
                 )
-            if (column := name if name in columns else by_key.get(name_key(name))) is None:
-                raise ValueError(
-                    f"--monotonic names {quote(name)}, but the features are {quote_some(columns)}"
-                )
+            column = _find_column("--monotonic", name, columns, "features")
             if directions.setdefault(column, sign) != sign:
                 raise ValueError(f"--monotonic gives {quote(name)} both ways")
     return directions
+
+
+def parse_codes(texts: Sequence[str], numbers: pd.DataFrame) -> dict[str, list[float]]:
+    """Return the special codes of each column. One that names no column is for all that have it."""
+    codes: dict[str, list[float]] = {}
+    for text in texts:
+        name, _, listed = text.rpartition("=")
+        try:
+            values = list(map(float, listed.split(",")))
+        except ValueError:
+            values = []
+        if not (values and np.isfinite(values).all()):
+            raise ValueError(f"--codes takes COLUMN=VALUE,... or VALUE,..., not {quote(text)}")
+        if name:
+            column = _find_column("--codes", name, list(numbers), "columns of numbers")
+            codes.setdefault(column, []).extend(values)
+        for column in [] if name else numbers:
+            codes.setdefault(column, []).extend(np.intersect1d(values, numbers[column]).tolist())
+    return {column: own for column, own in codes.items() if own}
+
+
+def _find_column(option: str, name: str, columns: list[str], what: str) -> str:
+    by_key = {name_key(own): own for own in columns}
+    if (column := name if name in columns else by_key.get(name_key(name))) is None:
+        raise ValueError(f"{option} names {quote(name)}, but the {what} are {quote_some(columns)}")
+    return column
 
 
 def _numbers(

@@ -74,6 +74,7 @@ def evaluate(
     assessing.require_not_target(roles.target, carried)
     data = load_table(table, roles, format, carry=carried if test is None else times, **features)
     from gmmclf.cli.saved_model import read_new_rows
+    from gmmclf.estimators.classifier import families_in
     from gmmclf.evaluation import schemes
     from gmmclf.evaluation.logistic import fit_logistic_regression
     from gmmclf.files.features import needed_columns
@@ -89,6 +90,7 @@ def evaluate(
     said, about_fit = len(data.notes), fit_notes(model, data)
     rows = data = schemes.as_cases(data, used)
     notes = [*data.notes, *about_fit]
+    extra: dict[str, Any] = {}
     if test is not None:
         try:
             rows = read_new_rows(model, test, with_target(roles, table), format, carried)
@@ -107,11 +109,25 @@ def evaluate(
         )
         method = f"Each period of {time} but the first is scored by a fit to earlier rows"
     else:
-        seed = parameters.get("random_state", 0)
+        seed, families = parameters.get("random_state", 0), families_in(model, data.X)
         result = schemes.cross_validate(
-            fitters, data.X[used], data.outcomes, folds=folds, seed=seed, progress=progress
+            fitters,
+            data.X[used],
+            data.outcomes,
+            folds=folds,
+            seed=seed,
+            progress=progress,
+            families=families,
         )
         method = f"Every score is from {result.folds}-fold cross-validation"
+        if families is not None:
+            method += ", on new cases: rows that resemble each other share a fold"
+            familiar = schemes.on_relatives(fit_mixture, data.X[used], data.outcomes, seed)
+            extra["log_loss_on_relatives"] = familiar
+            notes.append(
+                "the verdict is for new families; on further rows of known ones, the log loss "
+                f"is {familiar:.3f}"
+            )
         if dates := [name for name in data.X if data.X[name].dtype.kind == "M"]:
             notes.append(
                 f"the table has the date column {dates[0]!r}, and random folds may flatter the "
@@ -141,5 +157,5 @@ def evaluate(
         settings=assessing.run_record({"File": table, "Test file": test}),
     )
     scheme = "test" if test else "time" if time else "folds"
-    extra = {"validation": scheme, "folds": result.folds, "notes": notes}
+    extra |= {"validation": scheme, "folds": result.folds, "notes": notes}
     show_results(found.to_dict() | extra if as_json else found.summary(), output)

@@ -140,6 +140,13 @@ model_options = _bundle(
         "down (or +1 and -1) say which way the second in sorted order moves.",
     ),
     click.option(
+        "--codes",
+        multiple=True,
+        metavar="[COLUMN=]VALUE,...",
+        help="Values that are no measurements, such as -9 for no record: in one column, or in "
+        "every column that has them. Repeat it for several columns.",
+    ),
+    click.option(
         "--class-weight",
         multiple=True,
         metavar="CLASS=WEIGHT,...",

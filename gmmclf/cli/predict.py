@@ -56,9 +56,10 @@ def predict(
     format: Format,
     progress: bool,
 ) -> None:
-    """Write a row for each row of TABLE: prediction, p_<class> for each class, and typicality.
+    """Write a row for each row of TABLE: prediction, p_<class> for each class, typicality, flags.
 
     Columns are matched by name. A typicality near 0 marks a row unlike any known class.
+    The flags name a row's far cells, new levels and unexpected blanks.
     A model from `gmmclf cluster` gives that command's columns.
 
     \b
@@ -92,7 +93,7 @@ def predict(
         verbatim = kept + source.find_each(needed if reasons else [])
         reader = FeatureReader(source, model.column_kinds_, model.levels_, verbatim=verbatim)
     # The reader counts such rows over the whole table, and the library would for each chunk.
-    warnings.filterwarnings("ignore", ".* level not seen in training")
+    warnings.filterwarnings("ignore", ".* seen in training")
     if isinstance(model, GMMClassifier):
         if estimates_priors and reader.rows:
             model = results.with_estimated_priors(model, reader)

@@ -14,6 +14,7 @@ from gmmclf.cli.reasons import reason_columns
 from gmmclf.cli.saved_model import class_labels, model_input
 from gmmclf.cli.set_aside import SetAsideNote
 from gmmclf.decisions import Costs
+from gmmclf.estimators.classifier import flags_of
 from gmmclf.files.atomic import atomic_write
 from gmmclf.files.cells import quote
 from gmmclf.files.features import FeatureReader
@@ -33,6 +34,7 @@ def csv_header(
         choice, labels = "cluster", list(map(str, range(model.n_components_)))
     header = [choice, *(PROBABILITY_PREFIX + label for label in labels), "typicality"]
     header += [f"reason_{rank + 1}" for rank in range(reasons)]
+    header += ["flags"] * isinstance(model, GMMClassifier)
     for name in kept:
         if name in header:
             raise ValueError(f"--keep would write two columns called {quote(name)}; rename one")
@@ -74,7 +76,7 @@ def class_columns(
     reasons: int,
 ) -> Iterator[tuple[list[np.ndarray], pd.DataFrame]]:
     """Yield a classifier's results for each chunk, with the chunk's verbatim cells."""
-    labels, set_aside = class_labels(model), SetAsideNote()
+    labels, set_aside = class_labels(model), SetAsideNote("found {} far outside the usual values")
     for X, cells in reader:
         proba = model.predict_proba(X := model_input(model, X))
         actions = decide(proba, labels, costs, review_cost)
@@ -83,7 +85,7 @@ def class_columns(
             typed = pd.DataFrame({name: cells[at] for name, at in reader.positions.items()})
             columns += reason_columns(model, labels, X, typed, actions, proba, reasons)
         set_aside.add(model.set_aside(X), X.index)
-        yield columns, cells
+        yield [*columns, flags_of(model, X)], cells
     reader.table.notes += set_aside.notes
 
 

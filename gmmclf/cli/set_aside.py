@@ -1,4 +1,4 @@
-"""The note on cells that a model set aside as too far out to use."""
+"""The note on cells that are far outside their column's usual values."""
 
 import pandas as pd
 
@@ -11,8 +11,8 @@ _MOST_SHOWN = 5
 class SetAsideNote:
     """A count of such cells, and the first few by their places in the file."""
 
-    def __init__(self) -> None:
-        self._count = 0
+    def __init__(self, wording: str) -> None:
+        self._wording, self._count = wording, 0
         self._shown: list[str] = []
 
     def add(self, cells: pd.DataFrame, places: pd.Index) -> "SetAsideNote":
@@ -25,12 +25,13 @@ class SetAsideNote:
 
     @property
     def notes(self) -> list[str]:
-        """The note, or nothing if no cell was set aside."""
+        """The note, or nothing if there is no such cell."""
         if not self._count:
             return []
         rest = self._count - len(self._shown)
         return [
-            f"set aside {count(self._count, 'cell')} far outside the usual values, as unknown: "
+            self._wording.format(count(self._count, "cell"))
+            + ": "
             + ", ".join(self._shown)
             + (f" and {rest:,} more" if rest else "")
         ]

@@ -11,7 +11,7 @@ import click
 import pandas as pd
 
 import gmmclf
-from gmmclf.cli.class_values import parse_class_weight, parse_monotonic
+from gmmclf.cli.class_values import parse_class_weight, parse_codes, parse_monotonic
 from gmmclf.cli.console import say_notes
 from gmmclf.cli.set_aside import SetAsideNote
 from gmmclf.files.cells import count, quote
@@ -76,6 +76,8 @@ def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) ->
     """Fit a new classifier by the model options. It also learns from unlabelled rows."""
     if texts := parameters.pop("monotonic", None):
         parameters["monotonic_cst"] = parse_monotonic(texts, list(X), outcomes.classes)
+    if texts := parameters.pop("codes", None):
+        parameters["special_codes"] = parse_codes(texts, X.select_dtypes("number"))
     if texts := parameters.pop("class_weight", None):
         parameters["class_weight"] = parse_class_weight(texts, outcomes.classes)
     unlabeled = None if outcomes.labelled.all() else UNLABELLED
@@ -85,9 +87,15 @@ def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) ->
 
 def fit_notes(model: "GMMClassifier", data: TrainingTable) -> list[str]:
     """Return what the user should know of a model that was fitted to all of `data`."""
-    notes = SetAsideNote().add(model.set_aside_, data.places).notes
+    note = SetAsideNote("set aside {} far outside the usual values, as unknown")
+    notes = note.add(model.set_aside_, data.places).notes
     for name, codes in model.special_codes_.items():
         notes.append(f"in {quote(name)}, read {', '.join(map(as_text, codes))} as a special code")
+    if model.search_results_["cautious"].any():
+        notes.append(
+            "the rows come in families of near copies, so strangers get a cautious answer; "
+            "if a column names the subjects, give it as --group"
+        )
     for name, sign in (model.monotonic_cst or {}).items():
         favoured = model.classes_[int(sign > 0)]
         notes.append(f"a higher {quote(name)} never makes {quote(favoured)} less likely")

@@ -13,6 +13,8 @@ from gmmclf.scoring.rows import Rows
 _SLACK = 0.15
 # Large classes have more stray rows, and pass over one more for each so many.
 _ROWS_FOR_A_STRAY = 500
+# A cell is far, and users are warned of it, from this share of the way to being a stray.
+_FAR_SHARE = 0.4
 # Dates move on. Those within this many seconds of the range seen (30 years) are not errors.
 _DATE_REACH = 30 * 365 * 86_400.0
 # Far from a column's values, these mean "unknown" whether or not training had them.
@@ -26,18 +28,21 @@ def fit_bounds(
 
     A cell of a `monotone` column is never set aside, since that would break the order of answers.
     """
-    edges, limits = np.empty((2, 2, len(bulks)))
+    edges, limits, usual = np.empty((3, 2, len(bulks)))
     for i, (j, bulk) in enumerate(zip(schema.numeric, bulks, strict=True)):
         column = rows.numbers[:, i]
         is_usual = (bulk.low <= column) & (column <= bulk.high) & ~np.isin(column, bulk.codes)
         column = np.where(is_usual, column, np.nan)
         edges[:, i] = _edges(column, rows.labels, bulk)
-        reach = max(bulk.reach, _DATE_REACH * (schema.columns[j].kind == "date"))
-        reach = np.inf if j in monotone else float(reach)
-        limits[:, i] = float(bulk.low) - reach, float(bulk.high) + reach
+        least = _DATE_REACH * (schema.columns[j].kind == "date")
+        reaches = np.inf if j in monotone else bulk.reach, _FAR_SHARE * bulk.reach
+        for ends, reach in zip(
+            (limits, usual), (float(max(it, least)) for it in reaches), strict=True
+        ):
+            ends[:, i] = float(bulk.low) - reach, float(bulk.high) + reach
     flags = np.array([schema.flag_position(j) for j in schema.numeric], np.intp)
     codes = np.concatenate([_CUSTOMARY_CODES, *(bulk.codes for bulk in bulks)])
-    return Bounds(edges, limits, flags, np.unique(codes))
+    return Bounds(edges, limits, flags, np.unique(codes), usual)
 
 
 def _edges(column: np.ndarray, labels: np.ndarray, bulk: Bulk) -> tuple[float, float]:

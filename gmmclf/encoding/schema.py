@@ -42,15 +42,14 @@ class Schema(Inputs):
         return self.with_derived(Rows.of(numbers, levels))
 
     @cached_property
-    def is_date(self) -> np.ndarray:
-        """(d,) for each number column."""
-        return np.array([self.columns[j].kind == "date" for j in self.numeric], bool)
+    def _has_dates(self) -> bool:
+        return any(column.kind == "date" for column in self.columns)
 
     def _numbers(self, cells: Cells) -> np.ndarray:
         if isinstance(cells, pd.DataFrame):
             dtypes = set(cells.dtypes.to_numpy())
             plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
-            if not plain or self.is_date.any():
+            if not plain or self._has_dates:
                 numbers = np.empty((len(cells), len(self.numeric)))
                 for i, j in enumerate(self.numeric):
                     numbers[:, i] = self.columns[j].as_numbers(cells.iloc[:, j])

@@ -21,6 +21,7 @@ from gmmclf.estimators.classifier_summary import summarise
 from gmmclf.estimators.parameters import class_priors, configure, whole_number
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import EMSettings
+from gmmclf.learning.neighbourhoods import all_neighbourhoods
 from gmmclf.learning.recalibration import Recalibration, recalibrate
 from gmmclf.learning.streams.stream import Stream
 from gmmclf.model.average import Average
@@ -30,14 +31,15 @@ from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.explanations import Explanation
 from gmmclf.model.gaussians import SoleGaussians
 from gmmclf.model.passes import in_passes
+from gmmclf.model.population import underived
 from gmmclf.model.prior_shift import estimate_priors
 from gmmclf.model.set_aside import SetAside
-from gmmclf.model.unusual import far_cells, new_levels
+from gmmclf.model.unusual import far_cells, flags, new_levels
 from gmmclf.scoring.rows import Rows
 
 _WARNINGS = (
-    "{} a value far outside those seen in training, in {}. Such a cell gets the answer for the "
-    "nearest usual value, unless it is a code such as -999.",
+    "{} a value far outside those seen in training, in {}. Such a cell is held at the edge of "
+    "that range, or taken as unknown if it is a code such as -999.",
     "{} a level not seen in training, in {}. Such a cell gives no evidence.",
 )
 
@@ -688,3 +690,19 @@ def drift_of(classifier: GMMClassifier, X: Any, sample_weight: Any = None) -> Dr
     return measure_drift(
         classifier._fitted(), classifier._table(X, None, sample_weight, reset=False)
     )
+
+
+def flags_of(classifier: GMMClassifier, X: Any) -> np.ndarray:
+    """Name each row's far cells, new levels and unexpected blanks, as in "far: age; blank: job"."""
+    model = classifier._fitted()
+    cells = underived(model.schema).encode(inputs.match_columns(classifier, inputs.as_cells(X)))
+    return flags(model.schema, model.bounds, model.population, cells)
+
+
+def families_in(classifier: GMMClassifier, X: Any) -> np.ndarray | None:
+    """Number the neighbourhoods of a classifier's training rows, if it found families there."""
+    model = classifier._fitted()
+    if not any(member.is_cautious for member in model.average.members):
+        return None
+    rows = model.bounds(model.schema.encode(inputs.match_columns(classifier, inputs.as_cells(X))))
+    return all_neighbourhoods(rows, model.schema.level_columns)

@@ -47,11 +47,15 @@ def cross_validate(
     folds: int = 5,
     seed: int = 0,
     progress: bool = False,
+    families: np.ndarray | None = None,
 ) -> Evaluation:
-    """Predict each fold from the others, with the same folds for every model."""
+    """Predict each fold from the others, with the same folds for every model.
+
+    `families` numbers rows that must share a fold. The fits are not told of them.
+    """
     labelled = outcomes.labelled
     cases, notes = _cases(X, outcomes), []
-    units = cases.units
+    units = cases.units if families is None else families
     if not cases.separate and (copies := len(X) - int(cases.cells.max()) - 1):
         notes.append(f"found {count(copies, 'repeated row')}; copies share a fold")
     fold_of = deal_folds(units, _label_numbers(outcomes), folds, seed)
@@ -74,6 +78,18 @@ def cross_validate(
     splits = [(fold_of != fold, labelled & (fold_of == fold)) for fold in range(used)]
     proba = _held_out(fitters, X, outcomes, splits, classes, progress)
     return Evaluation(classes, proba, labelled, _groups(units, outcomes, labelled), used, notes)
+
+
+def on_relatives(fit: Fitter, X: pd.DataFrame, outcomes: Outcomes, seed: int) -> float:
+    """Return the log loss on a random fifth of the rows, whose families the fit has seen."""
+    classes, folds = (
+        np.array(outcomes.classes),
+        deal_folds(np.arange(len(X)), _label_numbers(outcomes), 5, seed),
+    )
+    test = outcomes.labelled & (folds == 0)
+    proba = _held_out({"": fit}, X, outcomes, [(~test, test)], classes, False)[""]
+    truths = proba[np.arange(len(proba)), np.searchsorted(classes, outcomes.y[test])]
+    return float(np.average(-np.log(truths), weights=outcomes[test].weights))
 
 
 def validate_forward(

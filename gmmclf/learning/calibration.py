@@ -35,6 +35,11 @@ class HeldOut:
             self.labels, np.arange(len(self.labels))
         ]
 
+    def errors(self, temperature: float) -> np.ndarray:
+        """Return the (C, n) weighted differences between the probabilities and the truth."""
+        votes = self.groups.votes(self.groups.posteriors(self.scores, temperature))
+        return (votes - (np.arange(len(votes))[:, None] == self.labels)) * self.weights
+
     def judge(self, temperature: float) -> tuple[np.ndarray, float, float]:
         groups = self.groups
         return tempered_loss(

@@ -12,7 +12,7 @@ from gmmclf.learning.learner import Candidate, Fit, Trial
 from gmmclf.learning.progress import Workers
 from gmmclf.learning.training_set import SearchRows, TrainingSet
 from gmmclf.model.member import Member
-from gmmclf.scoring.encoders import Encoder, Warp
+from gmmclf.scoring.encoders import Encoder, Narrowed, Warp
 from gmmclf.scoring.groups import Groups
 
 # With one row a class nothing can be held out, and a model of so few rows is far too sure. Its
@@ -48,16 +48,37 @@ class CrossValidator:
         ]
         self.all_held_out = np.concatenate([*self.held_out, np.empty(0, int)])
         self._training_sets: dict[Encoder, TrainingSet] = {}
+        self._stand_ins: dict[Encoder, list[Encoder]] = {}
         self._log_jacobians: dict[Encoder, float] = {}
 
     def training_set(self, encoder: Encoder, fold: int | None = None) -> TrainingSet:
         """Return the encoded rows without that fold, or all of them."""
+        encoder = encoder if fold is None else self._for_fold(encoder, fold)
         if encoder not in self._training_sets:
-            whole = replace(self.data, rows=encoder(self.data.rows))
+            directions = np.array(self.data.directions, int)[
+                getattr(encoder, "columns", slice(None))
+            ]
+            whole = replace(
+                self.data, rows=encoder(self.data.rows), directions=tuple(directions.tolist())
+            )
             folds = tuple(TrainingSet(whole, held_out) for held_out in self._folds)
             self._training_sets[encoder] = TrainingSet(whole, folds=folds)
         data = self._training_sets[encoder]
         return data if fold is None else data.folds[fold]
+
+    def narrowed(self, inner: Encoder, columns: np.ndarray, by_fold: list[np.ndarray]) -> Encoder:
+        """Make an encoder of some columns, which is judged by those chosen without each fold.
+
+        Columns that were chosen with a fold's labels in view would flatter it on that fold.
+        """
+        whole = Narrowed(columns, inner)
+        self._stand_ins[whole] = [
+            whole if np.array_equal(own, columns) else Narrowed(own, inner) for own in by_fold
+        ]
+        return whole
+
+    def _for_fold(self, encoder: Encoder, fold: int) -> Encoder:
+        return self._stand_ins[encoder][fold] if encoder in self._stand_ins else encoder
 
     def log_jacobian(self, encoder: Encoder) -> float:
         """Return what takes a row's log-density to the user's units, on average."""
@@ -82,7 +103,8 @@ class CrossValidator:
         """Sort candidates into lists that share their work, and encode their rows, once."""
         batches: dict[object, list[Candidate]] = {}
         for candidate in candidates:
-            self.training_set(candidate.encoder)
+            for fold in (None, *range(len(self._folds))):
+                self.training_set(candidate.encoder, fold)
             key = candidate.encoder, candidate.learner.shared_work
             batches.setdefault(key, []).append(candidate)
         return list(batches.values())
@@ -116,7 +138,8 @@ class CrossValidator:
     def fold_member(self, trial: Trial, fold: int) -> Member:
         """Return the trial's candidate as it was fitted without that fold."""
         candidate = trial.candidate
-        return self.member(trial, candidate.learner.fit(self.training_set(candidate.encoder, fold)))
+        fit = candidate.learner.fit(self.training_set(candidate.encoder, fold))
+        return replace(self.member(trial, fit), encoder=self._for_fold(candidate.encoder, fold))
 
     def _score(self, batch: list[Candidate], fold: int) -> list[HeldOut]:
         data = self.training_set(batch[0].encoder, fold)

@@ -6,7 +6,7 @@ sure there, a cautious panel is chosen on those folds, and each row gets a mix o
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -24,9 +24,8 @@ from gmmclf.scoring.groups import Groups
 # The check refits the heaviest few candidates, on as many folds as hold this many rows.
 _CHECKED_CANDIDATES = 2
 _CHECKED_ROWS = 1_000
-# A second search must be called for by this share of the loss, and by this many standard errors.
+# A higher temperature must save this share of the loss, and one standard error of the saving.
 _LEAST_EXCESS = 0.15
-_LEAST_SCORE = 1.0
 # A stranger is the costlier row to get wrong, so those rows count this many times. Real ones also
 # lie nearer than a whole neighbourhood away, so any sharp share for them costs this many nats.
 _STRANGER_WEIGHT = 2.0
@@ -47,14 +46,18 @@ def find_families(sharp: Panel) -> Families | None:
     space = fit_space(rows, usual.data.level_columns)
     owners = neighbourhoods(space.points(rows))
     folds = judged_folds(deal_folds(owners, rows.labels, len(usual.held_out), 0), rows.labels)
-    apart = CrossValidator(usual.data, folds, usual.calibrate, usual.workers, is_apart=True)
-    if len(apart.held_out) > 1 and _is_too_sure(sharp, apart, owners):
-        return Families(space, owners, apart)
-    return None
+    apart = CrossValidator(usual.data, folds, True, usual.workers)
+    if len(apart.held_out) < 2 or not (size := _family_size(sharp, apart, owners)):
+        return None
+    # A family's rows tell little more than one of them does.
+    data = replace(
+        usual.data, rows=replace(rows, weights=rows.weights / size), cases=usual.data.cases / size
+    )
+    return Families(space, owners, CrossValidator(data, folds, True, usual.workers, is_apart=True))
 
 
-def _is_too_sure(sharp: Panel, apart: CrossValidator, owners: np.ndarray) -> bool:
-    """Tell whether a higher temperature would clearly lower the loss on strangers."""
+def _family_size(sharp: Panel, apart: CrossValidator, owners: np.ndarray) -> float | None:
+    """Estimate the rows that make one case, if the panel is clearly too sure of strangers."""
     # A candidate's members share its held-out scores, and here the first stands for them all.
     firsts, weights = {id(t.truths): t for t in reversed(sharp.chosen)}, Counter[int]()
     for trial in sharp.chosen:
@@ -80,9 +83,13 @@ def _is_too_sure(sharp: Panel, apart: CrossValidator, owners: np.ndarray) -> boo
         * apart.data.rows.weights[checked]
         for t in (1, temperature)
     )
-    gains = np.bincount(np.unique(owners[checked], return_inverse=True)[1], before - after)
-    error = gains.std() * np.sqrt(len(gains))
-    return bool(gains.sum() > max(_LEAST_EXCESS * before.sum(), _LEAST_SCORE * error))
+    own = np.unique(owners[checked], return_inverse=True)[1]
+    gains = np.bincount(own, before - after)
+    if gains.sum() <= max(_LEAST_EXCESS * before.sum(), gains.std() * np.sqrt(len(gains))):
+        return None
+    # This is the design effect of a cluster sample: a family's errors all go the same way.
+    errors = np.hstack([part.errors(temperature) for part in parts])
+    return max(sum((np.bincount(own, it) ** 2).sum() for it in errors) / (errors**2).sum(), 1)
 
 
 def fit_familiarity(families: Families, sharp: Panel, cautious: Panel) -> Familiarity:

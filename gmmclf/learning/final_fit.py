@@ -29,7 +29,7 @@ def fit_finally(
         fit = candidate.learner.fit(validator.training_set(candidate.encoder))
         if passes(candidate, fit):
             return fit
-        return candidate.learner.fit(validator.training_set(candidate.encoder, 0))
+        return candidate.learner.fit(validator.training_set(candidate.encoder).folds[0])
 
     def fit_table(candidate: Candidate, all_rows: AllRows) -> Fit:
         data = validator.training_set(candidate.encoder)

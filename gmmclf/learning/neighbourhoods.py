@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from gmmclf.encoding.sampling import SEARCH_ROWS
 from gmmclf.encoding.warp import fit_warp
 from gmmclf.scoring.gates import Space
 from gmmclf.scoring.rows import Rows
@@ -16,10 +17,11 @@ _SCALING_ROWS = 300
 _RESCALINGS = 4
 _SHORTLIST = 30
 # Added to neighbours' mean gap on an axis, so that one on which they all agree does not rule alone.
-_LEAST_GAP = 0.005
+_LEAST_GAP = 0.001
 # Rows are merged until there are this few neighbourhoods, for each row and in all.
 _NEIGHBOURHOODS_A_ROW = 1 / 8
 _MOST_NEIGHBOURHOODS = 400
+_GAP, _FEWEST_FAMILIES = 5.0, 5
 # A centre of fewer rows would be little more than a copy of one.
 _FEWEST_PROTOTYPE_ROWS = 3
 _BLOCK_DISTANCES = 250_000
@@ -57,10 +59,25 @@ def neighbourhoods(points: np.ndarray) -> np.ndarray:
 
     Rows that are closer to each other than to any others merge first, and so are never parted.
     """
-    owners = np.arange(len(points))
-    while owners.max() >= max(min(len(points) * _NEIGHBOURHOODS_A_ROW, _MOST_NEIGHBOURHOODS), 1):
-        owners = _merged(points, owners, np.arange(owners.max() + 1))
-    return owners
+    owners = found = np.arange(len(points))
+    most, shortest = min(len(points) * _NEIGHBOURHOODS_A_ROW, _MOST_NEIGHBOURHOODS), np.inf
+    while owners.max():
+        merged, lengths = _merged(points, owners, np.arange(owners.max() + 1))
+        # Large families take more rounds. They are whole once even the short links are far longer.
+        before, shortest = shortest, np.quantile(lengths, 0.1)
+        if found.max() >= most or (shortest > _GAP * before and owners.max() >= _FEWEST_FAMILIES):
+            found = owners
+        owners = merged
+    return found
+
+
+def all_neighbourhoods(rows: Rows, level_columns: np.ndarray) -> np.ndarray:
+    """Find neighbourhoods in a table of any length: those of a sample, which other rows join."""
+    sample = rows[np.random.default_rng(0).permutation(len(rows))[:SEARCH_ROWS]]
+    space = fit_space(sample, level_columns)
+    points, known = space.points(rows), space.points(sample)
+    nearest = nearest_elsewhere(points, np.zeros(len(rows)), known, np.ones(len(known)))
+    return neighbourhoods(known)[nearest]
 
 
 def prototypes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,15 +86,19 @@ def prototypes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     while owners.max() and len(
         small := np.flatnonzero(np.bincount(owners) < _FEWEST_PROTOTYPE_ROWS)
     ):
-        owners = _merged(points, owners, small)
+        owners = _merged(points, owners, small)[0]
     return _centres(points, owners), owners
 
 
-def _merged(points: np.ndarray, owners: np.ndarray, joining: np.ndarray) -> np.ndarray:
+def _merged(
+    points: np.ndarray, owners: np.ndarray, joining: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge some neighbourhoods with their nearest, and give the lengths of those links too."""
     centres = _centres(points, owners)
     nearest = nearest_elsewhere(centres[joining], joining, centres, np.arange(len(centres)))
     links = np.ones(len(joining)), (joining, nearest)
-    return connected_components(coo_array(links, [len(centres)] * 2), directed=False)[1][owners]
+    merged = connected_components(coo_array(links, [len(centres)] * 2), directed=False)[1]
+    return merged[owners], np.linalg.norm(centres[joining] - centres[nearest], axis=1)
 
 
 def _centres(points: np.ndarray, owners: np.ndarray) -> np.ndarray:

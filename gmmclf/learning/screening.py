@@ -26,6 +26,7 @@ def telling_columns(rows: Rows) -> np.ndarray:
     )
     together = chdtrc(classes - 1, max(freedom - d, 0) * np.log(np.maximum(within / total, 1)))
     kept = _discoveries(alone) | _discoveries(together)
+    kept[alone.argmin()] = True  # a mixture needs a column
     return np.flatnonzero(_with_helpers(scatter, freedom, classes, kept, np.argsort(alone)))
 
 

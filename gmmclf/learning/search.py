@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator, mean_log_loss
 from gmmclf.learning.learner import Candidate, Learner, Trial
 from gmmclf.learning.training_set import SearchRows
-from gmmclf.scoring.encoders import Encoder, Narrowed, Warp, unchanged
+from gmmclf.scoring.encoders import Encoder, unchanged
 
 _MOST_COMPONENTS = 1024
 # Entries in one mixture, and multiply-adds to score the rows with it. Past either, "auto" adds no
@@ -41,35 +40,27 @@ class Search:
     configuration: Configuration
     validator: CrossValidator
     trials: list[Trial] = field(default_factory=list)
-    columns: np.ndarray | None = None  # the number columns that its candidates use, if not all
+    # The encoders of candidates that take numbers as they are, and of Gaussian candidates
+    plain: Encoder = unchanged
+    warps: Sequence[Encoder] = ()
 
-    @cached_property
+    @staticmethod
+    def of(configuration: Configuration, validator: CrossValidator) -> "Search":
+        """Start a search on all columns. A second warp in which none is bent is left out."""
+        model, warps = configuration.covariance_model, {}
+        for bend in reversed(configuration.warps):
+            warp = fit_warp(validator.data.rows, bend, bool(model and model.keeps_units))
+            warps[bool(warp.bent.any())] = warp
+        return Search(configuration, validator, warps=[warps[key] for key in sorted(warps)])
+
+    @property
     def data(self) -> SearchRows:
         """The rows, in the columns that its candidates use."""
-        whole = self.validator.data
-        if self.columns is None:
-            return whole
-        directions = tuple(whole.directions[j] for j in self.columns)
-        return replace(whole, rows=self.plain(whole.rows), directions=directions)
-
-    @cached_property
-    def plain(self) -> Encoder:
-        """The encoder of candidates that take numbers as they are."""
-        return self._narrowed(unchanged)
-
-    def _narrowed(self, encoder: Encoder) -> Encoder:
-        return encoder if self.columns is None else Narrowed(self.columns, encoder)
-
-    @cached_property
-    def warps(self) -> list[Encoder]:
-        """The encoders of Gaussian candidates, without a second one in which no column is bent."""
-        model = self.configuration.covariance_model
-        rows, one_scale = self.data.rows, bool(model and model.keeps_units)
-        warps: dict[bool, Warp] = {}
-        for bend in self.configuration.warps:
-            warp = fit_warp(rows, bend, one_scale)
-            warps.setdefault(bool(warp.bent.any()), warp)
-        return list(map(self._narrowed, warps.values()))
+        return (
+            self.validator.data
+            if self.plain is unchanged
+            else self.validator.training_set(self.plain).whole
+        )
 
     @property
     def is_wide(self) -> bool:

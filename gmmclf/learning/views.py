@@ -9,6 +9,7 @@ from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.learning.screening import telling_columns
 from gmmclf.learning.search import Search
+from gmmclf.learning.training_set import TrainingSet
 from gmmclf.scoring.rows import labelled
 
 # With more of the columns than this share, a second search would only repeat the first.
@@ -19,23 +20,33 @@ _MINORITY = 0.5
 
 def searched(configuration: Configuration, validator: CrossValidator) -> Search:
     """Run the learners' searches. Stacking later decides whether leaving columns out has paid."""
-    whole, (first, *trained) = Search(configuration, validator), configuration.learners
-    columns, d = _telling(whole), len(validator.data.directions)
-    narrow = replace(whole, trials=[], columns=columns)
-    views = [whole, narrow] if len(columns) < _NEARLY_ALL * d else [whole]
+    whole, (first, *trained) = Search.of(configuration, validator), configuration.learners
+    narrow, d = _narrowed(whole), len(validator.data.directions)
+    views = [whole, narrow] if narrow else [whole]
     for view in views:
         LEARNERS[first].search(view)
     for name in trained:
-        LEARNERS[name].search(narrow if len(columns) < _MINORITY * d else whole)
+        LEARNERS[name].search(
+            narrow if narrow and len(narrow.data.directions) < _MINORITY * d else whole
+        )
     return replace(whole, trials=[trial for view in views for trial in view.trials])
 
 
-def _telling(search: Search) -> np.ndarray:
-    """Return the columns worth keeping. One mixture is there to be read, and so keeps them all."""
-    configuration, data = search.configuration, search.data
+def _narrowed(whole: Search) -> Search | None:
+    """Start a search on the telling columns. One mixture is there to be read, so it keeps all."""
+    configuration, validator, data = whole.configuration, whole.validator, whole.data
     is_alone = configuration.max_members == 1 or configuration.em.thorough
-    if is_alone or not (search.validator.held_out and data.directions):
-        return np.arange(len(data.directions))
-    rows = search.validator.training_set(search.warps[-1]).whole.rows
-    columns = telling_columns(labelled(replace(rows, weights=data.cases)))
-    return np.union1d(columns, np.flatnonzero(data.directions))
+    if is_alone or not (validator.held_out and data.directions):
+        return None
+    warped = validator.training_set(whole.warps[-1])
+    cases = replace(warped.whole, rows=replace(warped.whole.rows, weights=data.cases))
+
+    def telling(part: TrainingSet) -> np.ndarray:
+        columns = telling_columns(labelled(replace(part, whole=cases).rows()))
+        return np.union1d(columns, np.flatnonzero(data.directions))
+
+    if len(columns := telling(warped)) >= _NEARLY_ALL * len(data.directions):
+        return None
+    by_fold = validator.workers.map("Screening", telling, warped.folds)
+    plain, *warps = (validator.narrowed(it, columns, by_fold) for it in (whole.plain, *whole.warps))
+    return Search(configuration, validator, [], plain, warps)

@@ -1,4 +1,4 @@
-"""The cells of new rows that are unlike any in training. Each mask is (n, the user's columns)."""
+"""The cells of new rows that are unlike any in training. A mask is (n, the user's columns)."""
 
 import numpy as np
 
@@ -9,27 +9,38 @@ from gmmclf.scoring.encoders import Bounds
 from gmmclf.scoring.rows import Rows
 
 
+def flags(schema: Schema, bounds: Bounds, population: Population | None, cells: Rows) -> np.ndarray:
+    """Return a text for each row from `underived(schema)`, which names its unusual cells."""
+    kinds = {
+        "far": far_cells(schema, bounds, schema.with_derived(cells)),
+        "new level": new_levels(schema, cells),
+        "blank": _unexpected_blanks(schema, population, cells),
+    }
+    names, texts = np.array([it.name for it in schema.columns]), np.full(len(cells), "", object)
+    for kind, marks in kinds.items():
+        at = np.flatnonzero(marks.any(axis=1))
+        patterns, which = np.unique(marks[at], axis=0, return_inverse=True)
+        own = np.array([f"{kind}: {', '.join(names[it])}" for it in patterns], object)[which]
+        texts[at] = np.where(texts[at] == "", own, texts[at] + "; " + own)
+    return texts
+
+
 def stray_cells(schema: Schema, bounds: Bounds, rows: Rows) -> np.ndarray:
     """Mark the cells that a fit would set aside."""
     return _spread(schema, schema.numeric, bounds.strays(rows))
 
 
 def far_cells(schema: Schema, bounds: Bounds, rows: Rows) -> np.ndarray:
-    """Mark the strays, and the numbers that are past an edge by half their column's span.
-
-    Dates move on, so a later one is not far unless it is a stray.
-    """
-    low, high = bounds.edges / 2
-    is_past = np.abs(rows.numbers / 2 - np.clip(rows.numbers / 2, low, high)) > high / 2 - low / 2
-    is_past[:, schema.is_date] = False
-    return _spread(schema, schema.numeric, is_past | bounds.strays(rows))
+    """Mark the numbers that are far outside the range seen in training."""
+    low, high = bounds.limits if bounds.usual is None else bounds.usual
+    return _spread(schema, schema.numeric, (rows.numbers < low) | (rows.numbers > high))
 
 
 def new_levels(schema: Schema, rows: Rows) -> np.ndarray:
     return _spread(schema, schema.categorical, rows.levels[:, : len(schema.categorical)] == UNSEEN)
 
 
-def unexpected_blanks(schema: Schema, population: Population | None, cells: Rows) -> np.ndarray:
+def _unexpected_blanks(schema: Schema, population: Population | None, cells: Rows) -> np.ndarray:
     """Mark the blanks in columns that had none in training, for rows from `underived(schema)`."""
     blanks = _spread(schema, schema.numeric, np.isnan(cells.numbers))
     blanks |= _spread(schema, schema.categorical, cells.levels == MISSING)

@@ -39,20 +39,20 @@ unchanged = Unchanged()
 
 @dataclass(frozen=True, eq=False)
 class Narrowed:
-    """Leaves out all but some number columns, before another encoder."""
+    """Leaves out all but some of another encoder's number columns."""
 
     columns: np.ndarray  # positions among the numbers
     inner: Encoder
 
     def __call__(self, rows: Rows) -> Rows:
-        xp = namespace(rows.numbers)
-        numbers = xp.take(rows.numbers, xp.asarray(self.columns), axis=1)
-        return self.inner(rows.with_cells(numbers, rows.levels))
+        xp, rows = namespace(rows.numbers), self.inner(rows)
+        return rows.with_cells(xp.take(rows.numbers, xp.asarray(self.columns), axis=1), rows.levels)
 
     def check(self, d: int) -> int:
-        require(self.columns.dtype == np.intp, "a member's columns")
-        require_numbers("a member's columns", self.columns, (len(self.columns),), 0, d - 1)
-        return self.inner.check(len(self.columns))
+        what, count = "a member's columns", len(self.columns)
+        require(self.columns.dtype == np.intp, what)
+        require_numbers(what, self.columns, (count,), 0, self.inner.check(d) - 1)
+        return count
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,7 @@ class Bounds:
     flags: np.ndarray  # (d,) the column of `Rows.levels` that says whether it is blank, or -1
     # A stray with one of these values is taken as unknown. With None every stray is, as in a fit.
     codes: np.ndarray | None = None
+    usual: np.ndarray | None = None  # (2, d) users are warned beyond these, or else the limits
 
     @staticmethod
     def none(d: int) -> "Bounds":
@@ -95,7 +96,11 @@ class Bounds:
         return rows.with_cells(numbers, levels)
 
     def check(self, d: int, level_columns: int) -> None:
-        for low, high in (self.edges, self.limits):
+        for low, high in (
+            self.edges,
+            self.limits,
+            self.limits if self.usual is None else self.usual,
+        ):
             require(low.shape == (d,) and (low <= high).all(), "the bounds")
         require_numbers("the bounds' flags", self.flags, (d,), -1, level_columns - 1)
         if self.codes is not None:
@@ -159,5 +164,8 @@ class Warp:
 
 def bent_count(encoder: Encoder) -> int:
     """Count the columns that an encoder bends."""
-    inner = getattr(encoder, "inner", encoder)
-    return int(np.sum(getattr(inner, "bent", 0)))
+    if isinstance(encoder, Narrowed):
+        return (
+            int(encoder.inner.bent[encoder.columns].sum()) if isinstance(encoder.inner, Warp) else 0
+        )
+    return int(encoder.bent.sum()) if isinstance(encoder, Warp) else 0

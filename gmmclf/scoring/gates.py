@@ -11,7 +11,7 @@ from gmmclf.scoring.encoders import Warp
 from gmmclf.scoring.rows import Rows
 
 # Smaller distances are rounding noise.
-CLOSEST = 1e-5
+CLOSEST = 1e-7
 
 
 @dataclass(frozen=True, eq=False)

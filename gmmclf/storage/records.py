@@ -35,7 +35,7 @@ SCORER_RECORDS: Records = {
     "flag": (Flag, "column codes blanks unseen_is_blank codes_tell?"),
     "cycle": (Cycle, "column period"),
     "whole codes": (WholeCodes, "column values"),
-    "bounds": (Bounds, "edges limits flags codes?"),
+    "bounds": (Bounds, "edges limits flags codes? usual?"),
     "average": (Head, "members temperature priors levels=intercepts trust? familiarity?"),
     "member": (Voter, "encoder mixture groups temperature smoothing weight is_cautious?"),
     "trust": (Trust, "log_weights log_sharpness"),

@@ -99,7 +99,7 @@ def test_predict_agrees_with_the_library_in_every_chunk(loans):
     sizes = Sizes(chunk_cells=250)
     out = predictions("loans.gmm loans.csv --keep id", sizes=sizes)
     model, X = gmmclf.load("loans.gmm"), loans[["income", "city", "since"]]
-    assert list(out) == ["prediction", "p_bad", "p_good", "typicality", "id"]
+    assert list(out) == ["prediction", "p_bad", "p_good", "typicality", "flags", "id"]
     assert out["id"].tolist() == loans["id"].tolist()
     assert out["prediction"].tolist() == model.predict(X).tolist()
     np.testing.assert_allclose(out[["p_bad", "p_good"]], model.predict_proba(X), rtol=1e-9)
@@ -180,13 +180,46 @@ def test_far_cells_and_new_levels_get_one_note_each(loans):
     assert predicting.stderr.splitlines() == [
         "note: a level that the model has not seen gives no evidence in 3 rows, "
         "such as 'Ulm' in 'city'",
-        f"note: {far}",
+        "note: found 2 cells far outside the usual values: " + far.partition("unknown: ")[2],
     ]
+
+
+def test_flags_name_each_rows_unusual_cells(loans):
+    spoiled = loans[:4].assign(income=[0, 500, np.nan, -999], city=["Köln", "Ulm", None, "Köln"])
+    flags = predictions("loans.gmm -", spoiled.to_csv(index=False))["flags"]
+    # Training had blank incomes, and no blank city.
+    assert flags.tolist() == ["", "far: income; new level: city", "blank: city", "far: income"]
+
+
+@pytest.mark.parametrize("codes", ["Income=-7,-8", "-7,-8,-9"])
+def test_codes_may_be_declared_for_one_column_or_for_all(loans, codes):
+    loans.assign(income=np.r_[-7, -8, loans["income"][2:]]).to_csv("coded.csv", index=False)
+    fitting = run(f"fit coded.csv --target status -o m.gmm --codes {codes} {QUICK}")
+    assert gmmclf.load("m.gmm").special_codes_ == {"income": (-8, -7)}
+    assert "in 'income', read -8, -7 as a special code" in fitting.stderr
+
+
+@pytest.mark.parametrize("codes", ["city=1", "income=none", "income=", "nan"])
+def test_wrong_codes_are_refused(codes):
+    assert "--codes" in run(f"fit loans.csv --target status -o m --codes {codes}", status=1).stderr
+
+
+@pytest.mark.parametrize("stamped", [False, True])
+def test_copies_of_noise_have_no_skill_on_new_cases(stamped):
+    r = np.random.default_rng(0)
+    table = pd.DataFrame(r.normal(size=(150, 3)).repeat(5, axis=0), columns=list("abc"))
+    table = table.assign(stamp=r.random(750)) if stamped else table + r.normal(0, 1e-3, (750, 3))
+    table["status"] = r.choice(["bad", "good"], 150).repeat(5)
+    result = run("evaluate - --target status --folds 3 --json", table.to_csv(index=False))
+    found = json.loads(result.stdout)
+    assert not found["verdict"]["has_skill"]
+    assert found["log_loss_on_relatives"] < 0.5
+    assert "--group" in result.stderr
 
 
 def test_a_header_alone_gives_a_header():
     out = run("predict loans.gmm -", "income,city,since\n").stdout
-    assert out == "prediction,p_bad,p_good,typicality\n"
+    assert out == "prediction,p_bad,p_good,typicality,flags\n"
 
 
 def test_a_model_from_python_with_an_array_and_integer_classes():

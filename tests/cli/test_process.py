@@ -66,7 +66,7 @@ def test_progress_shows_at_a_terminal_and_a_closed_pipe_ends_quietly(model_and_t
     arguments = [*COMMAND, "predict", *model_and_table]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=terminal) as process:
         os.close(terminal)
-        assert process.stdout.readline() == b"prediction,p_False,p_True,typicality\n"
+        assert process.stdout.readline() == b"prediction,p_False,p_True,typicality,flags\n"
         process.stdout.close()
         shown = b""
         with suppress(OSError):  # Linux reports the end of a terminal as an error

@@ -58,7 +58,10 @@ def model():
 
 
 def test_a_wide_table_gets_low_rank_and_beats_shrunken_dense_covariances(model):
-    assert set(model.search_results_["covariance_type"]) == {"low_rank", "diag"}
+    assert set(model.search_results_.query("all_columns")["covariance_type"]) == {
+        "diag",
+        "low_rank",
+    }
     for peer in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis):
         assert loss(model) < loss(peer(solver="eigen", shrinkage="auto").fit(*draw(600)))
 
@@ -81,7 +84,10 @@ def test_unlabelled_rows_keep_dense_covariances_until_those_are_costly(monkeypat
     y[30:] = -1
     assert "tied" in set(semi.fit(X, y).search_results_["covariance_type"])
     monkeypatch.setattr(search, "_MOST_DENSE_ENTRIES", 10_000)
-    assert set(semi.fit(X, y).search_results_["covariance_type"]) == {"low_rank", "diag"}
+    assert set(semi.fit(X, y).search_results_.query("all_columns")["covariance_type"]) == {
+        "diag",
+        "low_rank",
+    }
 
 
 def test_nothing_that_a_wide_model_does_builds_a_dense_matrix(monkeypatch, tmp_path):

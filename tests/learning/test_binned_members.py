@@ -112,7 +112,7 @@ def test_a_probability_never_moves_against_a_stated_direction(seed, direction):
     X.loc[:20, "score"], X.loc[30:60, "debt"] = -999, np.nan
     constraints = {"score": direction, "age": 1}
     model = GMMClassifier(monotonic_cst=constraints).fit(X[:300], y[:300])
-    grid = np.r_[-1e300, -999, np.linspace(0, 900, 200), 1e9]
+    grid = np.r_[-1e300, -1000, np.linspace(0, 900, 200), 1e9]
     for _ in range(2):
         for name, sign in constraints.items():
             rows = X.iloc[np.repeat(range(25, 40), len(grid))].assign(**{name: np.tile(grid, 15)})

@@ -95,7 +95,7 @@ def test_a_column_that_is_flat_only_in_the_sample_is_kept(held, blobs):
 
 
 def test_too_many_levels_outside_the_sample_are_refused_before_the_search(held, monkeypatch):
-    monkeypatch.setattr("gmmclf.learning.classifier.Search", None)
+    monkeypatch.setattr("gmmclf.learning.classifier.searched", None)
     names = [f"shop {i}" if i % 2 else "main" for i in range(22_000)]
     with pytest.raises(ValueError, match="Too many levels in column 'shop'"):
         quick().fit(held(pd.DataFrame({"shop": names})), np.arange(22_000) % 3)

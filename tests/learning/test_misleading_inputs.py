@@ -63,10 +63,10 @@ def test_far_rows_that_are_a_class_are_kept(linear, fault):
     assert model.predict_proba(linear(50, seed=1)[0] + [fault, 0, 0])[:, 2].min() > 0.8
 
 
-def test_a_bad_cell_at_predict_is_unknown_but_atypical(linear):
+def test_a_code_at_predict_is_unknown_but_atypical(linear):
     model = GMMClassifier().fit(*linear(600, 4))
     far, blank = linear(20, 4, seed=1)[0], linear(20, 4, seed=1)[0]
-    far[:, 3], blank[:, 3] = 9999999, np.nan
+    far[:, 3], blank[:, 3] = -9999999, np.nan
     assert_array_equal(model.predict_proba(far), model.predict_proba(blank))
     assert model.typicality(far).max() < 0.01
     assert model.score_samples(far).max() < -50

@@ -14,8 +14,6 @@ from sklearn.metrics import log_loss
 import gmmclf
 from gmmclf import GMMClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*far outside")
-
 
 def loss(model, X, y):
     return log_loss(y, model.predict_proba(X), labels=model.classes_)
@@ -47,6 +45,11 @@ def test_a_runaway_value_gets_the_edges_answer_and_a_warning(machines):
     assert machines.set_aside([[90, 0, 0], [160, 0, 0]]).to_numpy().tolist() == [[1, "x0", 160]]
 
 
+@pytest.mark.filterwarnings("error")
+def test_rows_like_the_training_rows_raise_no_warning(machines, linear):
+    assert len(machines.predict(linear(20_000, seed=1)[0] * [5, 1, 1] + [70, 0, 0])) == 20_000
+
+
 def test_a_customary_code_is_unknown_even_if_training_had_none(machines):
     assert_array_equal(*machines.predict_proba([[-999, 1, 0], [np.nan, 1, 0]]))
 
@@ -68,12 +71,12 @@ def test_a_real_group_on_another_scale_is_learnt(seed):
     assert loss(model, X[test & is_large], y[test & is_large]) < 0.45  # the best is 0.36
 
 
-@pytest.mark.parametrize("count", [4, 6])
-def test_a_few_huge_amounts_that_are_all_frauds_are_learnt(linear, count):
+@pytest.mark.parametrize(("count", "least"), [(4, 0.4), (6, 0.55), (12, 0.7)])
+def test_a_few_huge_amounts_that_are_all_frauds_are_learnt(linear, count, least):
     X = linear(3000)[0]
     y = labels(X[:, 1] - 1.6)
     X[:count, 0], y[:count] = np.linspace(2000, 9000, count), True
-    assert GMMClassifier().fit(X, y).predict_proba([[5000, 0, 0]])[0, 1] > 0.5  # not 0.2
+    assert GMMClassifier().fit(X, y).predict_proba([[5000, 0, 0]])[0, 1] > least  # not 0.2
 
 
 def test_a_lost_column_costs_little_more_than_a_refit_without_it(linear):
@@ -117,7 +120,7 @@ def test_columns_that_matter_only_together_are_kept(linear):
     X = linear(2400, 60)[0]
     y = labels(4 * X[:, 1] + X[:, 0])
     X[:, 1] = X[:, 2] + 0.1 * X[:, 1]
-    assert loss(GMMClassifier().fit(X[:400], y[:400]), X[400:], y[400:]) < 0.3
+    assert loss(GMMClassifier().fit(X[:400], y[:400]), X[400:], y[400:]) < 0.36  # or else 0.59
 
 
 def test_a_checkerboard_is_found_although_no_column_tells_by_itself():

@@ -48,7 +48,6 @@ class BinnedLearner(Learner):
     is_compiled = True
 
     variance: float = 0.0  # of the components' deviations from their class; 0 is a scorecard
-    directions: tuple[int, ...] = ()  # for each column of the rows
     seed: int = 0
     # A final member is the model of this fold, and may go on to learn from the fold's rows too.
     replica: int = 0
@@ -78,7 +77,7 @@ class BinnedLearner(Learner):
         whole, generator = data.whole, self._generator(2)
         all_rows = all_rows.through(labelled)
         *class_weights, n = all_rows.total(partial(_class_weights, whole.class_count))
-        parts = int(-(-n * len(self.directions) // _PART_CELLS))
+        parts = int(-(-n * whole.rows.unknown.shape[1] // _PART_CELLS))
         growth = int(np.clip(1 + np.log2(2 * n / _ROWS_TO_GROW), 1, _MOST_GROWTH))
         first = all_rows.part(0, parts)
         prior = self._prior(first, whole, growth)
@@ -129,9 +128,7 @@ class BinnedLearner(Learner):
                 prior, class_weights, _feed(batchable), generator
             ), batchable
 
-        start, batchable = data.once(
-            (self.name, self.directions, self.seed, self.hides_cells), scorecard
-        )
+        start, batchable = data.once((self.name, self.seed, self.hides_cells), scorecard)
         if not self.variance:
             return start
         return data.once(
@@ -147,7 +144,7 @@ class BinnedLearner(Learner):
         )
 
     def _prior(self, rows: Rows, whole: SearchRows, detail: int = 1) -> ColumnPrior:
-        directions = np.array(self.directions)
+        directions = np.pad(np.array(whole.directions, int), (0, rows.levels.shape[1]))
         bins, steps = fit_bins(rows, whole.class_count, whole.level_columns, directions, detail)
         if self.hides_cells:
             return ColumnPrior(with_gaps(bins), np.pad(steps, (0, len(bins.shares))), has_gaps=True)
@@ -166,9 +163,8 @@ def search_binned(search: Search) -> None:
     """
     configuration, data = search.configuration, search.data
     d, q = data.rows.numbers.shape[1], data.rows.levels.shape[1]
-    directions = data.directions + (0,) * q
     scorecard = BinnedLearner(
-        tuple((data.class_cases > 0).astype(int).tolist()), 0, directions, configuration.seed
+        tuple((data.class_cases > 0).astype(int).tolist()), 0, configuration.seed
     )
     size = int(np.clip(_MOST_COMPONENTS // data.class_count, 2, _COMPONENTS_A_CLASS))
     counts = max(configuration.counts or [tuple(size * own for own in scorecard.counts)])
