@@ -24,12 +24,13 @@ from gmmclf.scoring.groups import Groups
 # The check refits the heaviest few candidates, on as many folds as hold this many rows.
 _CHECKED_CANDIDATES = 2
 _CHECKED_ROWS = 1_000
-# A higher temperature must save this share of the loss, and one standard error of the saving.
-_LEAST_EXCESS = 0.15
+# A higher temperature must save this share of the loss, once a standard error is taken off.
+_LEAST_EXCESS = 0.1
 # A stranger is the costlier row to get wrong, so those rows count this many times. Real ones also
-# lie nearer than a whole neighbourhood away, so any sharp share for them costs this many nats.
+# lie nearer than a whole neighbourhood away, so a sharp share for them costs this share of a
+# cautious row's loss.
 _STRANGER_WEIGHT = 2.0
-_STRANGER_COST = 0.2
+_STRANGER_COST = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,27 +38,36 @@ class Families:
     space: Space
     owners: np.ndarray  # (n,) each of the search's rows' neighbourhood
     apart: CrossValidator  # whose folds keep a neighbourhood whole
+    certainty: float  # from 0 to 1: the share of the panel's excess loss that chance cannot explain
 
 
 def find_families(sharp: Panel) -> Families | None:
     """Return the rows' neighbourhoods, if the panel is too sure when those are held out."""
-    usual = sharp.validator
-    rows = usual.data.rows
-    space = fit_space(rows, usual.data.level_columns)
-    owners = neighbourhoods(space.points(rows))
+    data = sharp.validator.data
+    space = fit_space(data.rows, data.level_columns)
+    found = (_families(sharp, space, it) for it in neighbourhoods(space.points(data.rows))[::-1])
+    return next(filter(None, found), None)
+
+
+def _families(sharp: Panel, space: Space, owners: np.ndarray) -> Families | None:
+    usual, rows = sharp.validator, sharp.validator.data.rows
     folds = judged_folds(deal_folds(owners, rows.labels, len(usual.held_out), 0), rows.labels)
     apart = CrossValidator(usual.data, folds, True, usual.workers)
-    if len(apart.held_out) < 2 or not (size := _family_size(sharp, apart, owners)):
+    if len(apart.held_out) < 2 or not (found := _family_size(sharp, apart, owners)):
         return None
+    size, certainty = found
     # A family's rows tell little more than one of them does.
     data = replace(
         usual.data, rows=replace(rows, weights=rows.weights / size), cases=usual.data.cases / size
     )
-    return Families(space, owners, CrossValidator(data, folds, True, usual.workers, is_apart=True))
+    apart = CrossValidator(data, folds, True, usual.workers, is_apart=True)
+    return Families(space, owners, apart, certainty)
 
 
-def _family_size(sharp: Panel, apart: CrossValidator, owners: np.ndarray) -> float | None:
-    """Estimate the rows that make one case, if the panel is clearly too sure of strangers."""
+def _family_size(
+    sharp: Panel, apart: CrossValidator, owners: np.ndarray
+) -> tuple[float, float] | None:
+    """Return the rows that make one case, and `certainty`, if strangers are clearly misjudged."""
     # A candidate's members share its held-out scores, and here the first stands for them all.
     firsts, weights = {id(t.truths): t for t in reversed(sharp.chosen)}, Counter[int]()
     for trial in sharp.chosen:
@@ -85,11 +95,13 @@ def _family_size(sharp: Panel, apart: CrossValidator, owners: np.ndarray) -> flo
     )
     own = np.unique(owners[checked], return_inverse=True)[1]
     gains = np.bincount(own, before - after)
-    if gains.sum() <= max(_LEAST_EXCESS * before.sum(), gains.std() * np.sqrt(len(gains))):
+    sure = gains.sum() - gains.std() * np.sqrt(len(gains))
+    if sure <= _LEAST_EXCESS * before.sum():
         return None
     # This is the design effect of a cluster sample: a family's errors all go the same way.
     errors = np.hstack([part.errors(temperature) for part in parts])
-    return max(sum((np.bincount(own, it) ** 2).sum() for it in errors) / (errors**2).sum(), 1)
+    size = sum((np.bincount(own, it) ** 2).sum() for it in errors) / (errors**2).sum()
+    return max(size, 1), sure / gains.sum()
 
 
 def fit_familiarity(families: Families, sharp: Panel, cautious: Panel) -> Familiarity:
@@ -106,11 +118,14 @@ def fit_familiarity(families: Families, sharp: Panel, cautious: Panel) -> Famili
         points - centres[nearest_elsewhere(points, families.owners, centres, homes)], axis=1
     )
     known, strangers = sharp.validator.all_held_out, families.apart.all_held_out
+    stranger_weight = _STRANGER_WEIGHT * families.certainty
     intercept, slope = _fit_gate(
         np.append(sharp.truths, sharp.truths_on(families.apart)),
         np.append(cautious.truths_on(sharp.validator), cautious.truths),
-        np.append(rows.weights[known], _STRANGER_WEIGHT * rows.weights[strangers]),
-        np.append(np.zeros(len(known)), np.full(len(strangers), _STRANGER_COST)),
+        np.append(rows.weights[known], stranger_weight * rows.weights[strangers]),
+        np.append(
+            np.zeros(len(known)), np.full(len(strangers), _STRANGER_COST * cautious.log_loss)
+        ),
         np.log(np.maximum(np.append(near[known], far[strangers]), CLOSEST)),
     )
     return Familiarity(families.space, centres, intercept, slope)

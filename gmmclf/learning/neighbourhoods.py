@@ -54,19 +54,23 @@ def fit_space(rows: Rows, level_columns: np.ndarray) -> Space:
     return replace(space, scales=scales / np.linalg.norm(scales))
 
 
-def neighbourhoods(points: np.ndarray) -> np.ndarray:
+def neighbourhoods(points: np.ndarray) -> list[np.ndarray]:
     """Number the rows' neighbourhoods, by merging each with its nearest, round after round.
 
     Rows that are closer to each other than to any others merge first, and so are never parted.
+    Small neighbourhoods come first, and then any larger ones that stand well apart.
     """
-    owners = found = np.arange(len(points))
+    owners = np.arange(len(points))
+    found = [owners]
     most, shortest = min(len(points) * _NEIGHBOURHOODS_A_ROW, _MOST_NEIGHBOURHOODS), np.inf
     while owners.max():
         merged, lengths = _merged(points, owners, np.arange(owners.max() + 1))
         # Large families take more rounds. They are whole once even the short links are far longer.
         before, shortest = shortest, np.quantile(lengths, 0.1)
-        if found.max() >= most or (shortest > _GAP * before and owners.max() >= _FEWEST_FAMILIES):
-            found = owners
+        if found[0].max() >= most:
+            found = [owners]
+        elif shortest > _GAP * before and owners.max() >= _FEWEST_FAMILIES:
+            found = [found[0], owners]
         owners = merged
     return found
 
@@ -77,7 +81,7 @@ def all_neighbourhoods(rows: Rows, level_columns: np.ndarray) -> np.ndarray:
     space = fit_space(sample, level_columns)
     points, known = space.points(rows), space.points(sample)
     nearest = nearest_elsewhere(points, np.zeros(len(rows)), known, np.ones(len(known)))
-    return neighbourhoods(known)[nearest]
+    return neighbourhoods(known)[-1][nearest]
 
 
 def prototypes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
