@@ -61,12 +61,20 @@ class BinnedMixture(Binned, Predictive):
 
     def log_densities(self, rows: Rows, starts: np.ndarray) -> np.ndarray:
         sums = kernels.add_factors(self._padded, *self.bins.locate(rows))
-        scores = np.ascontiguousarray(sums[:, : len(self.weights)].T)
-        starts, sizes = starts[:-1], np.diff(starts)
-        if sizes.max() == 1:
-            return scores
-        tops = np.maximum.reduceat(scores, starts)
-        odds = self.weights[:, None] * np.exp(np.maximum(scores - tops.repeat(sizes, axis=0), -300))
-        return tops + np.log(
-            np.add.reduceat(odds, starts) / np.add.reduceat(self.weights, starts)[:, None]
-        )
+        return pooled(np.ascontiguousarray(sums[:, : len(self.weights)].T), self.weights, starts)
+
+    def scores_at(self, sums: np.ndarray, rows: Rows) -> np.ndarray:
+        return sums
+
+    def slopes_at(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return weights
+
+
+def pooled(scores: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return the (G, n) scores of groups of components, from the components' (K, n)."""
+    starts, sizes = starts[:-1], np.diff(starts)
+    if sizes.max() == 1:
+        return scores
+    tops = np.maximum.reduceat(scores, starts)
+    odds = weights[:, None] * np.exp(np.maximum(scores - tops.repeat(sizes, axis=0), -300))
+    return tops + np.log(np.add.reduceat(odds, starts) / np.add.reduceat(weights, starts)[:, None])

@@ -104,7 +104,7 @@ def _learners(p: Any, monotone: bool) -> tuple[tuple[str, ...], tuple[str, ...]]
     if may_train and p.calibrate and is_auto(p.shrinkage):
         # A user who describes the Gaussians wants Gaussians.
         if binning and all(map(is_auto, (p.covariance_type, p.warp, p.tail_df))):
-            learners.append("binned")
+            learners += ["binned", "projected"]
         learners.append("discriminative")
     return tuple(learners), tuple(learners)
 

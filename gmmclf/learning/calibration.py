@@ -11,9 +11,8 @@ from scipy.optimize import minimize
 from gmmclf.engine.kernels.tempering import SLIP, tempered_loss
 from gmmclf.model.average import Average
 from gmmclf.model.passes import in_passes
-from gmmclf.scoring.arrays import normalised
+from gmmclf.scoring.arrays import known_shares, normalised
 from gmmclf.scoring.groups import Groups
-from gmmclf.scoring.head import known_shares
 from gmmclf.scoring.rows import Rows
 
 _MOST_STEPS = 30

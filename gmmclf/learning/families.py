@@ -25,7 +25,7 @@ from gmmclf.scoring.groups import Groups
 _CHECKED_CANDIDATES = 2
 _CHECKED_ROWS = 1_000
 # A higher temperature must save this share of the loss, once a standard error is taken off.
-_LEAST_EXCESS = 0.1
+_LEAST_EXCESS = 0.075
 # A stranger is the costlier row to get wrong, so those rows count this many times. Real ones also
 # lie nearer than a whole neighbourhood away, so a sharp share for them costs this share of a
 # cautious row's loss.

@@ -14,7 +14,7 @@ from gmmclf.encoding.folds import deal_folds
 from gmmclf.learning.calibration import Free, Scored, calibrate
 from gmmclf.model.average import Average
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.scoring.head import known_shares
+from gmmclf.scoring.arrays import known_shares
 from gmmclf.scoring.rows import Rows
 from gmmclf.weights import effective_count
 

@@ -24,7 +24,7 @@ _NO_SETTINGS = {
     "covariance_type": "",
     "hides_cells": False,
     **dict.fromkeys(
-        ["shrinkage", "decorrelation", "blur", "tail_df", "deviation_variance"], np.nan
+        ["shrinkage", "decorrelation", "blur", "tail_df", "deviation_variance", "steps"], np.nan
     ),
 }
 

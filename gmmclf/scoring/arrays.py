@@ -30,6 +30,12 @@ def may_have(mask: Array) -> bool:
     return not isinstance(mask, np.ndarray) or bool(np.count_nonzero(mask))
 
 
+def known_shares(unknown: Array) -> Array:
+    """Return the share of each row's cells that are known."""
+    xp = namespace(unknown)
+    return xp.sum(xp.astype(~unknown, xp.float64), axis=1) / max(unknown.shape[1], 1)
+
+
 def normalised(log_values: Array, axis: int = 0) -> Array:
     """Return a softmax that never gives an exact zero."""
     xp = namespace(log_values)

@@ -4,11 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmclf.scoring.arrays import Array, namespace
+from gmmclf.scoring.arrays import Array, known_shares, may_have, namespace
 from gmmclf.scoring.checks import POSITIVE, require, require_numbers, require_shares
 from gmmclf.scoring.rows import Rows
 
@@ -115,6 +115,38 @@ class Slots:
         require((knots[1:] > knots[:-1])[self.is_rise[self.is_knot][1:]].all(), "the knots")
 
 
+class Ramps(NamedTuple):
+    """Terms at the slots, as sums of ramps that each lead up to a knot.
+
+    Starts and widths are halved, so that no difference overflows.
+    """
+
+    columns: np.ndarray
+    starts: np.ndarray
+    widths: np.ndarray
+    rises: np.ndarray  # (knots, width)
+    levels: np.ndarray  # (L + 2, width)
+
+    @staticmethod
+    def of(bins: Slots, terms: np.ndarray) -> "Ramps":
+        count = len(bins.knots)
+        is_rise, halves = bins.is_rise[:count], bins.knots / 2
+        heights, before = terms[:count], np.roll(halves, 1)
+        # The ramp up to a column's first knot has been climbed by every number.
+        starts, widths = np.where(is_rise, before, -np.inf), np.where(is_rise, halves - before, 1)
+        rises = heights - np.roll(heights, 1, axis=0) * is_rise[:, None]
+        return Ramps(bins.columns[:count], starts, widths, rises, _with_spare_rows(terms[count:]))
+
+    def sums(self, rows: Rows) -> Array:
+        """Return the (width, n) sums of the terms of each row's known cells."""
+        xp = namespace(rows.numbers)
+        columns, starts, widths, rises = map(xp.asarray, self[:-1])
+        passed = xp.take(rows.numbers / 2, columns, axis=1) - starts
+        # A missing number compares as false, and so climbs no ramp.
+        climbed = xp.where(passed > 0, xp.minimum(passed / widths, 1.0), 0.0)
+        return _with_levels((climbed @ rises).T, self.levels, rows)
+
+
 @dataclass(frozen=True, eq=False)
 class Binned(Components):
     """Each has a free-form density for each column: the column's own histogram times a factor.
@@ -129,27 +161,11 @@ class Binned(Components):
     log_factors: np.ndarray  # (slots, K)
 
     @cached_property
-    def _ramps(self) -> tuple[np.ndarray, ...]:
-        """Each factor as a sum of ramps, one up to each knot: its column, start, width and rises.
-
-        Starts and widths are halved, so that no difference overflows. Then come the levels' terms.
-        """
-        count = len(self.bins.knots)
-        is_rise, halves = self.bins.is_rise[:count], self.bins.knots / 2
-        factors, before = self.log_factors[:count], np.roll(halves, 1)
-        # The ramp up to a column's first knot has been climbed by every number.
-        starts, widths = np.where(is_rise, before, -np.inf), np.where(is_rise, halves - before, 1)
-        rises = factors - np.roll(factors, 1, axis=0) * is_rise[:, None]
-        levels = _with_spare_rows(self.log_factors[count:])
-        return self.bins.columns[:count], starts, widths, rises, levels
+    def _ramps(self) -> Ramps:
+        return Ramps.of(self.bins, self.log_factors)
 
     def log_scores(self, rows: Rows) -> Array:
-        xp = namespace(rows.numbers)
-        columns, starts, widths, rises, levels = self._ramps
-        passed = xp.take(rows.numbers / 2, xp.asarray(columns), axis=1) - xp.asarray(starts)
-        # A missing number compares as false, and so climbs no ramp.
-        climbed = xp.where(passed > 0, xp.minimum(passed / xp.asarray(widths), 1.0), 0.0)
-        return _with_levels((climbed @ xp.asarray(rises)).T, levels, rows)
+        return self._ramps.sums(rows)
 
     def scratch_size(self, missing: int) -> int:
         return len(self.bins.knots)
@@ -158,6 +174,71 @@ class Binned(Components):
         super().check(d, level_starts, classes)
         self.bins.check(d, level_starts)
         require_numbers("the factors", self.log_factors, (self.bins.starts[-1], len(self.weights)))
+
+
+@dataclass(frozen=True, eq=False)
+class Projected(Components):
+    """Each is a diagonal Student-t in a small space, where a row's place is a sum over its cells.
+
+    A cell's part is piecewise linear in a number, free for each level, and zero on average. A
+    missing cell adds nothing.
+    """
+
+    weights: np.ndarray
+    table: np.ndarray  # one-hot
+    bins: Slots
+    coordinates: np.ndarray  # (slots, axes)
+    means: np.ndarray  # (K, axes)
+    precisions: np.ndarray  # (K, axes)
+    log_heights: np.ndarray  # (K,)
+    tail_df: float
+
+    @cached_property
+    def _ramps(self) -> Ramps:
+        return Ramps.of(self.bins, self.coordinates)
+
+    @cached_property
+    def _blank_scores(self) -> np.ndarray:
+        """(K, 1) the score of each component's class at the origin, where a blank row lies."""
+        lengths = (self.means**2 * self.precisions).sum(axis=1)
+        scores = self.log_heights - self._power * np.log(self.tail_df + lengths)
+        shares = self.table @ self.table.T * self.weights
+        top = np.where(shares > 0, scores, -np.inf).max(axis=1, keepdims=True)
+        odds = shares / shares.sum(axis=1, keepdims=True) * np.exp(np.minimum(scores - top, 0))
+        return top + np.log(odds.sum(axis=1, keepdims=True))
+
+    @property
+    def _power(self) -> float:
+        return (self.tail_df + self.means.shape[1]) / 2
+
+    def log_scores(self, rows: Rows) -> Array:
+        xp = namespace(rows.numbers)
+        deviations = self._ramps.sums(rows) - xp.asarray(self.means[:, :, None])
+        lengths = xp.asarray(self.precisions[:, None]) @ (deviations * deviations)
+        return self.scores_of(xp.log(self.tail_df + lengths[:, 0, :]), rows)
+
+    def scores_of(self, misfits: Array, rows: Rows) -> Array:
+        """Return the scores of rows whose log(df + squared distance) are these (K, n) `misfits`."""
+        xp = namespace(misfits)
+        scores = xp.asarray(self.log_heights[:, None]) - self._power * misfits
+        if not may_have(rows.unknown):
+            return scores
+        # A blank row is no evidence. This hardly moves rows with a few blanks, as in training.
+        blank = 1 - known_shares(rows.unknown)
+        return scores - xp.asarray(self._blank_scores) * (blank * blank * blank * blank)
+
+    def scratch_size(self, missing: int) -> int:
+        return max(len(self.bins.knots), self.means.size)
+
+    def check(self, d: int, level_starts: np.ndarray, classes: int) -> None:
+        super().check(d, level_starts, classes)
+        self.bins.check(d, level_starts)
+        shape = len(self.weights), self.means.shape[-1]
+        require_numbers("the coordinates", self.coordinates, (self.bins.starts[-1], shape[1]))
+        require_numbers("a mixture's means", self.means, shape)
+        require_numbers("a mixture's precisions", self.precisions, shape, POSITIVE)
+        require_numbers("a mixture's heights", self.log_heights, shape[:1])
+        require_numbers("the tails", self.tail_df, low=POSITIVE)
 
 
 def _with_spare_rows(terms: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmclf.scoring.arrays import Array, may_have, namespace, normalised
+from gmmclf.scoring.arrays import Array, known_shares, may_have, namespace, normalised
 from gmmclf.scoring.checks import POSITIVE, require_numbers, require_shares
 from gmmclf.scoring.components import Components
 from gmmclf.scoring.encoders import Encoder
@@ -192,9 +192,3 @@ class Head:
         if self.familiarity:
             self.familiarity.check(d, level_columns)
             require_shares("the members' weights", self.panel_weights, (2, len(weights)))
-
-
-def known_shares(unknown: Array) -> Array:
-    """Return the share of each row's cells that are known."""
-    xp = namespace(unknown)
-    return xp.sum(xp.astype(~unknown, xp.float64), axis=1) / max(unknown.shape[1], 1)

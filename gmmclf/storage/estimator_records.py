@@ -11,6 +11,7 @@ from gmmclf.engine.covariance.full import FullCovariance
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive
+from gmmclf.engine.projected import ProjectedMixture
 from gmmclf.model.average import Average
 from gmmclf.model.clustering import Clustering
 from gmmclf.model.density import Density
@@ -36,6 +37,7 @@ _EXTENDED: Records = {
     "diagonal covariance": (DiagonalCovariance, ""),
     "low-rank covariance": (LowRankCovariance, ""),
     "binned mixture": (BinnedMixture, ""),
+    "projected mixture": (ProjectedMixture, ""),
     "bins": (Bins, "mass shares directions"),
 }
 _RECORDS: Records = {

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gmmclf.scoring.columns import ColumnRule
-from gmmclf.scoring.components import Binned, Gaussians, Slots
+from gmmclf.scoring.components import Binned, Gaussians, Projected, Slots
 from gmmclf.scoring.covariances import Dense, Diagonal, LowRank
 from gmmclf.scoring.derived import Cycle, Flag, WholeCodes
 from gmmclf.scoring.encoders import Bounds, Narrowed, Unchanged, Warp, unchanged
@@ -51,6 +51,10 @@ SCORER_RECORDS: Records = {
     "diagonal covariance": (Diagonal, "variances=matrices"),
     "low-rank covariance": (LowRank, "noise common scales loadings"),
     "binned mixture": (Binned, "weights class_table=table bins log_factors"),
+    "projected mixture": (
+        Projected,
+        "weights class_table=table bins coordinates means precisions log_heights tail_df",
+    ),
     "bins": (Slots, "knots starts"),
 }
 

@@ -18,8 +18,8 @@ from gmmclf.engine.kernels.lanes import WIDTH, exp, intrinsic, load, store
 BLOCK = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), BLOCK)
 # Adam's rates of forgetting, for the gradient and for its square (Kingma and Ba, 2015).
-_MOMENTUM = 0.9
-_MEMORY = 0.99
+MOMENTUM = 0.9
+MEMORY = 0.99
 _FAINTEST_GRADIENT = 1e-6
 
 
@@ -107,7 +107,7 @@ def locate(
 
 
 @helper
-def _add_row(
+def add_row(
     table: np.ndarray,
     slots: np.ndarray,
     fractions: np.ndarray,
@@ -124,12 +124,31 @@ def _add_row(
             _add_block(scores, row, table, slots[i, j], at, 1.0)
 
 
+@helper
+def spread_row(
+    table: np.ndarray,
+    slots: np.ndarray,
+    fractions: np.ndarray,
+    i: int,
+    scores: np.ndarray,
+    row: int,
+) -> None:
+    """Add a row of `scores` to the table at row i's slots, which is the transpose of `add_row`."""
+    d = fractions.shape[1]
+    for at in range(0, table.shape[1], BLOCK):
+        for j in range(d):
+            _add_block(table, slots[i, j], scores, row, at, 1 - fractions[i, j])
+            _add_block(table, slots[i, j] + 1, scores, row, at, fractions[i, j])
+        for j in range(d, slots.shape[1]):
+            _add_block(table, slots[i, j], scores, row, at, 1.0)
+
+
 @compiled
 def add_factors(table: np.ndarray, slots: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     """(n, padded K) the sum of each row's log factors."""
     scores = np.zeros((len(slots), table.shape[1]))
     for i in range(len(slots)):
-        _add_row(table, slots, fractions, i, scores, i)
+        add_row(table, slots, fractions, i, scores, i)
     return scores
 
 
@@ -165,11 +184,11 @@ def gradient(
 ) -> float:
     """Of the batch's weighted log loss, in the components' parameters. Returns the loss."""
     slots, fractions, classes = rows.slots, rows.fractions, layout.classes
-    count, padded, d = len(classes), table.shape[1], fractions.shape[1]
+    count, padded = len(classes), table.shape[1]
     flat = np.zeros(-(-len(batch) * padded // WIDTH) * WIDTH)
     scores, strips = flat[: len(batch) * padded].reshape(-1, padded), flat.reshape(-1, WIDTH)
     for row, i in enumerate(batch):
-        _add_row(table, slots, fractions, i, scores, row)
+        add_row(table, slots, fractions, i, scores, row)
         top = -np.inf
         for k in range(count):
             scores[row, k] += layout.log_weights[k]
@@ -189,18 +208,13 @@ def gradient(
         everywhere, own = rows.weights[i] / total, rows.weights[i] / right
         for k in range(count):
             scores[row, k] *= everywhere - own * (classes[k] == rows.labels[i])
-        for at in range(0, padded, BLOCK):
-            for j in range(d):
-                _add_block(out, slots[i, j], scores, row, at, 1 - fractions[i, j])
-                _add_block(out, slots[i, j] + 1, scores, row, at, fractions[i, j])
-            for j in range(d, slots.shape[1]):
-                _add_block(out, slots[i, j], scores, row, at, 1.0)
-    _contract(layout, out)
+        spread_row(out, slots, fractions, i, scores, row)
+    contract(layout, out)
     return loss
 
 
 @helper
-def _contract(layout: Layout, out: np.ndarray) -> None:
+def contract(layout: Layout, out: np.ndarray) -> None:
     """The transpose of `expand`, in place. The spare rows end with the intercepts' gradient."""
     starts = layout.starts
     intercepts, spare = starts[-1], starts[-1] + 1
@@ -249,8 +263,8 @@ def descend(
         batch = order[step * len(order) // steps : (step + 1) * len(order) // steps]
         expand(layout, parameters, table)
         loss += gradient(layout, table, rows, batch, slopes)
-        pace = rate / (1 - _MOMENTUM ** (done + step + 1))
-        unbias, mean = 1 / (1 - _MEMORY ** (done + step + 1)), 1 / len(batch)
+        pace = rate / (1 - MOMENTUM ** (done + step + 1))
+        unbias, mean = 1 / (1 - MEMORY ** (done + step + 1)), 1 / len(batch)
         for p in range(height):
             for k in range(count, width):
                 own[k] = 0.0
@@ -258,8 +272,8 @@ def descend(
                 own[k] = slopes[p, k] * mean
                 own[count + layout.classes[k]] += own[k]
             for k in range(np.uintp(moving), np.uintp(width)):
-                momenta[p, k] += (1 - _MOMENTUM) * (own[k] - momenta[p, k])
-                squares[p, k] += (1 - _MEMORY) * (own[k] * own[k] - squares[p, k])
+                momenta[p, k] += (1 - MOMENTUM) * (own[k] - momenta[p, k])
+                squares[p, k] += (1 - MEMORY) * (own[k] * own[k] - squares[p, k])
                 scale = math.sqrt(squares[p, k] * unbias) + _FAINTEST_GRADIENT
                 moved = (parameters[p, k] * scale - pace * strides[p, k] * momenta[p, k]) / (
                     scale + rate * strides[p, k] * precisions[p, k]

@@ -11,6 +11,7 @@ from gmmclf.learning.learners.binned.learner import BinnedLearner, search_binned
 from gmmclf.learning.learners.discriminative import Discriminative, search_discriminative
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.learners.generative_search import search_per_class, search_shared
+from gmmclf.learning.learners.projected import ProjectedLearner, search_projected
 from gmmclf.learning.learners.shared import Shared
 from gmmclf.learning.search import Search
 
@@ -26,6 +27,7 @@ LEARNERS = {
         Entry(Generative, search_per_class),
         Entry(Shared, search_shared),
         Entry(BinnedLearner, search_binned),
+        Entry(ProjectedLearner, search_projected),
         Entry(Discriminative, search_discriminative),
     )
 }

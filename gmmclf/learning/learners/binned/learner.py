@@ -1,24 +1,22 @@
 """The binned learner, and its part of the search."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.kernels.binned import Batchable
-from gmmclf.learning.learner import Candidate, Cost, Fit, Learner
+from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.binned import training
+from gmmclf.learning.learners.binned.feeding import Parts
 from gmmclf.learning.learners.binned.knots import fit_bins, with_gaps
 from gmmclf.learning.learners.binned.prior import ColumnPrior
-from gmmclf.learning.learners.binned.updating import step
+from gmmclf.learning.learners.binned.slotted import SlottedLearner, has_enough_for_slots
 from gmmclf.learning.search import Search
 from gmmclf.learning.training_set import SearchRows, TrainingSet
-from gmmclf.model.member import Member, Recipe, with_counted_classes
 from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.rows import Rows, labelled
 
@@ -26,41 +24,23 @@ from gmmclf.scoring.rows import Rows, labelled
 _VARIANCES = (0.35, 2.0, 12.0, 72.0)
 _COMPONENTS_A_CLASS = 8
 _MOST_COMPONENTS = 32
-_SLOTS_A_NUMBER = 24
 _MOST_ENTRIES = 400_000
-_FEWEST_CASES = 100
 _ROWS_FOR_ALL_STEPS = 4_000  # fewer rows need fewer steps, down to half
-_REPLICAS = 3
-# Below this share of the classes' entropy, errors come more from rows not seen than from noise. So
-# the fold models then go on to all rows, where otherwise their variety is worth more.
-_NEARLY_CERTAIN = 1 / 3
-# A large table is trained on in parts of this many cells. From so many rows on, the
-# model grows each time that they double.
-_PART_CELLS = 4_000_000
+# From so many rows on, the model grows each time that they double.
 _ROWS_TO_GROW = 100_000
 _MOST_GROWTH = 3
 
 
 @dataclass(frozen=True)
-class BinnedLearner(Learner):
+class BinnedLearner(SlottedLearner):
     name = "binned"
-    most_members = _REPLICAS
-    is_compiled = True
 
     variance: float = 0.0  # of the components' deviations from their class; 0 is a scorecard
-    seed: int = 0
-    # A final member is the model of this fold, and may go on to learn from the fold's rows too.
-    replica: int = 0
-    finishes: bool = True
     hides_cells: bool = False  # in training, which costs some sharpness
 
     @property
     def is_sturdy(self) -> bool:
         return self.hides_cells
-
-    def finalists(self, replicas: range, share_of_entropy: float) -> list[Learner]:
-        finishes = len(replicas) == 1 or share_of_entropy < _NEARLY_CERTAIN
-        return [replace(self, replica=i, finishes=finishes) for i in replicas]
 
     def fit(self, data: TrainingSet) -> Fit:
         if not (data.final and data.folds):
@@ -69,48 +49,23 @@ class BinnedLearner(Learner):
         class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
         if self.finishes:
             feed = _feed(_batchable(state.prior, rows))
-            state = training.train_further(state, class_weights, feed, self._generator(1))
+            state = training.train_further(state, class_weights, feed, self.generator(1))
         return _as_fit(replace(state, base_rate=class_weights / class_weights.sum()))
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
         """Fit a new model, with more knots, components and steps the more rows there are."""
-        whole, generator = data.whole, self._generator(2)
-        all_rows = all_rows.through(labelled)
-        *class_weights, n = all_rows.total(partial(_class_weights, whole.class_count))
-        parts = int(-(-n * whole.rows.unknown.shape[1] // _PART_CELLS))
-        growth = int(np.clip(1 + np.log2(2 * n / _ROWS_TO_GROW), 1, _MOST_GROWTH))
-        first = all_rows.part(0, parts)
-        prior = self._prior(first, whole, growth)
-        feed = training.Feed(_in_turn(all_rows, parts, prior, first), parts, growth)
-        state = training.train_scorecard(prior, np.array(class_weights), feed, generator)
+        whole, generator = data.whole, self.generator(2)
+        parts = Parts.of(all_rows, whole)
+        growth = int(np.clip(1 + np.log2(2 * parts.rows / _ROWS_TO_GROW), 1, _MOST_GROWTH))
+        prior = self._prior(parts.first, whole, growth)
+        feed = training.Feed(parts.in_turn(partial(_batchable, prior)), parts.count, growth)
+        state = training.train_scorecard(prior, parts.class_weights, feed, generator)
         if self.variance:
             counts = np.array(self.counts) * (2 if growth > 1 else 1)
             state = training.train_mixture(
-                state, counts, self.variance, sum(class_weights), feed, generator
+                state, counts, self.variance, parts.class_weights.sum(), feed, generator
             )
         return _as_fit(state)
-
-    @classmethod
-    def update(cls, member: Member, batch: Rows, seen: float, level_columns: np.ndarray) -> Fit:
-        mixture, batch = (
-            member.mixture,
-            batch[np.isin(batch.labels, np.flatnonzero(member.groups.base_rate))],
-        )
-        assert isinstance(mixture, BinnedMixture)
-        mixture = replace(mixture, weights=with_counted_classes(member, batch, seen))
-        moved = step(mixture, batch, seen) if len(batch) else mixture
-        return Fit(moved, Groups.by_class(moved))
-
-    def cost(self, data: SearchRows) -> Cost:
-        components, (n, d) = sum(self.counts), data.rows.numbers.shape
-        slots = _SLOTS_A_NUMBER * d + len(data.level_columns)
-        return Cost(
-            components, components * slots, components * n * (2 * d + data.rows.levels.shape[1])
-        )
-
-    @property
-    def recipe(self) -> Recipe:
-        return Recipe(self.name)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -123,7 +78,7 @@ class BinnedLearner(Learner):
             rows = labelled(data.rows())
             prior = self._prior(rows, data.whole)
             class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
-            batchable, generator = _batchable(prior, rows), self._generator(0, data)
+            batchable, generator = _batchable(prior, rows), self.generator(0, data)
             return training.train_scorecard(
                 prior, class_weights, _feed(batchable), generator
             ), batchable
@@ -139,7 +94,7 @@ class BinnedLearner(Learner):
                 self.variance,
                 labelled(data.rows()).weights.sum(),
                 _feed(batchable),
-                self._generator(0, data),
+                self.generator(0, data),
             ),
         )
 
@@ -150,11 +105,6 @@ class BinnedLearner(Learner):
             return ColumnPrior(with_gaps(bins), np.pad(steps, (0, len(bins.shares))), has_gaps=True)
         return ColumnPrior(bins, steps)
 
-    def _generator(self, stage: int, data: TrainingSet | None = None) -> np.random.Generator:
-        """Seed each fold differently, so that their models err differently."""
-        which = self.replica if data is None or data.held_out is None else data.held_out[0]
-        return np.random.default_rng([self.seed, stage, which])
-
 
 def search_binned(search: Search) -> None:
     """Try the scorecard, and then mixtures with ever larger deviations until that stops paying.
@@ -164,7 +114,7 @@ def search_binned(search: Search) -> None:
     configuration, data = search.configuration, search.data
     d, q = data.rows.numbers.shape[1], data.rows.levels.shape[1]
     scorecard = BinnedLearner(
-        tuple((data.class_cases > 0).astype(int).tolist()), 0, configuration.seed
+        tuple((data.class_cases > 0).astype(int).tolist()), configuration.seed
     )
     size = int(np.clip(_MOST_COMPONENTS // data.class_count, 2, _COMPONENTS_A_CLASS))
     counts = max(configuration.counts or [tuple(size * own for own in scorecard.counts)])
@@ -174,10 +124,8 @@ def search_binned(search: Search) -> None:
         series.insert(0, scorecard)
     if not d + q:
         return
-    if configuration.voters != (BinnedLearner.name,):
-        is_small = data.class_cases.sum() < _FEWEST_CASES or not search.validator.held_out
-        if is_small or search.is_wide or data.class_count > _MOST_COMPONENTS:
-            return
+    if configuration.voters != (BinnedLearner.name,) and not has_enough_for_slots(search):
+        return
     search.advance([Candidate(search.plain, learner) for learner in series])
     best = min(filter(search.votes, search.trials), key=lambda trial: trial.log_loss).candidate
     if isinstance(best.learner, BinnedLearner):
@@ -199,16 +147,3 @@ def _batchable(prior: ColumnPrior, rows: Rows) -> Batchable:
 def _feed(batchable: Batchable) -> training.Feed:
     effort = np.clip(np.sqrt(len(batchable.labels) / _ROWS_FOR_ALL_STEPS), 0.5, 1)
     return training.Feed(repeat(batchable), effort=float(effort))
-
-
-def _in_turn(all_rows: AllRows, parts: int, prior: ColumnPrior, first: Rows) -> Iterator[Batchable]:
-    batchable = _batchable(prior, first)
-    for turn in count(1):
-        yield batchable
-        if parts > 1:
-            batchable = _batchable(prior, all_rows.part(turn % parts, parts))
-
-
-def _class_weights(class_count: int, rows: Rows) -> np.ndarray:
-    """Return each class's weight, followed by the count of rows."""
-    return np.append(np.bincount(rows.labels, rows.weights, class_count), len(rows))

@@ -1,43 +1,55 @@
-"""Moving a binned mixture toward one batch of a stream."""
+"""Moving a binned or projected mixture toward one batch of a stream."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from gmmclf.engine.binned import BinnedMixture
-from gmmclf.engine.predictive import log_joints
+from gmmclf.engine.projected import ProjectedMixture
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.rows import Rows
 
+Slotted = TypeVar("Slotted", bound=BinnedMixture | ProjectedMixture)
+
 # The past's information about a factor is at least this, which stands for the prior.
 _LEAST_INFORMATION = 2.0
+_TYPICAL_AXIS_INFORMATION = 0.5
 _STEP_SIZES = (1.0, 0.5, 0.25, 0.1, 0.0)
 
 
-def step(mixture: BinnedMixture, batch: Rows, seen: float) -> BinnedMixture:
-    """A Newton step on the batch's log loss, held back by the information in the rows `seen`."""
+def step(mixture: Slotted, batch: Rows, seen: float) -> Slotted:
+    """Take a Newton step on the batch's loss, held back by the information in the rows `seen`."""
     bins, design = mixture.bins, mixture.bins.design(batch)
     is_own = mixture.table[:, batch.labels] > 0
-    joints = log_joints(mixture, batch)
+    terms = mixture.log_factors if isinstance(mixture, BinnedMixture) else mixture.coordinates
+    sums = (design @ terms).T
 
-    def loss(joints: np.ndarray) -> float:
-        return -float(np.log((normalised(joints) * is_own).sum(axis=0)) @ batch.weights)
+    def posteriors(sums: np.ndarray) -> np.ndarray:
+        return normalised(mixture.scores_at(sums, batch) + np.log(mixture.weights)[:, None])
 
-    anywhere = normalised(joints)
+    def loss(sums: np.ndarray) -> float:
+        return -float(np.log((posteriors(sums) * is_own).sum(axis=0)) @ batch.weights)
+
+    anywhere = posteriors(sums)
     errors = (anywhere * is_own / (anywhere * is_own).sum(axis=0) - anywhere) * batch.weights
+    errors = mixture.slopes_at(sums, errors)
     pulls = design.T @ errors.T
     # A batch's mix of classes moves the weights. Only what differs within a column moves factors.
     pulls -= bins.mass[:, None] * np.add.reduceat(pulls, bins.starts[:-1])[bins.columns]
     # One typical row joins the batch's estimate of the information in a row, in case it is short.
     typical = mixture.weights * (1 - mixture.table @ (mixture.weights @ mixture.table))
+    typical = typical if isinstance(mixture, BinnedMixture) else _TYPICAL_AXIS_INFORMATION
     each_row = ((errors**2 / batch.weights).sum(axis=1) + 10 * typical) / (batch.weights.sum() + 10)
     past = np.outer(seen * bins.mass, each_row) + _LEAST_INFORMATION
     move = pulls / (past + np.outer(design.T @ batch.weights, each_row))
     move -= np.add.reduceat(move * bins.mass[:, None], bins.starts[:-1])[bins.columns]
 
     change, cost = (design @ move).T, np.vdot(move * past, move) / 2
-    size = min(_STEP_SIZES, key=lambda size: loss(joints + size * change) + size**2 * cost)
-    return replace(mixture, log_factors=_monotone(mixture, mixture.log_factors + size * move))
+    size = min(_STEP_SIZES, key=lambda size: loss(sums + size * change) + size**2 * cost)
+    if isinstance(mixture, ProjectedMixture):
+        return replace(mixture, coordinates=terms + size * move)
+    return replace(mixture, log_factors=_monotone(mixture, terms + size * move))
 
 
 def _monotone(mixture: BinnedMixture, factors: np.ndarray) -> np.ndarray:

@@ -1,0 +1,48 @@
+"""Rows in the form that the kernels train on, a part of a large table at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from gmmclf.encoding.all_rows import AllRows
+from gmmclf.engine.binned import Bins
+from gmmclf.engine.kernels.binned import Batchable
+from gmmclf.learning.training_set import SearchRows
+from gmmclf.scoring.rows import Rows, labelled
+
+_PART_CELLS = 4_000_000
+
+
+def batchable(bins: Bins, rows: Rows) -> Batchable:
+    return Batchable(*bins.locate(rows), rows.weights / rows.weights.mean(), rows.labels)
+
+
+def class_weights(class_count: int, rows: Rows) -> np.ndarray:
+    return np.bincount(rows.labels, rows.weights, class_count)
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """A table's labelled rows, in parts that each fit in memory."""
+
+    all_rows: AllRows
+    count: int
+    first: Rows
+    rows: float  # in all of them
+    class_weights: np.ndarray
+
+    @staticmethod
+    def of(all_rows: AllRows, whole: SearchRows) -> "Parts":
+        all_rows = all_rows.through(labelled)
+        totals = all_rows.total(lambda it: np.append(class_weights(whole.class_count, it), len(it)))
+        parts = int(-(-totals[-1] * whole.rows.unknown.shape[1] // _PART_CELLS))
+        return Parts(all_rows, parts, all_rows.part(0, parts), totals[-1], totals[:-1])
+
+    def in_turn(self, convert: Callable[[Rows], Batchable]) -> Iterator[Batchable]:
+        converted = convert(self.first)
+        for turn in count(1):
+            yield converted
+            if self.count > 1:
+                converted = convert(self.all_rows.part(turn % self.count, self.count))

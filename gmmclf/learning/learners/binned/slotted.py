@@ -1,0 +1,71 @@
+"""What binned and projected learners share: both train a table of terms for knots and levels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gmmclf.engine.binned import BinnedMixture
+from gmmclf.engine.projected import ProjectedMixture
+from gmmclf.learning.learner import Cost, Fit, Learner
+from gmmclf.learning.learners.binned.updating import step
+from gmmclf.learning.search import Search
+from gmmclf.learning.training_set import SearchRows, TrainingSet
+from gmmclf.model.member import Member, Recipe, with_counted_classes
+from gmmclf.scoring.groups import Groups
+from gmmclf.scoring.rows import Rows
+
+_SLOTS_A_NUMBER = 24
+_FEWEST_CASES = 100
+_MOST_CLASSES = 32
+# Below this share of the classes' entropy, errors come more from rows not seen than from noise. So
+# the fold models then go on to all rows, where otherwise their variety is worth more.
+_NEARLY_CERTAIN = 1 / 3
+
+
+@dataclass(frozen=True)
+class SlottedLearner(Learner):
+    most_members = 3
+    is_compiled = True
+
+    seed: int = 0
+    # A final member is the model of this fold, and may go on to learn from the fold's rows too.
+    replica: int = 0
+    finishes: bool = True
+
+    def finalists(self, replicas: range, share_of_entropy: float) -> list[Learner]:
+        finishes = len(replicas) == 1 or share_of_entropy < _NEARLY_CERTAIN
+        return [replace(self, replica=i, finishes=finishes) for i in replicas]
+
+    @classmethod
+    def update(cls, member: Member, batch: Rows, seen: float, level_columns: np.ndarray) -> Fit:
+        batch = batch[np.isin(batch.labels, np.flatnonzero(member.groups.base_rate))]
+        assert isinstance(member.mixture, BinnedMixture | ProjectedMixture)
+        mixture = replace(member.mixture, weights=with_counted_classes(member, batch, seen))
+        moved = step(mixture, batch, seen) if len(batch) else mixture
+        return Fit(moved, Groups.by_class(moved))
+
+    @staticmethod
+    def slots(data: SearchRows) -> int:
+        """Estimate their count."""
+        return _SLOTS_A_NUMBER * data.rows.numbers.shape[1] + len(data.level_columns)
+
+    def cost(self, data: SearchRows) -> Cost:
+        components, (n, d) = sum(self.counts), data.rows.numbers.shape
+        work = components * n * (2 * d + data.rows.levels.shape[1])
+        return Cost(components, components * self.slots(data), work)
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.name)
+
+    def generator(self, stage: int, data: TrainingSet | None = None) -> np.random.Generator:
+        """Seed each fold differently, so that their models err differently."""
+        which = self.replica if data is None or data.held_out is None else data.held_out[0]
+        return np.random.default_rng([self.seed, stage, which])
+
+
+def has_enough_for_slots(search: Search) -> bool:
+    """Tell whether there are enough rows, and few enough columns and classes, to train them."""
+    data = search.data
+    is_small = data.class_cases.sum() < _FEWEST_CASES or not search.validator.held_out
+    return not (is_small or search.is_wide or data.class_count > _MOST_CLASSES)
