@@ -11,8 +11,8 @@ from gmmclf.encoding.all_rows import AllRows
 from gmmclf.engine.kernels.binned import Batchable
 from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.binned import training
-from gmmclf.learning.learners.binned.feeding import Parts
-from gmmclf.learning.learners.binned.knots import fit_bins, with_gaps
+from gmmclf.learning.learners.binned.feeding import Parts, batchable
+from gmmclf.learning.learners.binned.knots import fit_bins
 from gmmclf.learning.learners.binned.prior import ColumnPrior
 from gmmclf.learning.learners.binned.slotted import SlottedLearner, has_enough_for_slots
 from gmmclf.learning.search import Search
@@ -36,11 +36,6 @@ class BinnedLearner(SlottedLearner):
     name = "binned"
 
     variance: float = 0.0  # of the components' deviations from their class; 0 is a scorecard
-    hides_cells: bool = False  # in training, which costs some sharpness
-
-    @property
-    def is_sturdy(self) -> bool:
-        return self.hides_cells
 
     def fit(self, data: TrainingSet) -> Fit:
         if not (data.final and data.folds):
@@ -48,7 +43,7 @@ class BinnedLearner(SlottedLearner):
         state, rows = self._state(data.folds[self.replica % len(data.folds)]), labelled(data.rows())
         class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
         if self.finishes:
-            feed = _feed(_batchable(state.prior, rows))
+            feed = _feed(batchable(state.prior.bins, rows))
             state = training.train_further(state, class_weights, feed, self.generator(1))
         return _as_fit(replace(state, base_rate=class_weights / class_weights.sum()))
 
@@ -58,7 +53,7 @@ class BinnedLearner(SlottedLearner):
         parts = Parts.of(all_rows, whole)
         growth = int(np.clip(1 + np.log2(2 * parts.rows / _ROWS_TO_GROW), 1, _MOST_GROWTH))
         prior = self._prior(parts.first, whole, growth)
-        feed = training.Feed(parts.in_turn(partial(_batchable, prior)), parts.count, growth)
+        feed = training.Feed(parts.in_turn(partial(batchable, prior.bins)), parts.count, growth)
         state = training.train_scorecard(prior, parts.class_weights, feed, generator)
         if self.variance:
             counts = np.array(self.counts) * (2 if growth > 1 else 1)
@@ -69,7 +64,7 @@ class BinnedLearner(SlottedLearner):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"deviation_variance": self.variance, "hides_cells": self.hides_cells}
+        return {"deviation_variance": self.variance}
 
     def _state(self, data: TrainingSet) -> training.State:
         """Train on one fold's rows. Knots are chosen with the labels, so each chooses its own."""
@@ -78,12 +73,12 @@ class BinnedLearner(SlottedLearner):
             rows = labelled(data.rows())
             prior = self._prior(rows, data.whole)
             class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
-            batchable, generator = _batchable(prior, rows), self.generator(0, data)
+            located, generator = batchable(prior.bins, rows), self.generator(0, data)
             return training.train_scorecard(
-                prior, class_weights, _feed(batchable), generator
-            ), batchable
+                prior, class_weights, _feed(located), generator
+            ), located
 
-        start, batchable = data.once((self.name, self.seed, self.hides_cells), scorecard)
+        start, located = data.once((self.name, self.seed), scorecard)
         if not self.variance:
             return start
         return data.once(
@@ -93,7 +88,7 @@ class BinnedLearner(SlottedLearner):
                 np.array(self.counts),
                 self.variance,
                 labelled(data.rows()).weights.sum(),
-                _feed(batchable),
+                _feed(located),
                 self.generator(0, data),
             ),
         )
@@ -101,16 +96,11 @@ class BinnedLearner(SlottedLearner):
     def _prior(self, rows: Rows, whole: SearchRows, detail: int = 1) -> ColumnPrior:
         directions = np.pad(np.array(whole.directions, int), (0, rows.levels.shape[1]))
         bins, steps = fit_bins(rows, whole.class_count, whole.level_columns, directions, detail)
-        if self.hides_cells:
-            return ColumnPrior(with_gaps(bins), np.pad(steps, (0, len(bins.shares))), has_gaps=True)
         return ColumnPrior(bins, steps)
 
 
 def search_binned(search: Search) -> None:
-    """Try the scorecard, and then mixtures with ever larger deviations until that stops paying.
-
-    If one leads the search, it is also trained with cells hidden, to stand in when a cell is lost.
-    """
+    """Try the scorecard, and then mixtures with ever larger deviations until that stops paying."""
     configuration, data = search.configuration, search.data
     d, q = data.rows.numbers.shape[1], data.rows.levels.shape[1]
     scorecard = BinnedLearner(
@@ -127,9 +117,6 @@ def search_binned(search: Search) -> None:
     if configuration.voters != (BinnedLearner.name,) and not has_enough_for_slots(search):
         return
     search.advance([Candidate(search.plain, learner) for learner in series])
-    best = min(filter(search.votes, search.trials), key=lambda trial: trial.log_loss).candidate
-    if isinstance(best.learner, BinnedLearner):
-        search.judge([replace(best, learner=replace(best.learner, hides_cells=True))])
 
 
 def _as_fit(state: training.State) -> Fit:
@@ -137,13 +124,6 @@ def _as_fit(state: training.State) -> Fit:
     return Fit(mixture, Groups.by_class(mixture))
 
 
-def _batchable(prior: ColumnPrior, rows: Rows) -> Batchable:
-    slots, fractions = prior.bins.locate(rows)
-    if prior.has_gaps:
-        slots = np.where(rows.unknown, np.arange(*prior.bins.starts[-2:], dtype=slots.dtype), slots)
-    return Batchable(slots, fractions, rows.weights / rows.weights.mean(), rows.labels)
-
-
-def _feed(batchable: Batchable) -> training.Feed:
-    effort = np.clip(np.sqrt(len(batchable.labels) / _ROWS_FOR_ALL_STEPS), 0.5, 1)
-    return training.Feed(repeat(batchable), effort=float(effort))
+def _feed(located: Batchable) -> training.Feed:
+    effort = np.clip(np.sqrt(len(located.labels) / _ROWS_FOR_ALL_STEPS), 0.5, 1)
+    return training.Feed(repeat(located), effort=float(effort))
