@@ -10,6 +10,8 @@ from gmmclf.calibration.totals import wilson_interval
 from gmmclf.weights import effective_count
 
 LEVEL = 0.95
+# The rows of the rarer class at which their own spread counts as much as a typical one.
+_AUC_PRIOR_ROWS = 30
 SCORE_NAMES = {"log_loss": "Log loss", "brier": "Brier score", "accuracy": "Accuracy", "auc": "AUC"}
 
 
@@ -62,13 +64,17 @@ def _unit_weights(forecast: Forecast) -> np.ndarray:
     return forecast.weight if groups is None else np.bincount(groups, forecast.weight)
 
 
+def _variances(influence: np.ndarray, forecast: Forecast) -> tuple[float, float]:
+    """Return a statistic's variance for independent rows, and given their groups."""
+    parts = influence * (forecast.weight / forecast.weight.sum())
+    by_group = parts if forecast.groups is None else np.bincount(forecast.groups, parts)
+    # A few groups can agree by luck, which must not make them surer than independent rows.
+    return float(parts @ parts), float(max(parts @ parts, by_group @ by_group))
+
+
 def _margin(influence: np.ndarray, forecast: Forecast) -> float:
     """Return the half-width of the interval of a statistic that the rows so influence."""
-    parts = influence * (forecast.weight / forecast.weight.sum())
-    variance = parts @ parts
-    if forecast.groups is not None:
-        # A few groups can agree by luck, which must not make them surer than independent rows.
-        variance = max(variance, np.sum(np.bincount(forecast.groups, parts) ** 2))
+    variance = _variances(influence, forecast)[1]
     freedom = max(effective_count(_unit_weights(forecast)) - 1, 1)
     return float(np.sqrt(variance * (freedom + 1) / freedom) * stdtrit(freedom, (1 + LEVEL) / 2))
 
@@ -85,19 +91,28 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, forecast: Forecast) -> Estimate:
 
 
 def _share(value: float, influence: np.ndarray, forecast: Forecast) -> Estimate:
-    """Return Wilson's interval, for the number of independent rows that has this margin."""
-    error = _margin(influence, forecast) / ndtri((1 + LEVEL) / 2)
     value = min(value, 1.0)
+    return _wilson(value, _rows_worth(value, influence, forecast))
+
+
+def _rows_worth(share: float, influence: np.ndarray, forecast: Forecast) -> float:
+    """Return the number of independent rows at which a share would have the same margin."""
+    error = _margin(influence, forecast) / ndtri((1 + LEVEL) / 2)
     if error > 1e-12:
-        n_rows = value * (1 - value) / error**2
-    else:
-        n_rows = effective_count(_unit_weights(forecast))
-    lower, upper = wilson_interval(value, n_rows, LEVEL)
-    return Estimate(value, float(lower), float(upper))
+        return share * (1 - share) / error**2
+    return effective_count(_unit_weights(forecast))
+
+
+def _wilson(share: float, n_rows: float) -> Estimate:
+    return Estimate(share, *map(float, wilson_interval(share, n_rows, LEVEL)))
 
 
 def auc(event: Event, forecast: Forecast) -> Estimate:
-    """Return the area under the ROC curve, with DeLong's standard error."""
+    """Return the area under the ROC curve, with DeLong's standard error.
+
+    A few rows of a class often lack the badly ranked ones that make up the variance. So it is
+    raised toward that of typical scores (Hanley and McNeil's, in Newcombe's symmetric form).
+    """
     rank = np.unique(event.p, return_inverse=True)[1]
 
     def share_below(side: np.ndarray) -> np.ndarray:
@@ -105,6 +120,19 @@ def auc(event: Event, forecast: Forecast) -> Estimate:
         return ((np.cumsum(weight) - weight / 2) / weight.sum())[rank]
 
     wins = np.where(event.happened, share_below(~event.happened), 1 - share_below(event.happened))
-    value = float(np.average(wins, weights=event.weight * event.happened))
+    value = min(float(np.average(wins, weights=event.weight * event.happened)), 1.0)
     rate = forecast.mean(event.happened)
-    return _share(value, (wins - value) / np.where(event.happened, rate, 1 - rate), forecast)
+    influence = (wins - value) / np.where(event.happened, rate, 1 - rate)
+    independent, grouped = _variances(influence, forecast)
+    sides = forecast[event.happened], forecast[~event.happened]
+    m, n = (
+        max(effective_count(side.weight) * independent / grouped, 1)
+        if grouped > 1e-24
+        else effective_count(_unit_weights(side))
+        for side in sides
+    )
+    overlap = (1 - value) / (2 - value) + value / (1 + value)
+    typical = (1 + ((m + n) / 2 - 1) * overlap) / (m * n)
+    own = 1 / _rows_worth(value, influence, forecast)
+    pull = _AUC_PRIOR_ROWS / (_AUC_PRIOR_ROWS + min(m, n))
+    return _wilson(value, 1 / (own + pull * max(typical - own, 0)))

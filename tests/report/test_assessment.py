@@ -9,7 +9,9 @@ from scipy.special import expit, logit
 from sklearn import metrics
 
 from gmmclf.calibration import expected_calibration_error
+from gmmclf.calibration.forecast import Forecast
 from gmmclf.report import assess, wording
+from gmmclf.report.scores import auc
 
 
 def calibrated(n, seed=0):
@@ -60,6 +62,25 @@ def test_intervals_match_the_bootstrap():
     ]:
         expected = np.quantile(resampled, [0.025, 0.975])
         assert astuple(estimate)[1:] == pytest.approx(expected, abs=0.1 * np.ptp(expected))
+
+
+@pytest.mark.parametrize(
+    ("positives", "area", "spread"), [(10, 0.98, 1), (3, 0.9, 1), (30, 0.98, 2)]
+)
+def test_the_auc_interval_holds_with_few_positives(positives, area, spread):
+    r, y = np.random.default_rng(0), np.arange(positives + 500) < positives
+    gap, held = stats.norm.ppf(area) * np.hypot(1, spread), []
+    for noise in r.normal(size=(400, len(y))):
+        forecast = Forecast.check(y, stats.logistic.cdf(np.where(y, gap + spread * noise, noise)))
+        found = auc(forecast.event(), forecast)
+        held.append(found.lower <= area <= found.upper)
+    assert 0.92 <= np.mean(held) < 0.995
+
+
+def test_three_positives_ranked_first_prove_little():
+    found = assess(np.arange(503) < 3, np.linspace(0.9, 0.01, 503)).subject.scores["auc"]
+    assert found.value == 1
+    assert 0.6 < found.lower < 0.8
 
 
 def test_copies_of_a_subject_add_no_certainty():
