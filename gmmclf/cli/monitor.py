@@ -15,7 +15,7 @@ from gmmclf.files.settings import Format, Roles
 @click.argument("table")
 @options.role_options(
     "True classes, to check skill and calibration.",
-    "Make the intervals allow for rows of one subject.",
+    "Allow for rows of one subject or period being alike.",
 )
 @options.output_option("monitor.html")
 @options.json_option
@@ -42,7 +42,8 @@ def monitor(
     from gmmclf.report.monitoring import Monitoring
 
     model, data = load_with_rows(model_file, table, roles, format)
-    drift, classes = drift_of(model, data.X, data.outcomes.weights), class_labels(model)
+    drift = drift_of(model, data.X, data.outcomes.weights, data.outcomes.groups)
+    classes = class_labels(model)
     notes, known, assessment = list(data.notes), data[data.outcomes.labelled], None
     if len(known.outcomes.classes) > 1:
         # The table's notes have already counted the new levels.

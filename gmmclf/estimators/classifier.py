@@ -347,6 +347,53 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         """
         return self._answer(X, self._fitted().familiarity, np.empty(0))
 
+    def typicality(self, X: Any, of_class: Any = None) -> np.ndarray:
+        """Give a p-value for "this row is from a known class". Small means novel.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        of_class : label, optional
+            Test for this class alone, such as a plant's normal operation.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        ask = partial(self._fitted().p_values, of_class=self._class_index(of_class))
+        return self._answer(X, ask, np.empty(0))
+
+    def explain_typicality(self, X: Any, of_class: Any = None) -> pd.DataFrame:
+        """Say which columns make each row unusual.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        of_class : label, optional
+            By default, the class in which each row is most typical.
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_features)
+            Each cell's Shapley share of its row's squared distance from the class. An ordinary
+            cell has about 1, and an unrelated one that is z deviations out has z squared.
+        """
+        model, cells = self._fitted(), inputs.match_columns(self, inputs.as_cells(X))
+        ask = partial(model.oddities, of_class=self._class_index(of_class))
+        names = [column.name for column in model.schema.columns]
+        shares = self._answer(cells, ask, np.empty((0, len(names))))
+        return pd.DataFrame(shares, getattr(cells, "index", None), names)
+
+    def _class_index(self, label: Any) -> int | None:
+        if label is None:
+            return None
+        if np.ndim(label):
+            raise ValueError(f"of_class must be one label, not {label!r}.")
+        index = int(self._class_indexes(label, 1, "of_class")[0])
+        if not self._model.density.groups.base_rate[index]:
+            raise ValueError(f"of_class is {label!r}, and the model has seen no row of it yet.")
+        return index
+
     def set_aside(self, X: Any) -> pd.DataFrame:
         """List the `row` (a position in X), `column` and `value` of each cell that is far out."""
         model = self._fitted()
@@ -467,22 +514,26 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
             inputs.thread_count(self.n_jobs),
         )
 
-    def drift(self, X: Any, sample_weight: Any = None) -> pd.DataFrame:
+    def drift(self, X: Any, sample_weight: Any = None, groups: Any = None) -> pd.DataFrame:
         """Compare rows with the population that the model was fitted to. No labels are needed.
 
         Parameters
         ----------
         X : array-like, DataFrame or Dask collection of shape (n_samples, n_features)
         sample_weight : array-like of shape (n_samples,), optional
+        groups : array-like of shape (n_samples,), optional
+            Rows with the same value, such as one subject's or one day's, may be alike, and so
+            count for less. Give `fit` groups of the same kind.
 
         Returns
         -------
         DataFrame
             A row for each column that the model uses. `psi` is the population stability index less
             what chance adds at these sizes, and `raw_psi` the plain index. `alarm` marks a `psi` of
-            0.1 or more that `p_value` puts beyond chance. `blank`, `blank_before`, `new_levels`
-            and `out_of_range` are shares of the rows. Its `attrs` hold the same for the `"score"`,
-            the share of `"atypical"` rows, and `"alarm"`, which is true if anything raised one.
+            0.1 or more that `p_value` puts beyond chance, or `runaway` cells far outside the range.
+            `blank`, `blank_before`, `new_levels` and `out_of_range` are shares of the rows. Its
+            `attrs` hold the same for the `"score"`, the share of `"atypical"` rows, and `"alarm"`,
+            which is true if anything raised one.
 
         Raises
         ------
@@ -497,7 +548,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         >>> GMMClassifier(1).fit(X, y).drift(X * [1, 2, 1, 1])["alarm"].tolist()
         [False, True, False, False]
         """
-        return drift_of(self, X, sample_weight).table()
+        return drift_of(self, X, sample_weight, groups).table()
 
     def estimate_priors(self, X: Any, *, return_interval: bool = False) -> Any:
         """Estimate the classes' shares among unlabelled rows, if only the shares have changed.
@@ -685,10 +736,12 @@ def _weight_right(model: Ensemble, block: Block) -> tuple[float, float]:
     return block.weights @ right, block.weights @ (block.labels.codes >= 0)
 
 
-def drift_of(classifier: GMMClassifier, X: Any, sample_weight: Any = None) -> Drift:
+def drift_of(
+    classifier: GMMClassifier, X: Any, sample_weight: Any = None, groups: Any = None
+) -> Drift:
     """Return all that `drift` finds, with the histograms that a report draws."""
     return measure_drift(
-        classifier._fitted(), classifier._table(X, None, sample_weight, reset=False)
+        classifier._fitted(), classifier._table(X, None, sample_weight, groups, reset=False)
     )
 
 

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.schema import Schema
-from gmmclf.encoding.tables import Block
+from gmmclf.encoding.tables import Block, MemoryTable
+from gmmclf.learning.class_densities import with_class_densities
 from gmmclf.learning.panels import Panel
-from gmmclf.model.drift import answer_masses
+from gmmclf.model.drift import answer_masses, column_masses
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.grouping import Grouping, filled
 from gmmclf.model.population import (
     ABOVE,
     SCORED_ROWS,
@@ -24,6 +26,7 @@ from gmmclf.scoring.rows import Rows
 from gmmclf.weights import effective_counts
 
 _BINS = 10
+_FEWEST_BIN_ROWS = 5
 
 
 def with_population(
@@ -50,7 +53,24 @@ def with_population(
     own, atypical = _answer_shares(model, histograms, rows)
     scores = np.array([_held_out_scores(model, panel, own, class_weights), own])
     scores /= scores.sum(axis=1, keepdims=True)
-    return replace(model, population=Population(histograms, weights, cases, scores, atypical))
+    population = Population(histograms, weights, cases, scores, atypical)
+    population = _with_likeness(population, model, sample, rows)
+    return replace(with_class_densities(model, panel), population=population)
+
+
+def _with_likeness(
+    population: Population, model: Ensemble, sample: Block, rows: Rows
+) -> Population:
+    """Add how alike the rows of a group are, if the sample has groups to measure that on."""
+    if sample.groups is None:
+        return population
+    grouping = Grouping.of(MemoryTable(sample))
+    counted = population.histograms, rows, grouping.batches(sample), grouping.batch_count
+    masses = [*column_masses(model.schema, *counted), *answer_masses(model, *counted)]
+    likeness = np.array([grouping.likeness(it) for it in masses])
+    if np.isnan(likeness).all():
+        return population
+    return replace(population, group_size=grouping.size, likeness=filled(likeness))
 
 
 def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:
@@ -92,6 +112,8 @@ def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:
             scores[1] = fresh.scores[1]
     atypical = (1 - part) * old.atypical + part * atypical
     population = Population(tuple(histograms.values()), weights, cases, scores, float(atypical))
+    if used_columns(schema) == used_columns(after.schema):
+        population = replace(population, group_size=old.group_size, likeness=old.likeness)
     return replace(after, population=population)
 
 
@@ -100,7 +122,7 @@ def _answer_shares(
 ) -> tuple[np.ndarray, float]:
     """The score's histogram and the share of atypical rows, from some of the rows."""
     some = rows[np.random.default_rng(0).permutation(len(rows))[:SCORED_ROWS]]
-    scores, atypical = answer_masses(model, histograms, some)
+    (scores,), (atypical,) = answer_masses(model, histograms, some, np.zeros(len(some), int), 1)
     return scores / scores.sum(), float(atypical[1] / atypical.sum())
 
 
@@ -113,18 +135,31 @@ def _of_numbers(schema: Schema, j: int, rows: Rows, far: np.ndarray, size: int) 
 
 
 def _quantile_cuts(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Midway between distinct values, so that tied values share a bin and no cut is a cell."""
+    """Cut midway between distinct values, so that tied values share a bin and no cut is a cell.
+
+    A common value, such as 0, counts as no more than one bin, which leaves the rest to the others.
+    """
     distinct, inverse = np.unique(values, return_inverse=True)
     if len(distinct) < 2:
         return np.empty(0)
-    below = np.cumsum(np.bincount(inverse, weights))[:-1] / weights.sum()
-    gaps = np.unique([np.abs(below - k / _BINS).argmin() for k in range(1, _BINS)])
+    masses = np.bincount(inverse, weights)
+    heaviest = np.append(0, np.sort(masses)[::-1][: _BINS - 1])
+    shares_of_rest = (masses.sum() - heaviest.cumsum()) / (_BINS - np.arange(len(heaviest)))
+    bin_mass = max(shares_of_rest.min(), _FEWEST_BIN_ROWS * weights.mean())
+    below = np.minimum(masses, bin_mass).cumsum()
+    count = max(int(np.ceil(below[-1] / bin_mass - 1e-6)), 2)
+    gaps = np.unique([np.abs(below[:-1] / below[-1] - k / count).argmin() for k in range(1, count)])
     return distinct[gaps] / 2 + distinct[gaps + 1] / 2
 
 
 def _span(values: np.ndarray) -> np.ndarray:
-    """Rounded outward to about two digits, because an extreme cell could identify a person."""
-    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+    """Return the range, rounded outward, because an extreme cell could identify a person.
+
+    It reaches half the usual gap between values further, so a slight error in one stays inside.
+    """
+    halves = np.unique(values if len(values) else 0.0) / 2
+    margin = float(np.median(np.diff(halves))) if len(halves) > 1 else 0.0
+    low, high = np.nan_to_num([2 * float(halves[0]) - margin, 2 * float(halves[-1]) + margin])
     step = 10 ** (np.floor(np.log10(max(high / 2 - low / 2, abs(high) * 1e-12, 1e-300))) - 1)
     with np.errstate(over="ignore"):
         rounded = min(np.floor(low / step) * step, low), max(np.ceil(high / step) * step, high)

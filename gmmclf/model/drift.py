@@ -1,7 +1,8 @@
 """How far new rows have moved from the population that a model was fitted to."""
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from gmmclf.calibration.sampling import rows_by_value
 from gmmclf.encoding.columns import Column
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.grouping import Grouping, filled
 from gmmclf.model.passes import in_passes
 from gmmclf.model.population import (
     ABOVE,
@@ -27,7 +30,7 @@ from gmmclf.model.population import (
     underived,
     used_columns,
 )
-from gmmclf.model.stability import Stability, stability
+from gmmclf.model.stability import Stability, is_beyond_chance, stability
 from gmmclf.scoring.rows import Rows
 
 # By custom an index under 0.1 is no change worth acting on, and one over 0.25 a large one.
@@ -38,6 +41,10 @@ _SCORE_REACH = 3.5
 _SCORE_BAND = 0.1
 # A date column has simply moved on once this share of its rows is later than any in training.
 _LATER_SHARE = 0.02
+_ONE_GROUP = (
+    "The rows are all in one group, and the model was fitted without groups, so nothing shows how "
+    "much groups differ and no shift can be proved. Give several groups, or give groups to fit."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +65,7 @@ class ColumnShift(Shift):
     column: Column
     cuts: np.ndarray  # between a number's or date's ordinary bins
     moved_on: bool  # a date column whose rows are later than training's, which is no alarm
+    runaway: bool  # more of its cells lie further out than chance explains, however few they are
 
     def record(self) -> dict[str, Any]:
         outside = float(self.observed[BELOW:].sum())
@@ -68,6 +76,7 @@ class ColumnShift(Shift):
             "blank_before": float(self.expected[BLANK]),
             "new_levels": outside * (self.column.kind == "level"),
             "out_of_range": outside * (self.column.kind != "level"),
+            "runaway": self.runaway,
         }
 
 
@@ -107,30 +116,59 @@ def measure_drift(model: Ensemble, table: Table) -> Drift:
             "This model was saved by gmmclf 0.1 (format 1), which kept no record of the training "
             "population to compare rows with. Refit it with this release."
         )
-    totals = table.total(partial(_count, model, population), added)
-    weight, squares = totals.pop()
-    if not weight:
-        raise ValueError("There is no row with a weight above zero, so nothing to compare.")
-    cases = population.cases_under(population.weights / population.weights.sum())
-    sizes, tests = (cases, weight**2 / squares), len(population.histograms) + 2
-    scored_sizes = min(cases, SCORED_ROWS), sizes[1]
-    *observed, scores, atypical = (masses / weight for masses in totals)
-    columns = zip(used_columns(model.schema), population.histograms, observed, strict=True)
+    grouping, tests = Grouping.of(table), len(population.histograms) + 2
+    *masses, overshoots = table.total(partial(_count, model, population, grouping), added)
+    *observed, scores, atypical = (it.sum(axis=0) / it.sum() for it in masses)
+    *sizes, scored_sizes, atypical_sizes = _sizes(population, grouping, masses)
+    columns = zip(
+        used_columns(model.schema),
+        population.histograms,
+        observed,
+        overshoots / masses[-1].sum(),
+        sizes,
+        strict=True,
+    )
     at_knots = expit([-SCORE_KNOTS, SCORE_KNOTS])
     return Drift(
-        [_column(model.schema, *column, sizes, tests) for column in columns],
+        [_column(model.schema, *column, tests) for column in columns],
         _score(model, population, scores, scored_sizes, tests),
-        _atypical(population, atypical, scored_sizes, tests),
+        _atypical(population, atypical, atypical_sizes, tests),
         model.average.calibrated(at_knots, np.zeros((1, 0), bool))
         if len(model.classes) == 2
         else None,
     )
 
 
+def _sizes(
+    population: Population, grouping: Grouping, masses: list[np.ndarray]
+) -> list[tuple[float, float]]:
+    """Return the independent rows that training and the new rows are worth, for each test."""
+    cases = population.cases_under(population.weights / population.weights.sum())
+    likeness, size = population.likeness, population.group_size
+    # Training's likeness comes first, as a shift in some of the new groups would inflate theirs.
+    if likeness is None:
+        likeness, size = filled(np.array([grouping.likeness(it) for it in masses])), grouping.size
+        if grouping.batch_count == 1 and size > 1:
+            warnings.warn(_ONE_GROUP, stacklevel=5)
+    trained = np.maximum(cases / (1 + (size - 1) * likeness), 1)
+    trained[-2:] = np.minimum(trained[-2:], SCORED_ROWS)
+    return list(zip(trained, grouping.rows / (1 + (grouping.size - 1) * likeness), strict=True))
+
+
+def column_masses(
+    schema: Schema, histograms: Sequence[Histogram], cells: Rows, batches: np.ndarray, count: int
+) -> list[np.ndarray]:
+    """Return each histogram's (batches, bins) masses, for rows from `underived(schema)`."""
+    return [
+        it.counted(it.bins(schema, j, cells), replace(cells, labels=batches), count)
+        for j, it in zip(used_columns(schema), histograms, strict=True)
+    ]
+
+
 def answer_masses(
-    model: Ensemble, histograms: Sequence[Histogram], cells: Rows
-) -> tuple[np.ndarray, np.ndarray]:
-    """The masses of the score, and of typical and atypical rows, for rows from `underived`."""
+    model: Ensemble, histograms: Sequence[Histogram], cells: Rows, batches: np.ndarray, count: int
+) -> list[np.ndarray]:
+    """Return the same for the score, and for typical and atypical rows."""
     schema, rows = model.schema, model.schema.with_derived(cells)
     # Time passing must not make every row atypical.
     is_later = np.zeros((len(rows), len(schema.columns)), bool)
@@ -139,17 +177,22 @@ def answer_masses(
             is_later[:, j] = schema.source(cells, j) > histogram.span[1]
     p = in_passes(model.p_values, schema.without_columns(rows, is_later))
     answers = in_passes(lambda some: model.average.uncalibrated(model.bounds(some)).T, rows)
-    return score_masses(answers.T, rows.weights), np.bincount(p < ATYPICAL, rows.weights, 2)
+    scores = np.zeros((count, len(SCORE_KNOTS) if len(model.classes) == 2 else len(model.classes)))
+    for batch, own in enumerate(rows_by_value(batches)):
+        scores[batch] = score_masses(answers[own].T, rows.weights[own])
+    atypical = np.bincount(2 * batches + (p < ATYPICAL), rows.weights, 2 * count)
+    return [scores, atypical.reshape(count, 2)]
 
 
-def _count(model: Ensemble, population: Population, block: Block) -> list[np.ndarray]:
-    """A block's masses for each column, the score and atypical rows; and its weights' two sums."""
-    cells = block.rows(underived(model.schema), model.classes)
-    return [
-        *population.count(model.schema, cells),
-        *answer_masses(model, population.histograms, cells),
-        np.array([cells.weights.sum(), cells.weights @ cells.weights]),
-    ]
+def _count(
+    model: Ensemble, population: Population, grouping: Grouping, block: Block
+) -> list[np.ndarray]:
+    """Return a block's masses for each test, followed by the columns' summed overshoots."""
+    schema, cells = model.schema, block.rows(underived(model.schema), model.classes)
+    counted = population.histograms, cells, grouping.batches(block), grouping.batch_count
+    columns = zip(used_columns(schema), population.histograms, strict=True)
+    overshoots = np.array([cells.weights @ it.overshoots(schema, j, cells) for j, it in columns])
+    return [*column_masses(schema, *counted), *answer_masses(model, *counted), overshoots]
 
 
 def _column(
@@ -157,6 +200,7 @@ def _column(
     j: int,
     histogram: Histogram,
     observed: np.ndarray,
+    overshoot: float,
     sizes: tuple[float, float],
     tests: int,
 ) -> ColumnShift:
@@ -167,8 +211,9 @@ def _column(
         parts = (shares[[BLANK, BELOW]] for shares in (expected, observed))
         was, now = (np.append(max(1 - part.sum(), 0), part) for part in parts)
         judged = stability(was, now, sizes, unpooled=2)
-    alarm = judged.exceeds(SHIFTED, tests)
-    return ColumnShift(expected, observed, found, alarm, column, histogram.cuts, moved_on)
+    runaway = is_beyond_chance(histogram.runaway_p_value(overshoot, sizes), tests)
+    alarm = judged.exceeds(SHIFTED, tests) or runaway
+    return ColumnShift(expected, observed, found, alarm, column, histogram.cuts, moved_on, runaway)
 
 
 def _has_moved_on(expected: np.ndarray, observed: np.ndarray) -> bool:

@@ -67,12 +67,21 @@ class Ensemble:
         """Return the log-density of the cells that are present, however far out."""
         return self.density_under_priors.log_density(self.schema.without_repeats(rows))
 
-    def p_values(self, rows: Rows) -> np.ndarray:
-        """Return p-values for the hypothesis that a row is from a known class."""
-        p = self.typicality.p_values(self.density, rows, self.schema.level_columns)
+    def p_values(self, rows: Rows, of_class: int | None = None) -> np.ndarray:
+        """Return p-values for the hypothesis that a row is from that class, or from any."""
+        p = self.typicality.p_values(self.density, rows, self.schema.level_columns, of_class)
         for i, chance in enumerate(self.schema.new_level_chances):
             p = np.where(rows.levels[:, i] == UNSEEN, np.minimum(p, chance), p)
         return p
+
+    def oddities(self, rows: Rows, of_class: int | None = None) -> np.ndarray:
+        """Return how much each of the (n, columns) cells adds to its row's deviance."""
+        schema = self.schema
+        shares = self.typicality.contributions(self.density, schema, rows, of_class)
+        for i, chance in enumerate(schema.new_level_chances):
+            is_new = rows.levels[:, i] == UNSEEN
+            shares[is_new, schema.categorical[i]] -= 2 * np.log(max(chance, 1e-300))
+        return shares
 
     @property
     def search_results(self) -> dict[str, np.ndarray]:
@@ -93,7 +102,7 @@ class Ensemble:
         trials, last = [m.recipe.trial for m in members], len(history.search_results["weight"]) - 1
         require_numbers("the members' trials", trials, (len(members),), 0, last)
         self.density.check(len(schema.numeric), schema.level_starts, classes)
-        self.typicality.check(classes)
+        self.typicality.check(schema, classes)
         self.profiles.check(schema, sum(len(member.mixture.weights) for member in members))
         if self.population is not None:
             self.population.check(schema, classes)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import gammaincc
+from scipy.stats import binom
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.model.stability import Stability, stability
@@ -16,6 +18,9 @@ BLANK, BELOW, ABOVE = -3, -2, -1
 SCORE_KNOTS = np.linspace(-12, 12, 49)
 # The model's own scores and typicality are counted on at most this many rows of a table.
 SCORED_ROWS = 2_000
+# A cell counts as at most 20 times as far out as training reached, so that one typing error
+# is no alarm.
+_MOST_OVERSHOOT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +44,29 @@ class Histogram:
             bins = np.where(is_special_code(schema, j, values), ordinary, bins)
         return bins % self.masses.shape[1]
 
+    def overshoots(self, schema: Schema, j: int, cells: Rows) -> np.ndarray:
+        """Return the logarithm of how many times further out than training each number lies."""
+        if schema.columns[j].kind != "number":
+            return np.zeros(len(cells))
+        values, masses = schema.source(cells, j), self.masses[:, :BLANK].sum(axis=0)
+        starts = np.append(self.span[0], self.cuts)
+        middle = starts[np.searchsorted(masses.cumsum(), masses.sum() / 2)].clip(*self.span)
+        with np.errstate(all="ignore"):
+            logs = np.log(np.abs(values - middle) / np.abs(self.span - middle).max())
+        return np.nan_to_num(logs).clip(0, _MOST_OVERSHOOT) * ~is_special_code(schema, j, values)
+
+    def runaway_p_value(self, overshoot: float, sizes: tuple[float, float]) -> float:
+        """Return the chance of so large a mean overshoot, if the tails are as heavy as Cauchy's.
+
+        Overshoots are then exponential, and their count is negative binomial. Training's own
+        strays are taken to have overshot by the most.
+        """
+        strays = round(sizes[0] * self.masses[:, BELOW:].sum() / self.masses.sum())
+        unit, new = (1 + _MOST_OVERSHOOT * strays) / (1 + strays), sizes[1] / sum(sizes)
+        terms, total = np.arange(1, strays + 2), overshoot * sizes[1] / unit
+        chances = binom.pmf(terms, strays + 1, new)
+        return float(chances @ gammaincc(terms, (1 - new) * total)) if total else 1.0
+
     def compare(
         self, expected: np.ndarray, observed: np.ndarray, sizes: tuple[float, float]
     ) -> Stability:
@@ -47,11 +75,11 @@ class Histogram:
         is_sparse = not len(self.span) and self.masses[:, ABOVE].any()
         return stability(expected, observed, (sizes[0] / (1 + is_sparse), sizes[1]), unpooled=3)
 
-    def counted(self, bins: np.ndarray, rows: Rows) -> np.ndarray:
-        """These rows' masses, in the shape of `masses`."""
-        classes, width = self.masses.shape
-        cells = rows.labels % classes * width + bins
-        return np.bincount(cells, rows.weights, classes * width).reshape(classes, width)
+    def counted(self, bins: np.ndarray, rows: Rows, labels: int | None = None) -> np.ndarray:
+        """Return the rows' masses by label and bin, by default in the shape of `masses`."""
+        labels, width = labels or len(self.masses), self.masses.shape[1]
+        cells = rows.labels % labels * width + bins
+        return np.bincount(cells, rows.weights, labels * width).reshape(labels, width)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +94,10 @@ class Population:
     scores: np.ndarray
     # The share of atypical rows. It is above the test's level if training had cells far out.
     atypical: float
+    # If the fit had groups: their size, and their rows' likeness in each histogram, in the score
+    # and in being atypical.
+    group_size: float = 1.0
+    likeness: np.ndarray | None = None
 
     def count(self, schema: Schema, cells: Rows) -> list[np.ndarray]:
         """Each histogram's (bins,) masses for some rows from `underived(schema)`."""
@@ -83,6 +115,9 @@ class Population:
         require_numbers(what, [self.weights, self.cases], (2, classes + 1), low=0)
         require_numbers(what, self.atypical, low=0, high=1 + 1e-6)
         require_shares(what, self.scores, (2, len(SCORE_KNOTS) if classes == 2 else classes))
+        require_numbers(what, self.group_size, low=1)
+        if self.likeness is not None:
+            require_numbers(what, self.likeness, (len(self.histograms) + 2,), 0, 1)
         require(len(self.histograms) == len(used_columns(schema)), what)
         for j, it in zip(used_columns(schema), self.histograms, strict=True):
             levels, cuts = len(schema.columns[j].levels), it.cuts

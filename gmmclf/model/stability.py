@@ -19,7 +19,11 @@ class Stability:
 
     def exceeds(self, least_psi: float, tests: int) -> bool:
         """Whether the shift is both that large and beyond chance, as one of so many `tests`."""
-        return bool(self.psi >= least_psi and self.p_value * tests < _FALSE_ALARM)
+        return bool(self.psi >= least_psi and is_beyond_chance(self.p_value, tests))
+
+
+def is_beyond_chance(p_value: float, tests: int) -> bool:
+    return bool(p_value * tests < _FALSE_ALARM)
 
 
 def stability(
@@ -33,7 +37,7 @@ def stability(
     shares, counts = np.array([expected, observed]), np.array(sizes)
     least_share = max(least_share, _FEWEST_EXPECTED / counts.min())
     # Pooling looks only at the two samples together, so it cannot favour a difference.
-    starts = _pools(counts @ shares / counts.sum(), least_share, unpooled)
+    starts = pools(counts @ shares / counts.sum(), least_share, unpooled)
     # Half a row in each bin keeps the logarithms finite.
     half_row = 0.5 / counts.min()
     shares = np.add.reduceat(shares, starts, axis=1) + half_row
@@ -45,8 +49,8 @@ def stability(
     return Stability(raw, float(psi), float(chdtrc(max(freedom, 1), g)))
 
 
-def _pools(shares: np.ndarray, least_share: float, unpooled: int) -> list[int]:
-    """Where each pool of bins starts."""
+def pools(shares: np.ndarray, least_share: float, unpooled: int = 0) -> list[int]:
+    """Return where each pool of bins starts."""
     ordinary, starts, held = len(shares) - unpooled, [], np.inf
     for at, share in enumerate(shares[:ordinary].tolist()):
         if held >= least_share:

@@ -3,17 +3,21 @@
 A row's *surprise* under a class is how far its log-density falls short of the best that a row with
 the same cells could do. That removes the units, the warp and most of the effect of missing cells.
 Surprises are put on each class's own scale, so that a rare or diffuse class is not rejected
-wholesale, and a row is judged by the class that it surprises least.
+wholesale, and a row is judged by the class that it surprises least, unless one is named.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gmmclf.encoding.schema import Schema
 from gmmclf.engine.maximize import over_column
 from gmmclf.engine.passes import log_densities
 from gmmclf.model.density import Density
-from gmmclf.scoring.checks import POSITIVE, require_numbers
+from gmmclf.model.passes import PASS_ROWS
+from gmmclf.model.population import used_columns
+from gmmclf.model.shapley import shapley_plan
+from gmmclf.scoring.checks import POSITIVE, require, require_numbers
 from gmmclf.scoring.rows import Rows
 
 # Held-out rows are also scored with cells hidden at random, as peers for incomplete rows.
@@ -34,38 +38,107 @@ class Surprises:
 
 
 @dataclass(frozen=True, eq=False)
-class Typicality:
-    centres: np.ndarray  # (C,)
-    scales: np.ndarray  # (C,)
-    reference: np.ndarray  # (n,) ascending: each held-out row's least scaled surprise
+class Peers:
+    """The held-out rows among which a new row is ranked."""
+
+    reference: np.ndarray  # (n,) their surprises, ascending
     observed: np.ndarray  # (n,)
     weights: np.ndarray  # (n,) with mean 1
 
-    def p_values(self, density: Density, rows: Rows, level_columns: np.ndarray) -> np.ndarray:
-        surprises, observed = _surprises(density, rows, level_columns)
-        least = ((surprises - self.centres) / self.scales).min(axis=1)
-        p = np.ones(len(least))
+    @staticmethod
+    def of(values: np.ndarray, observed: np.ndarray, weights: np.ndarray) -> "Peers":
+        order = np.argsort(values)
+        weights = weights * len(order) / max(weights.sum(), 1e-300)
+        return Peers(values[order], observed[order], weights[order])
+
+    def ranked(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """Return the share of peers with about as many cells that are at least as surprising."""
+        p = np.ones(len(values))
         for count in np.unique(observed[observed > 0]):
             gaps = np.abs(self.observed - count)
             peers = gaps <= np.sort(gaps)[: min(_FEWEST_PEERS, len(gaps) // 2 + 1)].max(initial=0)
             beyond = np.append(np.cumsum(self.weights[peers][::-1])[::-1], 0)
             own = observed == count
-            ranks = np.searchsorted(self.reference[peers], least[own] - 1e-9)
+            ranks = np.searchsorted(self.reference[peers], values[own] - 1e-9)
             p[own] = (beyond[ranks] + 1) / (beyond[0] + 1)
         return p
 
-    def check(self, classes: int) -> None:
+    def check_peers(self) -> None:
         peers = len(self.reference)
-        require_numbers("typicality's centres", self.centres, (classes,))
-        require_numbers("typicality's scales", self.scales, (classes,), low=POSITIVE)
         require_numbers("typicality's reference", self.reference, (peers,))
         require_numbers("typicality's weights", [self.weights, self.observed], (2, peers), low=0)
 
 
-def _surprises(
-    density: Density, rows: Rows, level_columns: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return (n, C) surprises, and (n,) counts of the cells present."""
+@dataclass(frozen=True, eq=False)
+class ClassPeers(Peers):
+    """One class's own rows."""
+
+    density: Density | None = None  # one that describes this class better than the model's does
+
+
+@dataclass(frozen=True, eq=False)
+class Typicality:
+    centres: np.ndarray  # (C,)
+    scales: np.ndarray  # (C,)
+    reference: np.ndarray  # as in `Peers`, of each held-out row's least scaled surprise
+    observed: np.ndarray
+    weights: np.ndarray
+    # None for a class with no held-out row. Formats 1 and 2 have no entry at all.
+    by_class: tuple[ClassPeers | None, ...] = ()
+
+    def p_values(
+        self, density: Density, rows: Rows, level_columns: np.ndarray, of_class: int | None = None
+    ) -> np.ndarray:
+        surprises, observed = _surprises(self._density(density, of_class), rows, level_columns)
+        if of_class is not None and self.by_class and (peers := self.by_class[of_class]):
+            return peers.ranked(surprises[:, of_class], observed)
+        scaled = (surprises - self.centres) / self.scales
+        return self._all.ranked(
+            scaled.min(axis=1) if of_class is None else scaled[:, of_class], observed
+        )
+
+    def contributions(
+        self, density: Density, schema: Schema, rows: Rows, of_class: int | None
+    ) -> np.ndarray:
+        """Share each row's deviance among the (n, columns) of the schema, by Shapley values."""
+        density, columns = self._density(density, of_class), schema.level_columns
+        shares, used = np.zeros((len(rows), len(schema.columns))), used_columns(schema)
+        if not used:
+            return shares
+        plan = shapley_plan(len(used))
+        hidden = np.ones((len(plan.coalitions), len(schema.columns)), bool)
+        hidden[:, used] = ~plan.coalitions
+        scaled = (_surprises(density, rows, columns)[0] - self.centres) / self.scales
+        classes = scaled.argmin(axis=1) if of_class is None else np.full(len(rows), of_class)
+        step = max(PASS_ROWS // len(hidden), 1)
+        for own in np.split(np.arange(len(rows)), range(step, len(rows), step)):
+            each = own.repeat(len(hidden))
+            parts = schema.without_columns(rows[each], np.tile(hidden, (len(own), 1)))
+            deviances = _deviances(density, parts, columns)[classes[each], np.arange(len(each))]
+            shares[own[:, None], used] = plan.values(deviances.reshape(-1, len(hidden)))
+        return shares
+
+    @property
+    def _all(self) -> Peers:
+        return Peers(self.reference, self.observed, self.weights)
+
+    def _density(self, usual: Density, of_class: int | None) -> Density:
+        peers = None if of_class is None or not self.by_class else self.by_class[of_class]
+        return peers.density if peers and peers.density else usual
+
+    def check(self, schema: Schema, classes: int) -> None:
+        require_numbers("typicality's centres", self.centres, (classes,))
+        require_numbers("typicality's scales", self.scales, (classes,), low=POSITIVE)
+        require(len(self.by_class) in (0, classes), "typicality's classes")
+        for peers in filter(None, (self._all, *self.by_class)):
+            peers.check_peers()
+        for density in {peers.density for peers in self.by_class if peers}:
+            if density:
+                density.check(len(schema.numeric), schema.level_starts, classes)
+
+
+def _deviances(density: Density, rows: Rows, level_columns: np.ndarray) -> np.ndarray:
+    """Return twice the (C, n) shortfalls in log-density: for one Gaussian, Hotelling's T²."""
     warped, mixture = density.encoder(rows), density.mixture
     groups = density.groups
     best = replace(
@@ -73,9 +146,15 @@ def _surprises(
     )
     actual = groups.class_log_densities(log_densities(mixture, warped, groups.starts)[0])
     peak = groups.class_log_densities(log_densities(best, warped, groups.starts, at_peak=True)[0])
+    return 2 * np.maximum(np.where(np.isfinite(peak), peak, 0) - actual, 0)
+
+
+def _surprises(
+    density: Density, rows: Rows, level_columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return (n, C) surprises, and (n,) counts of the cells present."""
     observed = rows.numbers.shape[1] - rows.missing_counts + (rows.levels >= 0).sum(axis=1)
-    shortfall = np.where(np.isfinite(peak), peak, 0) - actual
-    return np.log1p(2 * np.maximum(shortfall, 0) / np.maximum(observed, 1)).T, observed
+    return np.log1p(_deviances(density, rows, level_columns) / np.maximum(observed, 1)).T, observed
 
 
 def held_out_surprises(
@@ -111,12 +190,9 @@ def fit_typicality(parts: list[Surprises]) -> Typicality:
         # A small class's own figures are noisy, its spread more so than its middle.
         centres[label] += (middle - centres[label]) * n / (n + 1)
         scales[label] += (high - middle + 0.01 - scales[label]) * n / (n + 20)
-    least = ((values - centres) / scales).min(axis=1)
-    order = np.argsort(least)
-    return Typicality(
-        centres,
-        scales,
-        least[order],
-        observed[order],
-        weights[order] * len(order) / max(weights.sum(), 1e-300),
+    every = Peers.of(((values - centres) / scales).min(axis=1), observed, weights)
+    by_class = tuple(
+        ClassPeers(**vars(Peers.of(own[its], observed[its], weights[its]))) if its.any() else None
+        for its in labels == np.arange(len(centres))[:, None]
     )
+    return Typicality(centres, scales, **vars(every), by_class=by_class)

@@ -157,6 +157,7 @@ def _cause(shift: ColumnShift) -> str:
         causes.append(f"{percent(record['blank'])} blank, from {percent(record['blank_before'])}")
     elif record["new_levels"] > moved / 2:
         causes.append(f"{percent(record['new_levels'])} new levels")
-    elif record["out_of_range"] > moved / 2:
-        causes.append(f"{percent(record['out_of_range'])} out of range")
+    elif shift.runaway or record["out_of_range"] > moved / 2:
+        far = ", some by far" * shift.runaway
+        causes.append(f"{percent(record['out_of_range'])} out of range{far}")
     return "; ".join(causes)

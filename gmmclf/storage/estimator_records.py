@@ -19,7 +19,7 @@ from gmmclf.model.member import Member, Recipe
 from gmmclf.model.population import Histogram, Population
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.set_aside import SetAside
-from gmmclf.model.typicality import Typicality
+from gmmclf.model.typicality import ClassPeers, Typicality
 from gmmclf.storage import records
 from gmmclf.storage.records import SCORER_RECORDS, Records
 from gmmclf.storage.saved import Saved
@@ -43,10 +43,11 @@ _RECORDS: Records = {
     **{name: (it, f"{SCORER_RECORDS[name][1]} {more}") for name, (it, more) in _EXTENDED.items()},
     "density": (Density, "encoder mixture groups temperature smoothing weight recipe"),
     "recipe": (Recipe, "learner covariance_model uses_unlabelled hard trial?"),
-    "typicality": (Typicality, "centres scales reference observed weights"),
+    "typicality": (Typicality, "centres scales reference observed weights by_class?"),
+    "class peers": (ClassPeers, "reference observed weights density"),
     "profiles": (Profiles, "shares purity centres spreads levels other_levels"),
     "set aside": (SetAside, "rows columns"),
-    "baseline": (Population, "histograms weights cases scores atypical"),
+    "baseline": (Population, "histograms weights cases scores atypical group_size? likeness?"),
     "histogram": (Histogram, "cuts span masses"),
     "history": (History, "search_results objectives converged seen weight_unit"),
     # Format 3 has sections in place of these three.

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from scipy.special import expit
 
 from gmmclf import GMMClassifier, load
@@ -170,3 +171,85 @@ def test_a_format_1_model_is_told_to_refit():
     model = load(FIXTURES / "format-1-classifier.gmm")
     with pytest.raises(ValueError, match=r"format 1.*Refit"):
         model.drift(model.sample(5)[0])
+
+
+def sensors(n, seed):
+    """Readings in time order. Two wander slowly, and the third is fresh at every step."""
+    r = np.random.default_rng(seed)
+    X = r.normal(size=(n + 200, 3))
+    X[:, :2] = lfilter([0.28], [1, -0.96], X[:, :2], axis=0)
+    X = pd.DataFrame(X[200:], columns=["slow", "slower", "quick"])
+    return X, r.random(n) < expit(2 * X["slow"]), np.arange(n) // 100
+
+
+@pytest.mark.parametrize(("fit_has_groups", "n"), [(True, 100), (True, 500), (False, 500)])
+def test_rows_in_time_order_raise_no_alarm_given_their_groups(fit_has_groups, n, tmp_path):
+    X, y, groups = sensors(1500, 0)
+    unaware = quick().fit(X, y)
+    quick().fit(X, y, groups=groups if fit_has_groups else None).save(tmp_path / "model.gmm")
+    model, windows = load(tmp_path / "model.gmm"), [sensors(n, seed) for seed in range(1, 11)]
+    assert sum(unaware.drift(X).attrs["alarm"] for X, _, _ in windows) >= 4
+    assert not any(model.drift(X, groups=groups).attrs["alarm"] for X, _, groups in windows)
+    X, _, groups = windows[0]
+    assert "quick" in alarms(model.drift(X.assign(quick=X["quick"] + 1.5), groups=groups))
+
+
+def test_one_group_with_none_in_training_is_told_that_it_proves_nothing():
+    with pytest.warns(UserWarning, match="all in one group"):
+        assert alarms(fitted(3000).drift(applicants(50, 1)[0], groups=np.zeros(50))) == []
+
+
+def test_groups_of_unrelated_rows_cost_little_power():
+    X, _ = applicants(3000, 1)
+    table = fitted(3000).drift(X.assign(debt=X["debt"] * 2), groups=np.arange(3000) // 5)
+    assert list(table.index[table["alarm"]]) == ["debt"]
+
+
+def with_column(draw, n, seed):
+    r = np.random.default_rng(seed)
+    X = pd.DataFrame({"signal": r.normal(size=n), "own": draw(r, n)})
+    return X, r.random(n) < expit(X["signal"] + (X["own"] > X["own"].median()))
+
+
+@pytest.mark.parametrize("far", [50, -50, 1e9])
+@pytest.mark.parametrize("n", [1000, 20_000])
+def test_a_few_runaway_rows_raise_an_alarm(far, n):
+    X, _ = applicants(n, 1)
+    table = fitted(3000).drift(X.assign(twin=X["twin"].mask(X.index % 100 == 0, far)))
+    assert list(table.index[table["alarm"]]) == list(table.index[table["runaway"]]) == ["twin"]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda r, n: r.standard_cauchy(n),
+        lambda r, n: r.lognormal(0, 3, n),
+        lambda r, n: np.where(r.random(n) < 0.003, 1e6 * r.random(n), r.normal(size=n)),
+    ],
+    ids=["Cauchy", "log-normal", "typing errors"],
+)
+def test_a_column_that_always_had_far_cells_is_no_runaway(draw):
+    for seed in range(4):
+        model = quick().fit(*with_column(draw, 1500, seed))
+        assert alarms(model.drift(with_column(draw, 4000, seed + 10)[0])) == []
+
+
+@pytest.mark.parametrize("common", [0, 500])
+def test_the_other_values_of_a_column_of_mostly_one_are_watched(common):
+    def draw(r, n):
+        return np.where(r.random(n) < 0.92, common, r.lognormal(6, 1, n))
+
+    model, (X, _) = quick().fit(*with_column(draw, 3000, 0)), with_column(draw, 2000, 1)
+    assert alarms(model.drift(X)) == []
+    assert "own" in alarms(
+        model.drift(X.assign(own=X["own"].where(X["own"] == common, X["own"] / 10)))
+    )
+
+
+@pytest.mark.parametrize("values", [[0, 1, 2, 3], [0.1, 0.2, 0.5, 0.7]])
+def test_a_few_values_that_each_move_slightly_raise_no_alarm(values):
+    X, y = with_column(lambda r, n: r.choice(values, n), 2000, 0)
+    model, X = GMMClassifier().fit(X[:1000], y[:1000]), X[1000:]
+    for step in (1e-9, -1e-9, 0.001, -0.001):
+        assert alarms(model.drift(X.assign(own=X["own"] + step))) == []
+    assert "own" in alarms(model.drift(X.assign(own=X["own"] + values[1])))
