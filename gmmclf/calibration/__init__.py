@@ -26,18 +26,33 @@ from gmmclf.calibration.curves import (
 )
 from gmmclf.calibration.decomposition import Decomposition, decompose
 from gmmclf.calibration.display import ReliabilityDisplay
+from gmmclf.calibration.intervals import Estimate
+from gmmclf.calibration.line import CalibrationLine, calibration_line
 from gmmclf.calibration.significance import CalibrationTest, calibration_test
+from gmmclf.calibration.thresholds import (
+    Detection,
+    NetBenefit,
+    net_benefit,
+    sensitivity_specificity,
+)
 
 __all__ = [
+    "CalibrationLine",
     "CalibrationTest",
     "Decomposition",
+    "Detection",
+    "Estimate",
+    "NetBenefit",
     "Purity",
     "ReliabilityCurve",
     "ReliabilityDisplay",
+    "calibration_line",
     "calibration_test",
     "decompose",
     "expected_calibration_error",
     "fuzzy_rand_index",
+    "net_benefit",
     "purity",
     "reliability_curve",
+    "sensitivity_specificity",
 ]

@@ -191,6 +191,15 @@ class Forecast:
             raise ValueError("give pos_label or top_label, not both")
         return self.class_events[inputs.position(pos_label, self.classes, "pos_label")]
 
+    def class_event(self, pos_label: Any) -> Event:
+        """Return the event of a class that some rows have and some lack."""
+        if pos_label is None and not self.is_binary:
+            raise ValueError(f"there are {len(self.classes)} classes, so name one with pos_label")
+        event = self.event(pos_label)
+        if event.happened.all() or not event.happened.any():
+            raise ValueError(f"y needs rows with the class {event.label!r} and rows without it")
+        return event
+
     @cached_property
     def losses(self) -> dict[str, np.ndarray]:
         """Each row's "log_loss" and "brier": squared error, summed over classes or one of two."""

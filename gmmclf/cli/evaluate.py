@@ -19,6 +19,7 @@ _MODEL, _LOGISTIC = "gmmclf", "logistic regression"
 @options.role_options("The column of classes.", "Keep each subject's rows in one fold.")
 @click.option("--test", metavar="TABLE", help="Score this table, after training on all of TABLE.")
 @click.option("--time", metavar="COLUMN", help="Train only on earlier rows, and score by period.")
+@click.option("--gap", metavar="SPAN", help="Leave out this much time before each period: 30d.")
 @options.by_option
 @options.costs_option
 @click.option("--positive", metavar="CLASS", help="The class to show.  [default: the rarest]")
@@ -32,6 +33,12 @@ _MODEL, _LOGISTIC = "gmmclf", "logistic regression"
     metavar="N",
     help="Folds, or periods to score.  [default: 5]",
 )
+@click.option(
+    "--repeats",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Deals of the folds.  [default: up to 5 on a small table]",
+)
 @options.model_options
 @options.format_options()
 @options.progress_option
@@ -40,6 +47,7 @@ def evaluate(
     roles: Roles,
     test: str | None,
     time: str | None,
+    gap: str | None,
     by: tuple[str, ...],
     costs: tuple[str, ...],
     positive: str | None,
@@ -47,6 +55,7 @@ def evaluate(
     as_json: bool,
     features: dict[str, Any],
     folds: int,
+    repeats: int | None,
     parameters: dict[str, Any],
     format: Format,
     progress: bool,
@@ -66,6 +75,10 @@ def evaluate(
     check_output(output, [table, *filter(None, [test])], "an HTML report")
     if table == test == "-":
         raise ValueError("only one of TABLE and --test can be standard input")
+    if gap is not None and (time is None or test is not None):
+        raise ValueError("--gap needs --time, and no --test")
+    if (repeats or 1) > 1 and (time, test) != (None, None):
+        raise ValueError("--repeats deals random folds again, and --time and --test have none")
     from gmmclf.cli import assessing
     from gmmclf.cli.training import fit_classifier, fit_notes, load_table, with_target
 
@@ -76,6 +89,7 @@ def evaluate(
     from gmmclf.cli.saved_model import read_new_rows
     from gmmclf.estimators.classifier import families_in
     from gmmclf.evaluation import schemes
+    from gmmclf.evaluation.importance import ColumnGains
     from gmmclf.evaluation.logistic import fit_logistic_regression
     from gmmclf.files.features import needed_columns
     from gmmclf.report import write_report
@@ -91,6 +105,7 @@ def evaluate(
     rows = data = schemes.as_cases(data, used)
     notes = [*data.notes, *about_fit]
     extra: dict[str, Any] = {}
+    gains = ColumnGains(used, data.outcomes)  # a test table replaces it
     if test is not None:
         try:
             rows = read_new_rows(model, test, with_target(roles, table), format, carried)
@@ -102,12 +117,22 @@ def evaluate(
         warnings.filterwarnings("ignore", ".* level not seen")  # those notes have said it
         models = {_MODEL: model, _LOGISTIC: fit_logistic_regression(data.X[used], data.outcomes)}
         result = schemes.validate_on(models, data, rows, used, time, folds=folds)
+        gains = ColumnGains(used, rows.outcomes)
+        gains.add(model, rows.X, result.scored)
         method = f"Every score is on {report_title(test)}, which the models never saw"
     elif time is not None:
         result = schemes.validate_forward(
-            fitters, data.X[used], data.outcomes, data.carried[time], folds=folds, progress=progress
+            fitters,
+            data.X[used],
+            data.outcomes,
+            data.carried[time],
+            folds=folds,
+            progress=progress,
+            gap=gap,
+            observe=gains.add,
         )
         method = f"Each period of {time} but the first is scored by a fit to earlier rows"
+        method += f", after a gap of {gap}" * bool(gap)
     else:
         seed, families = parameters.get("random_state", 0), families_in(model, data.X)
         result = schemes.cross_validate(
@@ -118,8 +143,11 @@ def evaluate(
             seed=seed,
             progress=progress,
             families=families,
+            repeats=repeats or schemes.default_repeats(int(data.outcomes.labelled.sum())),
+            observe=gains.add,
         )
         method = f"Every score is from {result.folds}-fold cross-validation"
+        method += f", run {len(result.repeats) + 1} times" * bool(result.repeats)
         if families is not None:
             method += ", on new cases: rows that resemble each other share a fold"
             familiar = schemes.on_relatives(fit_mixture, data.X[used], data.outcomes, seed)
@@ -138,7 +166,7 @@ def evaluate(
     notes += result.notes
     say_notes(notes[said:])
 
-    rows = rows[result.scored]
+    rows, importance = rows[result.scored], gains.estimates(result.scored, result.groups)
     subgroups = assessing.subgroup_columns(rows.carried, by, features.get("categorical", ()))
     periods = {} if result.periods is None else {f"period of {time}": result.periods}
     found = write_report(
@@ -153,6 +181,8 @@ def evaluate(
         title=report_title(table, roles.target),
         model=model,
         X=rows.X,
+        repeats=result.repeats,
+        importance=importance,
         notes=as_sentences([method, *notes]),
         settings=assessing.run_record({"File": table, "Test file": test}),
     )

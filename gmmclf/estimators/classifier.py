@@ -745,6 +745,18 @@ def drift_of(
     )
 
 
+def log_losses_without(classifier: GMMClassifier, X: Any, y: Any, hidden: np.ndarray) -> np.ndarray:
+    """Return the (n, masks) log losses of rows when each (columns,) mask of `hidden` is unknown."""
+    model = classifier._fitted()
+    rows = model.schema.encode(inputs.match_columns(classifier, inputs.as_cells(X)))
+    truths = np.arange(len(rows)), classifier._class_indexes(y, len(rows), "y")
+    ask, parts = (
+        partial(_log_probabilities, model),
+        map(partial(model.schema.without_columns, rows), hidden),
+    )
+    return np.column_stack([-in_passes(ask, part)[truths] for part in parts])
+
+
 def flags_of(classifier: GMMClassifier, X: Any) -> np.ndarray:
     """Name each row's far cells, new levels and unexpected blanks, as in "far: age; blank: job"."""
     model = classifier._fitted()

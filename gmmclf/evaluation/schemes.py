@@ -1,8 +1,9 @@
 """Three ways to hold rows out: random folds, later periods, and a separate table."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ from gmmclf.report.slicing import bands
 
 # Fits a new classifier to some rows, of which a few may be unlabelled.
 Fitter = Callable[[pd.DataFrame, Outcomes], Any]
+# Is shown each fit of the first model, with the table and the mask of the rows held out from it.
+Observer = Callable[[Any, pd.DataFrame, np.ndarray], None]
+# Small tables are cross-validated again until about this many rows have been scored.
+_REPEATED_ROWS, _MOST_REPEATS = 1_000, 5
+_DAY = pd.Timedelta(days=1).as_unit("s")
+_DAYS_IN = {"s": 1 / 86_400, "min": 1 / 1_440, "h": 1 / 24, "d": 1, "w": 7}
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,8 @@ class Evaluation:
     """Each model's probabilities for the `scored` rows, from fits that did not see the row.
 
     `groups` marks the rows that are not independent evidence, or is None if hardly any are.
-    `periods` names each row's period, if the rows were held out by time.
+    `periods` names each row's period, if the rows were held out by time. `repeats` are like
+    `proba`, from other deals of the folds.
     """
 
     classes: np.ndarray
@@ -37,6 +45,7 @@ class Evaluation:
     folds: int
     notes: list[str]
     periods: pd.Categorical | None = None
+    repeats: list[dict[str, np.ndarray]] = field(default_factory=list)
 
 
 def cross_validate(
@@ -48,6 +57,8 @@ def cross_validate(
     seed: int = 0,
     progress: bool = False,
     families: np.ndarray | None = None,
+    repeats: int = 1,
+    observe: Observer | None = None,
 ) -> Evaluation:
     """Predict each fold from the others, with the same folds for every model.
 
@@ -58,12 +69,12 @@ def cross_validate(
     units = cases.units if families is None else families
     if not cases.separate and (copies := len(X) - int(cases.cells.max()) - 1):
         notes.append(f"found {count(copies, 'repeated row')}; copies share a fold")
-    fold_of = deal_folds(units, _label_numbers(outcomes), folds, seed)
-    used = int(fold_of.max()) + 1
+    deals = _deals(units, _label_numbers(outcomes), folds, seed, repeats)
+    used = int(deals[0].max()) + 1
     if used < folds:
         notes.append(f"used {used} folds, since there are only that many separate groups of rows")
     classes = np.unique(outcomes.y[labelled])
-    taught = [np.unique(outcomes.y[labelled & (fold_of != fold)]) for fold in range(used)]
+    taught = [np.unique(outcomes.y[labelled & (deals[0] != fold)]) for fold in range(used)]
     rare = [label for label in classes if not all(label in known for known in taught)]
     if min(map(len, taught)) < 2:
         raise ValueError(
@@ -75,9 +86,35 @@ def cross_validate(
             f"all the rows of {quote_some(rare)} fall in one fold, so they are scored by models "
             "that never saw their class"
         )
-    splits = [(fold_of != fold, labelled & (fold_of == fold)) for fold in range(used)]
-    proba = _held_out(fitters, X, outcomes, splits, classes, progress)
-    return Evaluation(classes, proba, labelled, _groups(units, outcomes, labelled), used, notes)
+    proba, *others = (
+        _held_out(fitters, X, outcomes, splits, classes, progress, observe)
+        for splits in ([(it != k, labelled & (it == k)) for k in range(used)] for it in deals)
+    )
+    groups = _groups(units, outcomes, labelled)
+    return Evaluation(classes, proba, labelled, groups, used, notes, repeats=others)
+
+
+def default_repeats(rows: int) -> int:
+    return min(max(round(_REPEATED_ROWS / rows), 1), _MOST_REPEATS)
+
+
+def _deals(
+    units: np.ndarray, labels: np.ndarray, folds: int, seed: int, repeats: int
+) -> list[np.ndarray]:
+    """Return each row's fold in up to so many different deals."""
+    first = deal_folds(units, labels, folds, seed)
+    deals, generator = {pd.factorize(first)[0].tobytes(): first}, np.random.default_rng(seed)
+    # Units are dealt largest first, so if their sizes all differ no seed moves them. Later deals
+    # therefore see only one row of each unit, of its rarest class.
+    known = np.flatnonzero(labels >= 0)
+    known = known[np.argsort(np.bincount(labels[known])[labels[known]], kind="stable")]
+    chosen, kept = known[np.unique(units[known], return_index=True)[1]], np.full(len(labels), -1)
+    kept[chosen] = labels[chosen]
+    for _ in range(repeats - 1):
+        dealt = deal_folds(units, kept, folds, int(generator.integers(2**31)))
+        if all(len(np.unique(labels[known][dealt[known] != k])) > 1 for k in range(folds)):
+            deals.setdefault(pd.factorize(dealt)[0].tobytes(), dealt)
+    return list(deals.values())
 
 
 def on_relatives(fit: Fitter, X: pd.DataFrame, outcomes: Outcomes, seed: int) -> float:
@@ -100,19 +137,23 @@ def validate_forward(
     *,
     folds: int = 5,
     progress: bool = False,
+    gap: str | None = None,
+    observe: Observer | None = None,
 ) -> Evaluation:
     """Cut the rows into `folds` + 1 periods, and predict each from the periods before it.
 
     Rows of one time share a period. A subject's earlier rows are kept from the fit that scores
-    its later ones.
+    its later ones, and so are the rows within `gap` of the period's start.
     """
     labelled, groups, notes = outcomes.labelled, outcomes.groups, []
     period, names = periods_of(time, folds + 1)
     if (period < 0).any():
         notes.append(f"left out {count(int((period < 0).sum()), 'row')} with no time")
     splits, skipped = [], []
+    clock, reach = _clock(time, gap)
     for later in range(1, len(names)):
         train, test = (period >= 0) & (period < later), labelled & (period == later)
+        train &= clock < clock[period == later].min() - reach
         if groups is not None:
             train &= ~np.isin(groups, groups[test])
         if len(np.unique(outcomes.y[train & labelled])) < 2:
@@ -121,7 +162,11 @@ def validate_forward(
             splits.append((train, test))
     if len(names) < 2:
         raise ValueError("--time needs a column with at least two different values")
-    cause = "the earlier rows" + (" of other groups" if groups is not None else "")
+    cause = (
+        "the earlier rows"
+        + " of other groups" * (groups is not None)
+        + " before the gap" * bool(gap)
+    )
     if not splits:
         raise ValueError(f"no period can be scored: {cause} never hold two classes")
     if skipped:
@@ -131,7 +176,7 @@ def validate_forward(
     scored = np.any([test for _, test in splits], axis=0)
     # Rows of different times are different cases, whatever else they share.
     units = _cases(pd.concat([X, time], axis=1, ignore_index=True), outcomes).units
-    proba = _held_out(fitters, X, outcomes, splits, classes, progress)
+    proba = _held_out(fitters, X, outcomes, splits, classes, progress, observe)
     periods = pd.Categorical.from_codes(period[scored], names, ordered=True)
     dependent = _groups(units, outcomes, scored)
     return Evaluation(classes, proba, scored, dependent, len(splits), notes, periods)
@@ -207,6 +252,27 @@ def periods_of(time: pd.Series, most: int) -> tuple[np.ndarray, list[str]]:
     return period, names
 
 
+def _clock(time: pd.Series, gap: str | None) -> tuple[np.ndarray, float]:
+    """Return each row's time and the gap in one unit: days, the column's own, or periods."""
+    known, clock = _in_order(time), np.full(len(time), np.nan)
+    is_date = known.dtype.kind == "M"
+    if gap is None or known.dtype.kind not in "fiuM":
+        known = pd.Series(pd.factorize(known, sort=True)[0])
+    elif is_date:
+        known = (known - known.min()) / _DAY
+    clock[time.notna().to_numpy()] = known
+    reach = float(pd.to_numeric(gap or 0, errors="coerce"))
+    if np.isnan(reach) and is_date and (span := re.fullmatch(r"(\d+\.?\d*) *([a-z]+)", gap or "")):
+        reach = float(span[1]) * _DAYS_IN.get(span[2], np.nan)
+    if not reach >= 0:
+        raise ValueError(
+            f"--gap takes a number that is not negative, not {quote(str(gap))}; for dates that is "
+            f"days, or it ends in one of {', '.join(_DAYS_IN)}"
+        )
+    # A row at the very start of the gap is within it, whatever the rounding.
+    return clock, reach * (1 + 1e-9)
+
+
 def _in_order(time: pd.Series) -> pd.Series:
     """Return the times that are given, as values that sort from early to late."""
     known = time.dropna()
@@ -232,6 +298,7 @@ def _held_out(
     splits: list[tuple[np.ndarray, np.ndarray]],
     classes: np.ndarray,
     progress: bool,
+    observe: Observer | None = None,
 ) -> dict[str, np.ndarray]:
     """Return each model's probabilities for the test rows of all `splits`, in the table's order."""
     proba = {name: np.zeros((len(X), len(classes))) for name in fitters}
@@ -242,6 +309,8 @@ def _held_out(
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 model = fit(X[train], outcomes[train])
                 proba[name][test] = _predict(model, X[test], classes, n_taught)
+            if observe and name == next(iter(fitters)):
+                observe(model, X, test)
     scored = np.any([test for _, test in splits], axis=0)
     return {name: values[scored] for name, values in proba.items()}
 

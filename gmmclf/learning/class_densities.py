@@ -38,7 +38,9 @@ def with_class_densities(model: Ensemble, panel: Panel) -> Ensemble:
         return model
     if learner.em.shrinkage is not None:  # a value that the user gives is honoured
         return model
-    candidate = replace(usual.candidate, learner=_Unpooled(**vars(learner) | {"model": _UNPOOLED}))
+    candidate = replace(
+        usual.candidate, learner=replace(_Unpooled(**vars(learner)), model=_UNPOOLED)
+    )
     unpooled = replace(usual, candidate=candidate)
     gains = _log_likelihoods(validator, unpooled) - _log_likelihoods(validator, usual)
     if not (gains > 0).any():

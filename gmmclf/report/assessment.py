@@ -1,6 +1,6 @@
 """Assess one or several models' probabilities on the same rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from gmmclf.calibration.forecast import Forecast
 from gmmclf.decisions import Costs, cost_matrix
 from gmmclf.report.evidence import Evidence, gather
 from gmmclf.report.export import as_dict, as_text
-from gmmclf.report.findings import Findings
+from gmmclf.report.findings import Findings, Importance
+from gmmclf.report.repeats import pooled
 from gmmclf.report.scores import base_rate_scores, scores
 from gmmclf.report.slicing import slice_column
 from gmmclf.report.subgroups import compare_subgroups
@@ -52,9 +53,13 @@ def assess(
     costs: Costs = None,
     pos_label: Any = None,
     train_proba: ArrayLike | None = None,
+    repeats: Sequence[Probabilities] = (),
+    importance: Importance | None = None,
 ) -> Assessment:
     """Measure held-out probabilities as ``write_report`` does, without writing a page."""
-    named = proba if isinstance(proba, Mapping) else {"model": proba}
+    named, *others = (it if isinstance(it, Mapping) else {"model": it} for it in (proba, *repeats))
+    if any(other.keys() != named.keys() for other in others):
+        raise ValueError("each of repeats must have the same models as proba")
     if not named:
         raise ValueError("proba is an empty dict; give at least one model's probabilities")
     first, *_ = named
@@ -78,22 +83,28 @@ def assess(
             raise ValueError(f"{name}: {error}") from error
         return replace(subject, proba=checked.proba[subject.rows])
 
-    models: dict[str, Evidence] = {}
-    for name, values in named.items():
-        forecast = subject if name == first else on_the_same_rows(values, name)
-        models[str(name)] = gather(forecast, subject, shown, matrix)
+    def evidence(deal: Mapping[str, ArrayLike], own: Forecast) -> dict[str, Evidence]:
+        forecasts = {it: own if it == first else on_the_same_rows(deal[it], it) for it in named}
+        return {str(name): gather(it, own, shown, matrix) for name, it in forecasts.items()}
+
+    subjects = [subject, *(on_the_same_rows(other[first], "repeats") for other in others)]
+    deals = list(map(evidence, [named, *others], subjects))
+    # Curves and tests cannot be averaged, so they come from the deal of middling calibration.
+    middle = int(np.argsort([deal[str(first)].pvalue for deal in deals])[len(deals) // 2])
     training = None if train_proba is None else on_the_same_rows(train_proba, "train_proba")
     findings = Findings(
-        models=models,
+        models=pooled(deals, middle),
         base_rate=base_rate_scores(subject),
         training=None if training is None else scores(training),
-        subgroups=compare_subgroups(subject, sliced, shown),
+        subgroups=compare_subgroups(subjects[middle], sliced, shown),
         classes=subject.classes,
         shown_class=shown,
         class_counts=counts,
         n_groups=n_groups,
         effective_rows=effective_count(subject.weight),
         is_weighted=bool((subject.weight != 1).any()),
+        repeats=len(deals),
+        importance=importance or {},
     )
     return Assessment(**vars(findings), verdict=judge(findings))
 

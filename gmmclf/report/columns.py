@@ -15,6 +15,7 @@ class ColumnsView:
     """A model's leading columns, and their ``signs`` of ``target_class`` if there is one."""
 
     importance: pd.Series
+    ranked: list
     effects: list[Effect]
     target_class: Any
     signs: list[Sign]
@@ -28,10 +29,14 @@ def view_columns(
     truth: np.ndarray,
     weight: np.ndarray,
     target_class: Any,
+    held_out_order: list[str],
 ) -> ColumnsView:
     """Describe a model's columns from its own ``proba``, with the true classes at ``truth``."""
     importance = column_importance(model, frame, weight)
-    leading = importance.index[:LEADING_COLUMNS]
+    # On its own rows a model also leans on what it has memorised, so held-out rows rank better.
+    places = {name: place for place, name in enumerate(held_out_order)}
+    ranked = sorted(importance.index, key=lambda name: places.get(name, len(places)))
+    leading = ranked[:LEADING_COLUMNS]
     effects = [effect(model, frame, proba, name, weight) for name in leading]
     signs = []
     if target_class is not None:
@@ -43,4 +48,4 @@ def view_columns(
     is_repeat = all((cell.column, cell.value) in seen for cell in given.itertuples())
     set_aside = {"in training": trained} | ({} if is_repeat else {"in these rows": given})
     set_aside = {place: cells for place, cells in set_aside.items() if len(cells)}
-    return ColumnsView(importance, effects, target_class, signs, set_aside)
+    return ColumnsView(importance, ranked, effects, target_class, signs, set_aside)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmclf.calibration.forecast import Forecast
+from gmmclf.calibration.intervals import Estimate, mean
 from gmmclf.decisions import cheapest
-from gmmclf.report.scores import Estimate, mean
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,17 @@ from scipy.special import rel_entr
 from gmmclf.calibration.curves import ReliabilityCurve, isotonic_curve, mean_gap
 from gmmclf.calibration.decomposition import Decomposition, decompose_forecast
 from gmmclf.calibration.forecast import HUNDREDTHS, SMALLEST_PROBABILITY, TENTHS, Event, Forecast
+from gmmclf.calibration.intervals import LEVEL, Estimate, mean
+from gmmclf.calibration.line import CalibrationLine, line_of
 from gmmclf.calibration.noise import SamplingNoise
 from gmmclf.calibration.sampling import rows_by_value
 from gmmclf.calibration.significance import combine
+from gmmclf.calibration.thresholds import Detection, NetBenefit, decision_curve, detection
 from gmmclf.calibration.totals import Totals, totals
 from gmmclf.decisions import ReviewCurve, cheapest, forecast_review_curve
 from gmmclf.report.costs import Costing, costing
 from gmmclf.report.ranking import RankScores, rank
-from gmmclf.report.scores import LEVEL, Estimate, mean, scores, skills
+from gmmclf.report.scores import scores, skills
 
 # Ranges that a reader can name, narrow at the ends because 99% and 90% are different promises.
 _RANGES = HUNDREDTHS[[0, 1, 10, 30, 50, 70, 90, 99, 100]]
@@ -71,7 +74,7 @@ class Evidence:
     """One model's results.
 
     ``reliability`` has the main curve first, then any class curves, and ``totals`` has every
-    class. ``bands``, ``ranking`` and the cut-offs in ``costing`` are about the class on show.
+    class. ``bands`` and the fields after it are about the class on show.
     """
 
     scores: dict[str, Estimate]
@@ -85,6 +88,9 @@ class Evidence:
     totals: list[Totals]
     bands: list[ProbabilityBand]
     ranking: RankScores
+    line: CalibrationLine
+    detection: Detection
+    net_benefit: NetBenefit
     costing: Costing | None
 
 
@@ -117,6 +123,9 @@ def gather(forecast: Forecast, subject: Forecast, shown: Any, costs: np.ndarray 
         totals=[totals(each, LEVEL) for each in forecast.class_events],
         bands=_bands(event, edges),
         ranking=rank(event, forecast),
+        line=line_of(event, forecast),
+        detection=detection(event, action == column, forecast),
+        net_benefit=decision_curve(event, _thresholds(forecast.base_rates[column])),
         costing=None if costs is None else costing(forecast, costs, column, edges[1:-1]),
     )
 
@@ -125,6 +134,11 @@ def _band_edges(rate: float) -> np.ndarray:
     if rate >= _RARE:
         return _BANDS
     return np.array([0, *_RARE_BANDS[rate / 10 <= _RARE_BANDS], 0.8, 1])
+
+
+def _thresholds(rate: float) -> np.ndarray:
+    """Return each hundredth, or for a rare class finer steps up to about ten times its rate."""
+    return np.arange(1, 100) / 100 * min(np.ceil(rate * 100) / 10, 1)
 
 
 def _bands(event: Event, edges: np.ndarray) -> list[ProbabilityBand]:

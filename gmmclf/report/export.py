@@ -31,6 +31,7 @@ def as_dict(found: Findings, verdict: Verdict) -> dict[str, Any]:
         "verdict": asdict(verdict),
         "n_rows": found.n_rows,
         "n_groups": found.n_groups,
+        "repeats": found.repeats,
         "classes": [_json_label(label) for label in found.classes],
         "class_counts": found.class_counts.tolist(),
         "shown_class": _json_label(found.shown_class),
@@ -39,6 +40,10 @@ def as_dict(found: Findings, verdict: Verdict) -> dict[str, Any]:
         "subgroups": [_subgroup_dict(subgroup) for subgroup in found.subgroups],
         "base_rate": {key: found.base_rate[key] for key in found.subject.scores},
         "training": training or None,
+        "importance": [
+            {"column": name, **{key: asdict(gain) for key, gain in gains.items()}}
+            for name, gains in found.importance.items()
+        ],
         "others": {
             name: {
                 **_evidence_dict(found.models[name]),
@@ -132,6 +137,9 @@ def _evidence_dict(model: Evidence) -> dict[str, Any]:
             for band in model.bands
         ],
         "ranking": {k: v for k, v in ranking.items() if not isinstance(v, np.ndarray)},
+        "calibration_line": asdict(model.line),
+        **asdict(model.detection),
+        "net_benefit": {key: values.tolist() for key, values in vars(model.net_benefit).items()},
         "decomposition": {key: asdict(value) for key, value in model.decomposition.items()},
         "confusion": model.confusion.tolist(),
         "costs": asdict(model.costing) if model.costing else None,

@@ -72,6 +72,19 @@ def precision_recall(models: dict[str, Evidence]) -> Figure:
     return figure
 
 
+def net_benefit(models: dict[str, Evidence]) -> Figure:
+    figure, ax = new_axes(WIDTH, 3.6)
+    curves = [model.net_benefit for model in models.values()]
+    percents, top = 100 * curves[0].thresholds, curves[0].treat_all[0]
+    lines = _draw_curves(ax, [(percents, curve.model) for curve in curves])
+    lines += ax.plot(percents, curves[0].treat_all, ":", color="0.35")
+    ax.axhline(0, color="0.35", linewidth=0.8)
+    top = max(top, *(curve.model.max() for curve in curves), 1e-6)
+    ax.set(xlabel="Threshold (%)", ylabel="Net benefit", xlim=0, ylim=(-0.15 * top, 1.1 * top))
+    drawing.top_legend(figure, lines, [*models, "act on all"])
+    return figure
+
+
 def _draw_shares(figure: Figure, ax: Axes, curves: list[tuple], names: list[str]) -> None:
     lines = _draw_curves(ax, curves)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))

@@ -1,14 +1,18 @@
 """Everything that is measured for a report, before any verdict."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from gmmclf.calibration.intervals import Estimate
 from gmmclf.calibration.totals import Totals
 from gmmclf.report.evidence import Evidence
-from gmmclf.report.scores import Estimate
 from gmmclf.report.subgroups import Subgroup
+
+# For each column, the held-out log loss that it saves when "added" to the others, and "alone".
+Importance = Mapping[str, Mapping[str, Estimate]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +33,8 @@ class Findings:
     n_groups: int | None
     effective_rows: float
     is_weighted: bool
+    repeats: int  # how many deals of the folds the estimates are made of
+    importance: Importance
 
     @property
     def subject(self) -> Evidence:

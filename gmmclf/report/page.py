@@ -16,6 +16,7 @@ from gmmclf.diagnosis.frames import to_pandas
 from gmmclf.diagnosis.result import MOST_DRAWN_CLASSES
 from gmmclf.report.assessment import Assessment, Probabilities, assess
 from gmmclf.report.columns import view_columns
+from gmmclf.report.findings import Importance
 from gmmclf.report.mixture import view_mixture
 from gmmclf.report.rendering import data_hash, write_page
 
@@ -35,6 +36,8 @@ def write_report(
     model: Any = None,
     X: Any = None,
     train_proba: ArrayLike | None = None,
+    repeats: Sequence[Probabilities] = (),
+    importance: Importance | None = None,
     notes: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> Assessment:
@@ -57,6 +60,10 @@ def write_report(
         sections on the model. ``classes`` then defaults to ``model.classes_``.
     train_proba : probabilities for the same rows from a model that was fitted on them, to
         show the gap to the held-out scores. By default, those of ``model``.
+    repeats : more probabilities in the form of ``proba``, from cross-validations on other folds.
+        Scores are then means, and their intervals allow for the luck of the folds.
+    importance : for each column, the leading one first, the held-out log loss that it saves
+        when ``"added"`` to the others and ``"alone"``, as ``gmmclf evaluate`` measures it.
     title, notes : the heading, and sentences under it, such as how the rows were held out.
     settings : names and values to record in the footer.
 
@@ -94,6 +101,8 @@ def write_report(
         costs=costs,
         pos_label=pos_label,
         train_proba=train_proba,
+        repeats=repeats,
+        importance=importance,
     )
     record = {**(settings or {}), **_record(model, costs)}
     record["Data SHA-256"] = data_hash(
@@ -110,8 +119,10 @@ def write_report(
         target = assessment.shown_class if is_chosen and assessment.shown_class in known else None
         # Predicting all rows has warned once, and samples of them would give other counts.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            columns = view_columns(model, frame, fitted, truth, weight, target)
-            view = view_mixture(model, frame, truth.clip(0), weight, list(columns.importance.index))
+            columns = view_columns(
+                model, frame, fitted, truth, weight, target, list(importance or ())
+            )
+            view = view_mixture(model, frame, truth.clip(0), weight, columns.ranked)
     write_page(
         path,
         "reliability.html",

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmclf.calibration.forecast import Event, Forecast
-from gmmclf.report.scores import Estimate, auc
+from gmmclf.calibration.intervals import Estimate
+from gmmclf.report.scores import auc
 
 _CURVE_POINTS = 300
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.calibration.forecast import Event, Forecast
+from gmmclf.calibration.intervals import LEVEL, Estimate
 from gmmclf.calibration.sampling import rows_by_value
 from gmmclf.calibration.totals import Totals, totals
-from gmmclf.report.scores import LEVEL, Estimate, scores
+from gmmclf.report.scores import scores
 
 _THIRDS = ("lowest", "middle", "highest")
 

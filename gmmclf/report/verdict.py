@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from gmmclf.calibration.intervals import Estimate
 from gmmclf.files.cells import count
 from gmmclf.report.costs import Costing
 from gmmclf.report.evidence import Evidence, Reliability
 from gmmclf.report.findings import Findings
-from gmmclf.report.scores import Estimate
 from gmmclf.report.subgroups import Subgroup
 from gmmclf.report.wording import amount, cost, interval, number, percent, pvalue, quoted
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from gmmclf.calibration.intervals import Estimate
 from gmmclf.calibration.totals import Totals
-from gmmclf.report.scores import Estimate
 
 
 def number(value: float) -> str:

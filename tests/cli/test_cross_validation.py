@@ -151,7 +151,7 @@ def test_the_regression_learns_from_every_kind_of_column(column):
     assert fit_logistic_regression(X, Outcomes(y)).predict(X).tolist() == y.tolist()
 
 
-def forward(time, groups=None, folds=3):
+def forward(time, groups=None, gap=None, folds=3):
     """The result, and the row numbers that each fit was taught and then asked about."""
     X, y = noise(len(time))
     y[:] = np.resize(["a", "b"], len(y))
@@ -168,7 +168,7 @@ def forward(time, groups=None, folds=3):
             return np.full((len(X), 2), 0.5)
 
     outcomes = Outcomes(y, groups=groups)
-    return validate_forward({"spy": Spy}, X, outcomes, pd.Series(time), folds=folds), seen
+    return validate_forward({"spy": Spy}, X, outcomes, pd.Series(time), folds=folds, gap=gap), seen
 
 
 @given(st.integers(0, 10**6), st.integers(2, 5))
@@ -192,3 +192,36 @@ def test_periods_may_be_text_and_rows_without_one_are_counted():
     result, _ = forward(pd.Categorical(np.repeat(["2024-Q1", "2023-Q4", None, "2024-Q2"], 4)))
     assert list(result.periods) == ["2024-Q1"] * 4 + ["2024-Q2"] * 4
     assert result.notes == ["left out 4 rows with no time"]
+
+
+@pytest.mark.parametrize(
+    ("time", "gap"),
+    [
+        (np.arange(60) / 10, "0.3"),
+        (pd.date_range("2024-01-01", periods=60), "3"),
+        (pd.date_range("2024-01-01", periods=60, freq="8h"), "1d"),
+        (pd.date_range("2024-01-01", periods=60, freq="min"), "3min"),
+        ([f"{2000 + i // 4}-Q{1 + i % 4}" for i in range(60)], "3"),
+    ],
+)
+def test_a_gap_keeps_the_latest_rows_from_each_fit(time, gap):
+    for taught, asked in forward(time, gap=gap)[1]:
+        assert taught.tolist() == list(range(asked[0] - 3))
+
+
+def test_repeats_deal_whole_subjects_afresh_even_if_no_two_are_of_one_size():
+    groups = np.arange(12).repeat(np.arange(2, 14))
+    X, y = noise(len(groups))
+    folds = []
+    result = logistic(
+        X, Outcomes(y, groups=groups), folds=3, repeats=4, observe=lambda *it: folds.append(it[2])
+    )
+    assert (len(result.repeats), len(folds)) == (3, 12)
+    assert len({fold.tobytes() for fold in folds}) > 9
+    assert not any(set(groups[fold]) & set(groups[~fold]) for fold in folds)
+    assert (np.sum(folds, axis=0) == 4).all()
+
+
+def test_a_deal_that_cannot_differ_is_not_repeated():
+    X, y = noise(60)
+    assert logistic(X, Outcomes(y, groups=np.arange(60) % 4), repeats=5).repeats == []

@@ -140,6 +140,34 @@ def test_a_table_of_counts_is_held_out_case_by_case():
     assert found["verdict"]["calibrated"]
 
 
+def test_a_small_table_is_dealt_again_and_noise_that_names_a_subject_gains_nothing():
+    rng, who = np.random.default_rng(0), np.arange(40).repeat(5)
+    table = pd.DataFrame(rng.normal(size=(40, 3))[who], columns=["n1", "n2", "n3"])
+    table += rng.normal(0, 0.01, table.shape)
+    table["signal"] = rng.normal(size=200) + 2 * (who % 2)
+    table.assign(status=who % 2, who=who).to_csv("visits.csv", index=False)
+    found = results(f"evaluate visits.csv {QUICK} --group who --folds 3")
+    assert (found["repeats"], found["n_rows"], found["n_groups"]) == (5, 200, 40)
+    first, *others = found["importance"]
+    assert first["column"] == "signal"
+    assert min(first["added"]["lower"], first["alone"]["lower"]) > 0.1
+    assert all(it[key]["lower"] < 0 for it in others for key in ("added", "alone"))
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "means over 5 deals" in page
+    assert "most from signal<" in page
+
+
+@pytest.mark.usefixtures("without_drawing")
+@pytest.mark.parametrize("option", ["--test early.csv", "--time issued --gap 2w", "--repeats 1"])
+def test_every_scheme_gives_the_columns_held_out_gains(option):
+    found = results(f"evaluate early.csv {QUICK} --drop issued --folds 2 {option}")
+    income, region = found["importance"]
+    assert (found["repeats"], income["column"]) == (1, "income")
+    saved = found["base_rate"]["log_loss"] - found["scores"]["log_loss"]["value"]
+    assert income["added"]["value"] == pytest.approx(saved, abs=0.03)
+    assert abs(region["alone"]["value"]) < 0.02
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -150,6 +178,11 @@ def test_a_table_of_counts_is_held_out_case_by_case():
         ("loans.csv --positive worse", "--positive names 'worse'"),
         ("late.csv --test early.csv --time issued", "must not be later than test rows"),
         ("early.csv --test late.csv -o late.csv", "replace its own input"),
+        ("loans.csv --gap 30", "--gap needs --time"),
+        ("loans.csv --time issued --gap soon", "--gap takes a number"),
+        ("loans.csv --time issued --gap -1", "--gap takes a number"),
+        ("loans.csv --time issued --gap 900w", "before the gap never hold two classes"),
+        ("loans.csv --time issued --repeats 2", "--time and --test have none"),
         ("p.csv --test late.csv", "in the test table"),
     ],
 )

@@ -109,3 +109,9 @@ def test_a_large_models_summary_fits_a_page():
 def test_every_released_model_has_a_summary(path):
     model = load(path)
     assert all(str(label) in model.summary() for label in getattr(model, "classes_", ["Cluster"]))
+
+
+def test_the_summary_describes_the_fit_and_not_later_settings(blobs):
+    model = GMMClassifier([1, 2], selection="bic").fit(*blobs)
+    before = model.summary()
+    assert model.set_params(selection="aic", priors=[0.1, 0.9]).summary() == before

@@ -1,5 +1,5 @@
 import json
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import expit, logit
 from sklearn import metrics
 
-from gmmclf.calibration import expected_calibration_error
+from gmmclf.calibration import calibration_line, expected_calibration_error
 from gmmclf.calibration.forecast import Forecast
 from gmmclf.report import assess, wording
 from gmmclf.report.scores import auc
@@ -224,3 +224,30 @@ def test_the_scale_of_survey_weights_changes_no_interval_and_no_verdict(scale):
     weight = np.random.default_rng(1).lognormal(size=300)
     plain, scaled = (assess(y, p, sample_weight=w, by=p > 0.5) for w in (weight, scale * weight))
     assert scaled.summary() == plain.summary()
+
+
+def test_repeats_give_the_mean_and_add_the_luck_of_the_folds():
+    y, p = calibrated(400)
+    once = assess(y, p).subject.scores["log_loss"]
+    assert astuple(assess(y, p, repeats=[p, p]).subject.scores["log_loss"]) == pytest.approx(
+        astuple(once)
+    )
+    deals = [expit(factor * logit(p)) for factor in (3, 1, 0.5)]
+    each = [assess(y, deal).subject for deal in deals]
+    found = assess(y, deals[0], repeats=deals[1:])
+    loss, losses = found.subject.scores["log_loss"], [it.scores["log_loss"] for it in each]
+    assert loss.value == pytest.approx(np.mean([it.value for it in losses]))
+    assert loss.upper - loss.lower > 1.5 * np.mean([it.upper - it.lower for it in losses])
+    assert found.subject.pvalue == np.median([it.pvalue for it in each])
+    assert (found.n_rows, found.repeats) == (400, 3)
+    with pytest.raises(ValueError, match="same models"):
+        assess(y, {"a": p}, repeats=[{"b": p}])
+
+
+def test_the_figures_for_a_paper_are_about_the_class_on_show_and_its_decisions():
+    y, p = calibrated(400)
+    found = assess(y, p, pos_label="no", costs={"no": 4}).to_dict()
+    assert found["sensitivity"]["value"] == pytest.approx(np.mean(p[y == "no"] < 0.8))
+    assert found["specificity"]["value"] == pytest.approx(np.mean(p[y == "yes"] > 0.8))
+    assert found["calibration_line"] == asdict(calibration_line(y, p, pos_label="no"))
+    assert found["net_benefit"]["treat_all"][49] == pytest.approx(2 * np.mean(y == "no") - 1)

@@ -25,7 +25,7 @@ def test_the_page_opens_with_the_verdict_and_shows_the_assessed_values(tmp_path)
     page = path.read_text(encoding="utf-8")
     assert re.findall('<section id="(.*?)"', page) == [
         *["verdict", "scores", "reliability", "totals", "confusion"],
-        *["bands", "ranking", "decomposition", "review", "gap"],
+        *["bands", "ranking", "benefit", "decomposition", "review", "gap"],
     ]
     assert result.verdict.headline in section(page, "verdict")
     assert "Brier score lower is better 0.112 " in section(page, "scores")
