@@ -18,8 +18,8 @@ BLANK, BELOW, ABOVE = -3, -2, -1
 SCORE_KNOTS = np.linspace(-12, 12, 49)
 # The model's own scores and typicality are counted on at most this many rows of a table.
 SCORED_ROWS = 2_000
-# A cell counts as at most 20 times as far out as training reached, so that one typing error
-# is no alarm.
+# A cell counts as at most 20 times as far out as training reached, so that the size of a
+# typing error does not decide.
 _MOST_OVERSHOOT = 3.0
 
 
