@@ -14,15 +14,21 @@ _NUMPY = SimpleNamespace(
     **vars(np)
     | {"max": np.maximum.reduce, "sum": np.add.reduce, "any": np.logical_or.reduce}
     | {name: getattr(np.ndarray, name) for name in ("astype", "clip", "reshape", "take")}
+    | {"sized_for": lambda gaps, formula: formula(int(gaps.sum(axis=1).max()))}
 )
 
 
 def namespace(array: Array) -> Any:
-    """Return the array's library, whose `asarray` puts parameters on the array's device."""
+    """Return the array's library, whose `asarray` puts parameters on the array's device.
+
+    Its `sized_for(gaps, formula)` returns `formula(most)`, where no row of the (n, d) zeros and
+    ones has over `most` ones. A library that cannot look at them takes d, unless it has its own.
+    """
     if isinstance(array, np.ndarray):
         return _NUMPY
     xp = array.__array_namespace__()
-    return SimpleNamespace(**vars(xp) | {"asarray": partial(xp.asarray, device=array.device)})
+    own = {"sized_for": lambda gaps, formula: formula(gaps.shape[1])} | vars(xp)
+    return SimpleNamespace(**own | {"asarray": partial(xp.asarray, device=array.device)})
 
 
 def may_have(mask: Array) -> bool:

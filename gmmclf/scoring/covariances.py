@@ -6,7 +6,7 @@ Mahalanobis lengths of the known cells, and their log determinants, which broadc
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -75,19 +75,20 @@ class Dense:
         xp = namespace(deviations)
         log_determinants = xp.asarray(self._log_determinants)
         if known is not None:
-            deviations, gained = self._filled(deviations, known)
+            gaps = xp.astype(~known, xp.float64)
+            deviations, gained = xp.sized_for(gaps, partial(self._filled, deviations, gaps))
             log_determinants = log_determinants + gained
         white = deviations @ xp.asarray(self.precision_cholesky.mT)
         return xp.vecdot(white, white), log_determinants
 
-    def _filled(self, deviations: Array, known: Array) -> tuple[Array, Array]:
+    def _filled(self, deviations: Array, gaps: Array, most: int) -> tuple[Array, Array]:
         """Fill the gaps with conditional means, which leave the known cells' distance as it is.
 
         Also return the log determinants of the gaps' blocks of the precision.
         """
-        xp, d = namespace(deviations), known.shape[1]
-        gaps = xp.astype(~known, xp.float64)
-        most = int(gaps.sum(axis=1).max()) if isinstance(gaps, np.ndarray) else d
+        xp = namespace(deviations)
+        if not most:
+            return deviations, xp.asarray(np.zeros((1, 1)))
         # (n, most, d) picks a row's first gap, its second and so on, and nothing past its last.
         ranks = xp.cumulative_sum(gaps, axis=1) * gaps
         picks = xp.astype(
