@@ -11,6 +11,7 @@ demo: .venv/.installed
 	$(BIN)/gmmclf evaluate data/credit.csv.gz --target target --drop fold -o report.html
 
 # Each test process keeps BLAS to one thread, or the two would compete for the same cores.
+# The tests on PostgreSQL are skipped unless GMMCLF_TEST_POSTGRES holds a connection string.
 test: .venv/.installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 

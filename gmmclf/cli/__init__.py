@@ -9,6 +9,7 @@ import click
 from gmmclf.cli.cluster import cluster
 from gmmclf.cli.console import PlainGroup
 from gmmclf.cli.evaluate import evaluate
+from gmmclf.cli.export import export
 from gmmclf.cli.fit import fit
 from gmmclf.cli.monitor import monitor
 from gmmclf.cli.predict import predict
@@ -20,7 +21,7 @@ from gmmclf.cli.show import show
 @click.group(
     "gmmclf",
     cls=PlainGroup,
-    commands=[cluster, evaluate, fit, monitor, predict, recalibrate, report, show],
+    commands=[cluster, evaluate, export, fit, monitor, predict, recalibrate, report, show],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="gmmclf", message="gmmclf %(version)s")
@@ -37,5 +38,6 @@ def main() -> None:
       gmmclf predict loans.gmm applicants.csv --keep id -o scores.csv
       gmmclf report scores.csv --target status
       gmmclf monitor loans.gmm this-month.csv
+      gmmclf export loans.gmm -o loans.onnx
       gmmclf cluster measurements.csv -o clusters.csv
     """

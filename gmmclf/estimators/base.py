@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from gmmclf.encoding.tables import MemoryTable, Table
 from gmmclf.engine.threads import single_blas_thread
 from gmmclf.estimators import inputs
 from gmmclf.estimators.answering import answer
+from gmmclf.export.forms import export_file
 from gmmclf.model.density import Density
 from gmmclf.scoring.rows import Rows
 from gmmclf.scoring.scorer import Scorer
@@ -58,6 +60,32 @@ class MixtureEstimator(BaseEstimator):
     def scorer(self) -> Scorer:
         """Give the model as plain data, which answers one row quickly and needs only NumPy."""
         return plain_scorer(self._saved())
+
+    def export(
+        self, path: str | os.PathLike[str], *, dialect: str | None = None, table: str | None = None
+    ) -> None:
+        """Write the model in a form that runs without Python, once that gives the same answers.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Its suffix chooses the form: ".onnx" or ".sql".
+        dialect : {"duckdb", "postgres", "sqlite", "bigquery", "snowflake", "spark"}, default=None
+            For SQL. None is "duckdb".
+        table : str, default=None
+            The table or view that the SQL reads, such as "loans.applicants". None is "new_rows".
+
+        Raises
+        ------
+        ValueError
+            If the form cannot hold the model, or its answers differ. Nothing is written then.
+        ImportError
+            If the form's extra, `onnx` or `sql`, is not installed.
+        """
+        # The export carries the hash of the model's file.
+        with TemporaryDirectory() as folder:
+            self.save(model_file := os.path.join(folder, "model.gmm"))
+            export_file(model_file, path, dialect=dialect, table=table)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Give the log-density of each row's present cells, in the units of X."""
