@@ -20,7 +20,14 @@ def traced(
     `level` is told the code of each text, and gives `MISSING` or `UNSEEN` for any other cell.
     """
     inputs = scorer.inputs
-    numbers = [number(inputs.columns[j])[:, None] for j in inputs.numeric]
+
+    def rank(column: ColumnRule) -> Array:
+        codes = level(column, _codes(column, 0))
+        xp = namespace(codes)
+        return xp.where(codes < 0, xp.nan, xp.astype(codes, xp.float64))
+
+    numeric = (inputs.columns[j] for j in inputs.numeric)
+    numbers = [(rank if texts_of(it) else number)(it)[:, None] for it in numeric]
     levels = [
         level(inputs.columns[j], _codes(inputs.columns[j], int(start)))[:, None]
         for j, start in zip(inputs.categorical, inputs.level_starts, strict=False)
@@ -34,8 +41,14 @@ def traced(
     return scorer.probabilities(Rows.of(np.empty((0, 0))).with_cells(*cells))
 
 
+def texts_of(column: ColumnRule) -> tuple[str, ...]:
+    """Return the levels of a column whose cells are text, whether they have an order or not."""
+    return column.levels or getattr(column, "order", ())
+
+
 def _codes(column: ColumnRule, start: int) -> dict[str, int]:
     """Number the levels, and the texts that databases make of truth values and whole numbers."""
-    wholes = [f"{level}.0" for level in column.levels if level.removeprefix("-").isdigit()]
-    codes = {it: column.code(it) for it in (*column.levels, *wholes, "true", "false", "1", "0")}
+    levels = texts_of(column)
+    wholes = [f"{level}.0" for level in levels if level.removeprefix("-").isdigit()]
+    codes = {it: column.code(it) for it in (*levels, *wholes, "true", "false", "1", "0")}
     return {text: start + code for text, code in codes.items() if code >= 0}

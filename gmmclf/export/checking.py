@@ -1,9 +1,11 @@
 """The test that an export must pass: the scorer's answers, on made-up rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from gmmclf.export.cells import texts_of
 from gmmclf.scoring.components import Gaussians
 from gmmclf.scoring.derived import Flag, WholeCodes
 from gmmclf.scoring.encoders import Narrowed, Warp
@@ -24,11 +26,13 @@ def made_up_cells(scorer: Scorer, count: int = 200, seed: int = 0) -> Cells:
     first, second = random.choice(typical, (2, count))
     numbers = first + (second - first) * random.random((count, 1))
     numbers += spreads * random.normal(0, 0.1, numbers.shape)
+    for date, origin in getattr(inputs, "gaps", {}).items():
+        numbers[:, date] += numbers[:, origin]
     odd_shares, cells = np.linspace(-0.3, 1, count).clip(0) ** 2, {}
     for j in inputs.numeric + inputs.categorical:
         column = inputs.columns[j]
-        if column.kind == "level":
-            usual = random.choice(np.array(column.levels, object), count)
+        if levels := texts_of(column):
+            usual = random.choice(np.array(levels, object), count)
             odd = np.array([None, "a level that is new"], object)
         else:
             i = inputs.numeric.index(j)
@@ -46,11 +50,21 @@ def made_up_cells(scorer: Scorer, count: int = 200, seed: int = 0) -> Cells:
 
 def scorers_answers(scorer: Scorer, cells: Cells) -> np.ndarray:
     """Return the probabilities that an export should give."""
-    table = np.full((len(next(iter(cells.values()))), len(scorer.inputs.columns)), None)
-    for j, column in enumerate(scorer.inputs.columns):
+    # An export is given a date's number, so the rules for reading dates have no part.
+    columns = [
+        replace(it, kind="number") if it.kind == "date" else it for it in scorer.inputs.columns
+    ]
+    table = np.full((len(next(iter(cells.values()))), len(columns)), None)
+    for j, column in enumerate(columns):
         if column.name in cells:
-            table[:, j] = cells[column.name].tolist()
-    return scorer.predict_proba(table)
+            table[:, j] = in_seconds(cells[column.name])
+    return replace(scorer, inputs=replace(scorer.inputs, columns=(*columns,))).predict_proba(table)
+
+
+def in_seconds(cells: np.ndarray) -> np.ndarray:
+    """Return dates as seconds since 1970, and other cells as they are."""
+    is_dates = cells.dtype.kind == "M"
+    return (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s") if is_dates else cells
 
 
 def require_agreement(scorer: Scorer, cells: Cells, answers: np.ndarray, runtime: str) -> None:

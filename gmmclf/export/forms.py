@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from gmmclf.export.cells import texts_of
 from gmmclf.files.atomic import atomic_write
 from gmmclf.scoring.scorer import Scorer
 from gmmclf.scoring.text import as_text
@@ -48,8 +49,9 @@ def export_file(
 
 def described(scorer: Scorer) -> dict[str, Any]:
     """Return the metadata that an export carries, besides the hash of the model's file."""
+    used = (column for column in scorer.inputs.columns if column.kind != "unused")
     return {
         "classes": [as_text(label) for label in scorer.classes_.tolist()],
-        "columns": {it.name: it.kind for it in scorer.inputs.columns if it.kind != "unused"},
+        "columns": {it.name: "level" if texts_of(it) else it.kind for it in used},
         "gmmclf_version": __version__,
     }

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from gmmclf.export.cells import traced
-from gmmclf.export.checking import Cells, made_up_cells, require_agreement
+from gmmclf.export.checking import Cells, in_seconds, made_up_cells, require_agreement
 from gmmclf.export.tensors import Tensor
 from gmmclf.scoring.columns import MISSING, UNSEEN, ColumnRule
 from gmmclf.scoring.scorer import Scorer
@@ -41,19 +41,16 @@ def exported(scorer: Scorer, metadata: dict[str, Any]) -> bytes:
 
 def feed(cells: Cells) -> dict[str, np.ndarray]:
     """Return cells as the graph takes them: dates as seconds, and a blank level as empty text."""
-    fed = dict(cells)
-    for name, own in cells.items():
-        if own.dtype == object:
-            fed[name] = np.array([text or "" for text in own], object)
-        elif own.dtype.kind == "M":
-            fed[name] = (own - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    return fed
+    return {
+        name: np.where(own.astype(bool), own, "") if own.dtype == object else in_seconds(own)
+        for name, own in cells.items()
+    }
 
 
 def _check(scorer: Scorer, content: bytes) -> None:
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     cells = made_up_cells(scorer)
-    for own in cells.values():
+    for own in cells.values():  # empty text is a blank here, even if it was a level
         if own.dtype == object:
             own[own == ""] = None
     # Small batches take every branch, and need little memory.

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from datetime import datetime
 from importlib import import_module
@@ -34,8 +35,12 @@ def exported(
     if not all(parts := table.split(".")):
         raise ValueError(f"table must be a name such as applicants or loans.new; got {table!r}.")
     names = [f"p_{label}" for label in metadata["classes"]]
-    if taken := [name for name in names if name in metadata["columns"]]:
-        raise ValueError(f"The query adds a column {taken[0]!r}, which the model also reads.")
+    [(name, count)] = Counter(it.lower() for it in (*names, *metadata["columns"])).most_common(1)
+    if count > 1:
+        raise ValueError(
+            f"The query would have {count} columns named {name!r}, since SQL may ignore case. "
+            "Rename a column or a class, and refit."
+        )
     # JSON escapes every line break, so no name can end its comment.
     comments = "".join(f"-- {key}: {json.dumps(value)}\n" for key, value in metadata.items())
     try:
@@ -47,7 +52,7 @@ def exported(
         raise ValueError(
             "The model is too large for one query. Export it as ONNX, or refit it with "
             "covariance_type='diag' (--covariance diag), and if need be also with n_components=1 "
-            "and max_members=1 (--components 1 --max-members 1)."
+            "and max_members=1 (--components 1 --max-members 1), or on fewer columns."
         ) from None
     if b"\0" in content:
         raise ValueError("A name or a level has a NUL character, which SQL cannot hold.")

@@ -14,6 +14,7 @@ class Symbolic:
     """An array of constants and nodes. It holds one row, which stands for all of a table's."""
 
     device = None
+    __array_ufunc__ = None  # so that a NumPy scalar on the left leaves the work to this class
 
     def __init__(self, entries: Any, dtype: Any) -> None:
         self.entries, self.dtype = np.asarray(entries, object), np.dtype(dtype)

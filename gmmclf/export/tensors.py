@@ -18,6 +18,8 @@ _BRANCHES = (0, 2, 8)
 class Tensor:
     """An ndonnx array whose operators and namespace are the ones below."""
 
+    __array_ufunc__ = None  # so that a NumPy scalar on the left leaves the work to this class
+
     def __init__(self, array: ndx.Array) -> None:
         self.array = array
 

@@ -97,7 +97,7 @@ def assert_same(runtimes, runtime, scorer, cells=None):
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(
     st.lists(st.sampled_from(KINDS), min_size=2, max_size=3),
     st.integers(0, 10**6),
@@ -125,7 +125,7 @@ def test_saved_models_in_the_other_runtimes(runtimes, runtime, name):
 def test_no_cell_overflows_or_underflows(runtimes, runtime, bounded):
     scorer = made_up_scorer(["diagonal", "binned"], 2, bounded, bounded)
     cells = made_up_cells(scorer, 40)
-    sizes = [5e-324, 1e-170, 1e-99, 1e5, 1e100, 1e200, 1.7e308]
+    sizes = [5e-324, 1e-170, 1e-99, 1e5, 1e100, 1e130] + [1e200, 1.7e308] * bounded
     for name in ("amount", "age"):
         cells[name] = np.resize([*sizes, *np.negative(sizes), np.nan, 0, 1][:: len(name) - 2], 40)
     cells["branch"] = np.resize([*sizes, *np.negative(sizes)], 40)

@@ -130,11 +130,25 @@ def test_a_wrong_answer_leaves_the_old_file(model, name, folder, monkeypatch):
 
 
 def test_a_large_model_is_refused_with_options_that_work(linear, folder):
-    X, y = linear(200, 40)
+    X, y = linear(200, 60)
     with pytest.raises(ValueError, match=r"too large .* covariance_type='diag' \(--covariance"):
         GMMClassifier.textbook().fit(X, y).export("model.sql")
     assert not list(folder.iterdir())
     GMMClassifier(1, "diag", max_members=1).fit(X, y).export("model.sql", dialect="sqlite")
+
+
+@pytest.mark.parametrize(
+    ("names", "path", "message"),
+    [
+        (["Size", "size"], "model.sql", "2 columns named 'size'"),
+        (["size", "p_1"], "model.sql", "2 columns named 'p_1'"),
+        (["size", "probabilities"], "model.onnx", "cannot be named 'probabilities'"),
+    ],
+)
+def test_names_that_would_clash_are_refused(blobs, names, path, message):
+    model = GMMClassifier.textbook().fit(pd.DataFrame(blobs[0], columns=names), blobs[1])
+    with pytest.raises(ValueError, match=message):
+        model.export(path)
 
 
 def test_the_command_writes_what_the_method_does(model, folder):
