@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import sys
 import threading
@@ -15,6 +16,8 @@ import click
 
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+# A terminal would obey these, and they include the marks that reverse the direction of text.
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class PlainGroup(click.Group):
@@ -31,9 +34,14 @@ class PlainGroup(click.Group):
             return super().invoke(ctx)
 
 
+def printable(text: str) -> str:
+    """Return text with its control characters escaped, but for the ends of lines."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
 def say(message: object) -> None:
     """Write a message to standard error, on one line."""
-    click.echo(" ".join(str(message).split()), err=True)
+    click.echo(printable(" ".join(str(message).split())), err=True)
 
 
 def say_notes(notes: Iterable[str]) -> None:
@@ -56,7 +64,7 @@ def report_title(table: str, target: str | None = None) -> str:
 def show_results(results: dict[str, Any] | str, written: str) -> None:
     """Print a summary, or a dict as JSON, and say which file has been written."""
     is_text = isinstance(results, str)
-    click.echo(results if is_text else json.dumps(results, indent=2, allow_nan=False))
+    click.echo(printable(results) if is_text else json.dumps(results, indent=2, allow_nan=False))
     say(f"wrote {written}")
 
 

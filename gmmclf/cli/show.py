@@ -2,6 +2,8 @@
 
 import click
 
+from gmmclf.cli.console import printable
+
 
 @click.command(short_help="Print a summary of a saved model.")
 @click.argument("model_file", metavar="MODEL")
@@ -14,4 +16,4 @@ def show(model_file: str) -> None:
     """
     from gmmclf import load
 
-    click.echo(load(model_file).summary())
+    click.echo(printable(load(model_file).summary()))

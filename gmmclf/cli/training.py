@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -14,11 +13,10 @@ import gmmclf
 from gmmclf.cli.class_values import parse_class_weight, parse_codes, parse_monotonic
 from gmmclf.cli.console import say_notes
 from gmmclf.cli.set_aside import SetAsideNote
-from gmmclf.files.cells import count, quote
+from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.labels import UNLABELLED
 from gmmclf.files.outcomes import Outcomes
 from gmmclf.files.settings import Format, Roles
-from gmmclf.files.table import name_key
 from gmmclf.files.training import TrainingTable, read_training_table
 from gmmclf.scoring.text import as_text
 
@@ -41,9 +39,7 @@ def with_target(roles: Roles, path: str) -> Roles:
 def read_table(path: str, roles: Roles, format: Format, **columns: Sequence[str]) -> TrainingTable:
     """Read a file or a built-in table. `columns` are the lists of `read_training_table`."""
     source = _example_csv(path) if _is_example(path) else path
-    data = read_training_table(source, with_target(roles, path), format, **columns)
-    # Folds and seeds depend on the order of the columns, and the file's order must not matter.
-    return replace(data, X=data.X[sorted(data.X, key=_natural_order)])
+    return read_training_table(source, with_target(roles, path), format, **columns)
 
 
 def load_table(path: str, roles: Roles, format: Format, **columns: Sequence[str]) -> TrainingTable:
@@ -89,6 +85,9 @@ def fit_notes(model: "GMMClassifier", data: TrainingTable) -> list[str]:
     """Return what the user should know of a model that was fitted to all of `data`."""
     note = SetAsideNote("set aside {} far outside the usual values, as unknown")
     notes = note.add(model.set_aside_, data.places).notes
+    unused = (name for name, kind in model.column_kinds_.items() if kind == "unused")
+    if constant := [name for name in unused if data.X[name].nunique() < 2]:
+        notes.append(f"left out {quote_some(constant)}: only one value")
     for name, codes in model.special_codes_.items():
         notes.append(f"in {quote(name)}, read {', '.join(map(as_text, codes))} as a special code")
     if model.search_results_["cautious"].any():
@@ -100,11 +99,6 @@ def fit_notes(model: "GMMClassifier", data: TrainingTable) -> list[str]:
         favoured = model.classes_[int(sign > 0)]
         notes.append(f"a higher {quote(name)} never makes {quote(favoured)} less likely")
     return notes
-
-
-def _natural_order(name: str) -> tuple[str, str]:
-    """Sort x2 before x10, whatever the letter case."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name_key(name)), name
 
 
 def _example_csv(name: str) -> io.BytesIO:
