@@ -1,7 +1,7 @@
 """Dask arrays and DataFrames as tables. Work goes to the partitions; only its results return.
 
 After a shuffle (`merge`, `set_index`, `sort_values`), Dask may order a partition's rows differently
-each time that it computes them. So everything that is matched by position comes from one run.
+each time that it computes them. So X and y travel in one frame, and answers stay with their rows.
 """
 
 import re
@@ -17,6 +17,10 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.dataframe.dask_expr._expr import are_co_aligned
+from dask.dataframe.dask_expr._merge import Merge
+from dask.dataframe.dask_expr._shuffle import ShuffleBase
+from dask.utils import key_split
 
 from gmmclf.encoding.schema import Cells
 from gmmclf.encoding.tables import Block, Combine, MemoryTable, take_rows
@@ -25,24 +29,28 @@ from gmmclf.estimators.inputs import as_block, as_cells, as_column
 Result = TypeVar("Result")
 
 _FAN_IN = 8  # results that one task combines
-# The tasks that give out a shuffle's partitions. A name ends in a hash of all that led to it.
-_SHUFFLE = re.compile(r"(disk|p2p|task|simple)shuffle-|hashjoinp2p-")
+# An array keeps no plan of its own, so only its tasks' names show that a frame was shuffled for it.
+_SHUFFLED_ARRAY = re.compile(r"shuffle|hashjoin|broadcastjoin")
 
 
 class DaskTable:
     def __init__(self, X: Any, *companions: Any, unlabeled: Any = None) -> None:
         """`companions` are y, the weights and the groups: each Dask, in memory, or None."""
-        is_fixed = _has_fixed_order(X)
-        for companion in companions:
-            _require_same_order(X, is_fixed, companion)
-        parts = _partitions(X)
-        lengths = _lengths(X, parts)
-        starts = np.cumsum([0, *lengths])
-        columns = [_aligned(companion, starts) for companion in companions]
+        is_fixed, width = _has_fixed_order(X), X.shape[1]
+        own = {f"gmmclf {i}": it for i, it in enumerate(companions) if _is_column_of(X, it)}
+        parts = _partitions(X.assign(**own) if own else X)
+        starts = np.cumsum([0, *(lengths := _lengths(X, parts))])
+        columns = [
+            [part[f"gmmclf {i}"] for part in parts]
+            if f"gmmclf {i}" in own
+            else _aligned(_require_fixed_order(is_fixed, companion), starts)
+            for i, companion in enumerate(companions)
+        ]
+        cells = [part.iloc[:, :width] for part in parts] if own else parts
         read = dask.delayed(_block if is_fixed else _sorted_block)
         self.blocks = [
             read(*pieces, unlabeled=unlabeled, first_row=int(start))
-            for *pieces, start, length in zip(parts, *columns, starts[:-1], lengths, strict=True)
+            for *pieces, start, length in zip(cells, *columns, starts[:-1], lengths, strict=True)
             if length
         ]
         if not self.blocks:
@@ -62,11 +70,18 @@ class DaskTable:
         return parts[0].compute()
 
 
-class ShuffledAnswers(dd.DataFrame):
-    """Answers for a shuffled frame, which stay with its rows and are read like a matrix."""
+class Answers(dd.DataFrame):
+    """Answers for a frame, which stay with its rows and are read like a matrix."""
 
     def __getitem__(self, key: Any) -> Any:
         return self.iloc[key] if isinstance(key, tuple) else super().__getitem__(key)
+
+    def compute(self, **options: Any) -> np.ndarray:
+        return super().compute(**options).to_numpy()
+
+
+class Answer(dd.Series):
+    """One answer for each row of a frame whose order is fixed, computed as an array."""
 
     def compute(self, **options: Any) -> np.ndarray:
         return super().compute(**options).to_numpy()
@@ -88,25 +103,28 @@ def in_order(X: Any, matched: Cells) -> Any:
 
 def map_rows(X: Any, answer: Callable[[Cells], np.ndarray], like: np.ndarray) -> Any:
     """Lazy answers, partition for partition. `like` is an answer for no rows."""
-    if not isinstance(X, da.Array) and _shuffles(X):
-        # An array would run the shuffle again for itself. A frame shares the run with its source.
-        meta = _indexed(lambda _: like, X._meta)
-        lazy = X.map_partitions(partial(_indexed, answer), meta=meta, enforce_metadata=False)
-        return ShuffledAnswers(lazy.expr) if like.ndim == 2 else lazy
-    parts = _partitions(X)
-    lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
-    work = dask.delayed(answer, pure=False)
-    return da.concatenate(
-        [
-            da.from_delayed(work(part), (length, *like.shape[1:]), meta=like)
-            for part, length in zip(parts, lengths, strict=True)
-        ]
-    )
+    if isinstance(X, da.Array):
+        work = dask.delayed(answer, pure=False)
+        return da.concatenate(
+            [
+                da.from_delayed(work(part), (length, *like.shape[1:]), meta=like)
+                for part, length in zip(_partitions(X), X.chunks[0], strict=True)
+            ]
+        )
+    # X's columns come along. Otherwise Dask would read them once for the answers and once for
+    # the frame that they are assigned to, cut into other partitions.
+    meta = _beside(lambda _: like, X._meta)
+    both = X.map_partitions(partial(_beside, answer), meta=meta, enforce_metadata=False)
+    names = list(meta.columns[len(X.columns) :])
+    if like.ndim == 2:
+        numbered = both[names].map_partitions(pd.DataFrame.set_axis, range(len(names)), axis=1)
+        return Answers(numbered.expr)
+    return both[names[0]] if _moves_rows(X) else Answer(both[names[0]].expr)
 
 
-def _indexed(answer: Callable[[Cells], np.ndarray], part: pd.DataFrame) -> Any:
-    values = answer(part)
-    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, part.index, dtype=values.dtype)
+def _beside(answer: Callable[[Cells], np.ndarray], part: pd.DataFrame) -> pd.DataFrame:
+    answers = pd.DataFrame(values := answer(part), part.index, dtype=values.dtype)
+    return pd.concat([part, answers.add_prefix("gmmclf ")], axis=1)
 
 
 def _block(part: Any, *companions: Any, **options: Any) -> Block:
@@ -130,40 +148,51 @@ def _total_of_pieces(work: Callable[[Block], Result], combine: Combine, block: B
     return MemoryTable(block).total(work, combine)
 
 
-def _shuffles(values: Any) -> set[str]:
-    """The names of the shuffles that computing these values would run."""
-    if not dask.is_dask_collection(values):
-        return set()
-    names = {key[0] for key in values.__dask_graph__() if isinstance(key, tuple)}
-    return set(filter(_SHUFFLE.match, names))
+def _is_column_of(X: Any, values: Any) -> bool:
+    is_pair = isinstance(X, dd.DataFrame) and isinstance(values, dd.Series)
+    return is_pair and are_co_aligned(X.expr, values.expr)
 
 
-def _require_same_order(X: Any, is_fixed: bool, companion: Any) -> None:
-    if companion is None or np.isscalar(companion) or _shuffles(X) == _shuffles(companion):
-        return
-    if not (is_fixed and _has_fixed_order(companion)):
-        raise ValueError(
-            "X's rows cannot be matched with y, the weights or the groups: after a merge, a sort "
-            "or set_index, Dask orders rows differently each time that it computes them. Pass "
-            "columns of one Dask frame, as in fit(frame[columns], frame['y']), or call "
-            "frame.persist() before you split it."
-        )
+def _moves_rows(values: Any) -> bool:
+    """Tell whether the order of the rows may depend on how Dask plans and runs their tasks."""
+    if isinstance(values, da.Array):
+        return any(_SHUFFLED_ARRAY.search(key_split(key)) for key in values.__dask_graph__())
+    if not isinstance(values, dd.DataFrame | dd.Series):
+        return False
+    return any(
+        # Looking values up in one small partition leaves the rows where they are.
+        step.how not in ("left", "inner") or step.right.npartitions > 1
+        if isinstance(step, Merge)
+        else isinstance(step, ShuffleBase)
+        for step in values.expr.lower_completely().walk()
+    )
+
+
+def _require_fixed_order(is_fixed: bool, companion: Any) -> Any:
+    """Return values that are held apart from X, if their rows can be matched by position."""
+    if companion is None or np.isscalar(companion) or (is_fixed and _has_fixed_order(companion)):
+        return companion
+    raise ValueError(
+        "X's rows cannot be matched with y, the weights or the groups: after a merge, a sort "
+        "or set_index, Dask orders rows differently each time that it computes them. Pass "
+        "columns of one Dask frame, as in fit(frame[columns], frame['y']), or call "
+        "frame.persist() before you split it."
+    )
 
 
 def _has_fixed_order(values: Any) -> bool:
-    shuffles = _shuffles(values)
-    if shuffles and getattr(values, "known_divisions", False):  # sorted, so only ties can move
-        return all(dask.compute(*(part.index.is_unique for part in _partitions(values))))
-    # A shuffle through the disk keeps rows in the order in which its tasks happened to end.
-    return not any(name.startswith("disk") for name in shuffles)
+    if not _moves_rows(values):
+        return True
+    is_sorted = getattr(values, "known_divisions", False)  # and then only ties can move
+    return is_sorted and all(dask.compute(*(it.index.is_unique for it in _partitions(values))))
 
 
 def _partitions(X: Any) -> list[Any]:
     if isinstance(X, da.Array):
-        X = X.rechunk({1: -1}) if X.numblocks[1:] > (1,) else X
-    # Optimised one at a time, X and y would each get a shuffle of their own columns.
-    parts = X.to_delayed(optimize_graph=not _shuffles(X))
-    return list(parts.ravel()) if isinstance(X, da.Array) else parts
+        return list((X.rechunk({1: -1}) if X.numblocks[1:] > (1,) else X).to_delayed().ravel())
+    # A full optimisation would join small files, and shuffle, for each set of columns apart.
+    plan = X if _moves_rows(X) else X.simplify()
+    return plan.to_delayed(optimize_graph=False)
 
 
 def _lengths(X: Any, parts: list[Any]) -> tuple[int, ...]:

@@ -126,3 +126,45 @@ def test_a_shuffled_frame_gives_the_same_sample_every_time(table, monkeypatch):
     frame = shuffled(table, "merge")
     models = [GMMClassifier.textbook(1).fit(frame[COLUMNS], frame.y) for _ in range(2)]
     assert_array_equal(*(model.search_results_.log_density for model in models))
+
+
+@pytest.fixture
+def parts(table, tmp_path):
+    """Many small files with spare columns, which Dask joins according to the columns read."""
+    wide = table.assign(**{f"spare{i}": 0.0 for i in range(4)})
+    dd.from_pandas(wide, npartitions=48).to_parquet(tmp_path)
+    return dd.read_parquet(tmp_path)
+
+
+def joined(parts, count):
+    days = pd.DataFrame({"day": range(9), "rain": np.arange(9) / 2})
+    return parts.merge(dd.from_pandas(days, npartitions=count), on="day")
+
+
+def test_a_join_with_a_small_table_keeps_rows_with_their_labels(parts, table):
+    frame, columns = joined(parts, 2), [*COLUMNS, "rain"]
+    model = GMMClassifier.textbook(1).fit(frame[columns].fillna(0), frame.y)
+    assert model.score(table[COLUMNS].assign(rain=table.day / 2), table.y) == 1
+    arrays = frame[columns].to_dask_array(), frame.y.to_dask_array()
+    for X, y in [(frame[columns], frame.y.compute()), arrays]:
+        with pytest.raises(ValueError, match="persist"):
+            model.fit(X, y)
+
+
+def test_a_look_up_in_one_partition_leaves_the_order_fixed(parts, table):
+    model = GMMClassifier.textbook(1).fit(joined(parts, 1)[COLUMNS], table.y)
+    assert model.score(table[COLUMNS], table.y) == 1
+
+
+@pytest.mark.parametrize("kept", [["a"], ["y"], ["a", "b", "y", "id"]], ids="".join)
+@pytest.mark.parametrize(
+    "step",
+    [lambda it: it, lambda it: it[it.day > 2], lambda it: joined(it, 2)],
+    ids=["read", "filter", "join"],
+)
+def test_lazy_answers_stay_with_their_rows(parts, table, step, kept):
+    model, frame = GMMClassifier.textbook(1).fit(table[COLUMNS], table.y), step(parts)
+    lazy = frame[COLUMNS]
+    for answers in model.predict(lazy), model.predict_proba(lazy)[:, 1].round():
+        scored = frame.assign(p=answers)[[*kept, "p"]].compute()
+        assert_array_equal(scored.p, scored.y if "y" in kept else scored.a > 4)
