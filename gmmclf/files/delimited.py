@@ -48,10 +48,13 @@ class DelimitedTable(HeadedTable):
         self.separator = max(marks, key=headers.__getitem__)
         # Titles and names have spaces too, so a space separates only where nothing else does.
         best = headers[self.separator]
-        if not best.found and (wanted or len(best.cells) == 1):
+        titles = 0 if format.header is False else best.place - 1
+        is_aligned = self.separator == "\t" and _is_aligned(lines[titles:])
+        if is_aligned or (not best.found and (wanted or len(best.cells) == 1)):
             heads[" "] = list(_records(lines, " ", strict=False))
             headers[" "] = spaced = find_header(heads[" "], wanted)
-            self.separator = " " if spaced.fits and (spaced.found or not wanted) else self.separator
+            if is_aligned or (spaced.fits and (spaced.found or not wanted)):
+                self.separator = " "
         super().__init__(heads[self.separator], headers[self.separator], wanted, format)
         self._header_line = lines[self.header_place - 1].rstrip("\n")
         self._start = self.first_row[0] or len(lines) + 1
@@ -139,7 +142,7 @@ def _records(
 ) -> Iterator[Record]:
     """Yield the records in some lines. Unless `strict`, an unclosed quote swallows the rest."""
     if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     place = start
     try:
@@ -150,6 +153,15 @@ def _records(
         raise TableError(
             f"line {place} is not valid CSV ({error}); look for a stray or unclosed quote"
         ) from None
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Tell whether tabs give the rows different widths, where runs of white space give one."""
+    tabbed, spaced = (
+        {len(cells) for _, cells in _records(lines, mark, strict=False) if any(cells)}
+        for mark in "\t "
+    )
+    return len(tabbed) > len(spaced) == 1
 
 
 def _encoding(stream: IO[bytes]) -> str:

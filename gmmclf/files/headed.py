@@ -89,6 +89,8 @@ class HeadedTable(TableFile):
         cells, width, (first, usual) = record[1], len(self.names), self.first_row
         if len(cells) == len(usual) == width:
             return cells
+        if self.separator == "\t" and len(cells) > width == sum(map(bool, cells)):
+            return list(filter(None, cells))  # doubled tabs, which line the columns up
         fits = _is_empty(cells[width:]) and self.unnamed.issuperset(range(len(cells), width))
         if fits and len(cells) == len(usual):
             return [*cells[:width], *[""] * (width - len(cells))]

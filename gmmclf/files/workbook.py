@@ -37,7 +37,13 @@ class WorkbookTable(HeadedTable):
                 "unpack it if it is an archive, or save it again as xlsx or CSV"
             ) from None
         rows = _rows(sheet)
-        self._uncomputed = [cell for cell, what in special if what == "formula"]
+        # A writer that cannot compute stores 0. Beside other results, 0 is a result too.
+        computed = {xlsx.position(cell)[1] for cell, what in special if what == "computed"}
+        self._uncomputed = [
+            cell
+            for cell, what in special
+            if what == "empty" or (what == "zero" and xlsx.position(cell)[1] not in computed)
+        ]
         for row, column in (xlsx.position(cell) for cell, what in special if what == "percent"):
             with suppress(IndexError, TypeError):  # the cell is empty, or holds text
                 shown = f"{rows[row][column] / 0.01:.14g}%"
@@ -60,7 +66,7 @@ class WorkbookTable(HeadedTable):
             if row >= self.header_place and column - self._left in columns:
                 raise TableError(
                     f"cell {cell} has a formula with no stored value; open the workbook in a "
-                    "spreadsheet program and save it again"
+                    "spreadsheet program, recalculate it and save it again"
                 )
         for start in range(0, len(self._records), self.chunk_rows):
             yield self._records[start : start + self.chunk_rows]

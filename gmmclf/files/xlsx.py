@@ -39,7 +39,10 @@ def require_modest_size(archive: ZipFile, sizes: Sizes) -> None:
 
 
 def special_cells(archive: ZipFile, sheet: str) -> Iterator[tuple[str, str]]:
-    """Yield the reference of each "percent" cell, and of each "formula" with no stored value."""
+    """Yield the reference of each "percent" cell, and of each formula.
+
+    A formula is "computed", "empty", or a "zero" in a workbook that asks to be computed again.
+    """
 
     def find(part: str, path: str) -> list[ElementTree.Element]:
         exists = part in archive.namelist()
@@ -54,6 +57,10 @@ def special_cells(archive: ZipFile, sheet: str) -> Iterator[tuple[str, str]]:
         for number, style in enumerate(find("xl/styles.xml", "{*}cellXfs/*"))
         if "%" in _LITERAL_TEXT.sub("", codes.get(style.get("numFmtId", ""), ""))
     }
+    is_stale = any(
+        asked.get("fullCalcOnLoad") in ("1", "true") or asked.get("calcOnSave") in ("0", "false")
+        for asked in find("xl/workbook.xml", "{*}calcPr")
+    )
     sheets = [s for s in find("xl/workbook.xml", "{*}sheets/*") if s.get("name") == sheet]
     ids = [value for s in sheets for key, value in s.items() if key.endswith("}id")]
     for link in find("xl/_rels/workbook.xml.rels", "*"):
@@ -61,16 +68,20 @@ def special_cells(archive: ZipFile, sheet: str) -> Iterator[tuple[str, str]]:
             with archive.open("xl/" + link.attrib["Target"].removeprefix("/xl/")) as part:
                 for _, element in ElementTree.iterparse(part):
                     if element.tag.endswith("}row"):
-                        yield from _special_in_row(element, percent_styles)
+                        yield from _special_in_row(element, percent_styles, is_stale)
                         element.clear()
 
 
-def _special_in_row(row: ElementTree.Element, percents: set[str]) -> Iterator[tuple[str, str]]:
+def _special_in_row(
+    row: ElementTree.Element, percents: set[str], is_stale: bool
+) -> Iterator[tuple[str, str]]:
     for cell in row.iterfind("*[@r]"):
         if len(cell) and cell[0].tag.endswith("}f"):
             # A formula whose result is the empty text has been computed.
             value = cell.findtext("{*}v")
             if value is None or (not value and cell.get("t") != "str"):
-                yield cell.attrib["r"], "formula"
+                yield cell.attrib["r"], "empty"
+            else:
+                yield cell.attrib["r"], "zero" if is_stale and value == "0" else "computed"
         if cell.get("s", "0") in percents:
             yield cell.attrib["r"], "percent"
