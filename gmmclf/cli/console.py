@@ -63,8 +63,8 @@ def report_title(table: str, target: str | None = None) -> str:
 
 def show_results(results: dict[str, Any] | str, written: str) -> None:
     """Print a summary, or a dict as JSON, and say which file has been written."""
-    is_text = isinstance(results, str)
-    click.echo(printable(results) if is_text else json.dumps(results, indent=2, allow_nan=False))
+    text = results if isinstance(results, str) else json.dumps(results, indent=2, allow_nan=False)
+    click.echo(printable(text))
     say(f"wrote {written}")
 
 

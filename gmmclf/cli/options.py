@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
 import functools
+import re
 import sys
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -72,6 +74,19 @@ def _known_encoding(context: click.Context, option: click.Parameter, name: str |
     except LookupError:
         raise click.BadParameter(f"{name!r} is not a text encoding.") from None
     return name
+
+
+def _known_date_format(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is not None:
+        try:
+            is_dated = (
+                datetime.strptime(f"{datetime(2024, 1, 31, tzinfo=UTC):{text}}", text).year == 2024
+            )
+        except (ValueError, re.error):
+            is_dated = False
+        if not is_dated or "%" not in text:
+            raise click.BadParameter(f"{text!r} is not a format with a year, such as %d/%m/%Y.")
+    return text
 
 
 weight_option = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
@@ -182,14 +197,20 @@ _FORMAT_OPTIONS = {
         help="Whether a row names the columns. With none, they are called 1, 2, 3 and so on.",
     ),
     "decimal": _choice("--decimal", ". ,", "The decimal mark, if the table leaves it open."),
-    "dates": _choice("--dates", "day-first month-first", "How to read 01/02/2024."),
+    "dates": _choice("--dates", "day-first month-first year-first", "How to read 01/02/03."),
+    "date_format": click.option(
+        "--date-format",
+        metavar="FORMAT",
+        callback=_known_date_format,
+        help="Read the columns that have this form as dates, such as %d%m%y or %b-%y.",
+    ),
     "percent": _choice(
         "--percent",
         "45 0.45",
         "How to read 45%.",
         callback=lambda context, option, given: {"45": 1.0, "0.45": 0.01}.get(given),
     ),
-    "lookalikes": _choice("--lookalikes", "merge distinct", "How to read labels like Yes and YES."),
+    "lookalikes": _choice("--lookalikes", "merge distinct", "How to read texts like Yes and YES."),
     "encoding": click.option(
         "--encoding",
         metavar="NAME",

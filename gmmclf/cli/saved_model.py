@@ -7,6 +7,7 @@ import pandas as pd
 
 from gmmclf import GaussianMixture, GMMClassifier, load
 from gmmclf.encoding.cells import map_distinct
+from gmmclf.estimators.inputs import column_rules
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.features import read_for_model
 from gmmclf.files.settings import Format, Roles
@@ -28,7 +29,8 @@ def read_new_rows(
     model: GMMClassifier, table: str, roles: Roles, format: Format, carry: Sequence[str] = ()
 ) -> TrainingTable:
     """Read a table in the model's columns, with "BAD" or "1.0" as its class "bad" or "1"."""
-    data = read_for_model(table, model.column_kinds_, model.levels_, format, roles, carry)
+    kinds, rules = model.column_kinds_, column_rules(model)
+    data = read_for_model(table, kinds, model.levels_, format, roles, carry, rules)
     find = Vocabulary(class_labels(model)).find
     y = map_distinct(lambda text: text and (find(text) or text), pd.Series(data.outcomes.y), object)
     return replace(data, X=model_input(model, data.X), outcomes=replace(data.outcomes, y=y))

@@ -23,9 +23,13 @@ def g_test(counts: np.ndarray) -> float:
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     if min(counts.shape) < 2:
         return 1.0
+    return float(chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), g_statistic(counts)))
+
+
+def g_statistic(counts: np.ndarray) -> float:
+    """Return twice the log-likelihood that a table of counts gains over independence."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    statistic = 2 * xlogy(counts, counts / expected).sum()
-    return float(chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), max(statistic, 0)))
+    return max(2 * xlogy(counts, counts / np.maximum(expected, 1e-300)).sum(), 0)
 
 
 def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:

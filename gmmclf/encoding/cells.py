@@ -77,7 +77,7 @@ def read_dates(cells: pd.Series, order: str | None) -> np.ndarray:
         return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
     # pandas reads ISO dates in bulk. Left to itself it would also take "today" and a bare year.
     texts = cells.astype(str)
-    iso = texts.where(texts.str.fullmatch(_ISO))
+    iso = texts.where(texts.str.fullmatch(_ISO) & ("%" not in (order or "")))
     values = read_dates(pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce"), order)
     rest = np.isnan(values)
     values[rest] = map_distinct(partial(read_date, order=order), cells[rest], float)

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.cells import read_dates, read_numbers, typed_numbers
+from gmmclf.encoding.clocks import LAST_SECOND, clock_of, shifts, zoned
 from gmmclf.encoding.kinds import infer_kind
 from gmmclf.encoding.limits import MOST_LEVELS, require_at_most
 from gmmclf.encoding.spelling import Spelling
-from gmmclf.scoring.columns import MISSING, PERCENT, PLAIN_TYPES, ColumnRule, level_text
+from gmmclf.scoring.columns import MISSING, PERCENT, PLAIN_TYPES, UNSEEN, ColumnRule, level_text
+from gmmclf.scoring.text import truth_order
 
 # Text with this share of distinct values names its rows; it does not describe them.
 _IDENTIFIER_SHARE = 0.8
@@ -30,22 +32,55 @@ class Column(ColumnRule):
 
     def as_numbers(self, values: pd.Series) -> np.ndarray:
         """float64, with dates and durations in seconds. NaN for a missing cell."""
+        if self.order:
+            if ((ranks := self.as_codes(values)) == UNSEEN).any():
+                message = f"Column {self.name!r} has a level not seen in training, read as a blank."
+                warnings.warn(message, stacklevel=2)
+            return np.where(ranks < 0, np.nan, ranks)
         if self.kind != "date" and (typed := typed_numbers(values)) is not None:
             return typed
         _require_plain_values(self.name, values.dropna())
         with self.naming():
             if self.kind == "date":
-                return read_dates(values, self.spelling) / 1e6
+                seconds = read_dates(values, self.spelling) / 1e6
+                seconds[~np.isnan(seconds)] += shifts(values[~np.isnan(seconds)], self.clock)
+                return seconds
             return read_numbers(values, self.spelling, PERCENT)
+
+    def decoded(self, numbers: np.ndarray) -> pd.Series:
+        """Undo `as_numbers`, to the nearest second or rank."""
+        if self.order:
+            ranks = np.nan_to_num(numbers.round().clip(0, len(self.order) - 1), nan=-1)
+            return pd.Series(pd.Categorical.from_codes(ranks.astype(int), self.order, True))
+        if self.kind == "date":
+            dates = as_dates(pd.Series(np.nan_to_num(numbers))).mask(np.isnan(numbers))
+            return zoned(dates, self.clock)
+        return pd.Series(numbers)
+
+    def ranked(self, values: pd.Series, is_constrained: bool) -> "Column":
+        """Return ordered levels as numbers. Two levels gain from an order only if constrained."""
+        is_ordered = getattr(values.dtype, "ordered", False)
+        order = (
+            tuple(map(level_text, values.cat.categories))
+            if is_ordered
+            else truth_order(self.levels)
+        )
+        is_useful = self.kind == "level" and len(order) > (0 if is_constrained else 2)
+        return Column(self.name, "number", order=order) if is_useful else self
 
     def fill(self, values: pd.Series, guesses: pd.Series | None) -> pd.Series:
         """The user's column with guesses in its gaps, in its own type where that can hold them."""
-        is_read = self.kind in ("number", "date")  # where text such as "n/a" is a gap too
+        # Among numbers and dates, text such as "n/a" is a gap too.
+        is_read = self.kind in ("number", "date") and not self.order
         gaps = np.isnan(self.as_numbers(values)) if is_read else values.isna().to_numpy()
         if guesses is None:
             return values.astype(object).mask(gaps, self.constant).infer_objects()
         guesses = guesses.set_axis(values.index)
-        if self.kind == "level":
+        if self.order and isinstance(values.dtype, pd.CategoricalDtype):
+            own = {level_text(value): value for value in values.cat.categories}
+            return values.mask(gaps, guesses.astype(object).map(own))
+        if not is_read:
+            guesses = guesses.astype(object)
             own = {level_text(value): value for value in values.dropna().unique()}
             if values.dtype.kind in "fiub":
                 own = {text: _as_number(text, values.dtype.kind) for text in guesses.unique()}
@@ -53,25 +88,32 @@ class Column(ColumnRule):
             is_category = isinstance(values.dtype, pd.CategoricalDtype)
             return filled.astype("category") if is_category else filled.infer_objects()
         if self.kind == "date":
-            dates = pd.to_datetime(pd.Series(self.as_numbers(values), values.index), unit="s")
-            if values.dtype.kind == "M":
-                dates = pd.to_datetime(values, utc=True).dt.tz_localize(None)
-            dates = dates.mask(gaps, guesses).dt.tz_localize("UTC")
-            return dates.dt.tz_convert(getattr(values.dtype, "tz", None))
+            if values.dtype.kind != "M":
+                return guesses
+            dates, zone = pd.to_datetime(values, utc=True), getattr(values.dtype, "tz", None)
+            if not isinstance(self.clock, str):  # the guesses are on the cells' own clock
+                guesses = guesses.dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+            return dates.mask(gaps, pd.to_datetime(guesses, utc=True)).dt.tz_convert(zone)
         if values.dtype.kind == "m" or "timedelta" in pd.api.types.infer_dtype(values.dropna()):
             return pd.to_timedelta(values).mask(gaps, pd.to_timedelta(guesses.round(), unit="s"))
         return guesses  # present numbers came through unchanged
 
     def spelt_as(self, present: pd.Series) -> "Column":
-        """Return the column with the decimal mark or order of dates that these cells show."""
+        """Return the column with the spelling and the clock that these cells show."""
         if self.kind != "date" and typed_numbers(present) is not None:
             return self
         spelling = Spelling(self.kind == "date", percent=PERCENT)
         with self.naming():
             spelling.survey(present)
             spelling.settle()
-        chosen, *others = spelling.allowed
-        return self if others else replace(self, spelling=chosen)
+        clock = clock_of(present) if self.kind == "date" else "UTC"
+        return replace(self, spelling=spelling.chosen, clock="UTC" if clock == (0,) else clock)
+
+
+def as_dates(seconds: pd.Series) -> pd.Series:
+    """Return dates to the second, and held within the years 1 to 9999 in every zone."""
+    whole = seconds.clip(-62_135_596_800, LAST_SECOND).round().to_numpy()
+    return pd.Series(whole.astype(np.int64).astype("datetime64[s]"))
 
 
 def _factorize(values: pd.Series) -> tuple[np.ndarray, Iterable[Any]]:

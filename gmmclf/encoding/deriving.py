@@ -6,11 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
-from gmmclf.encoding.association import g_test, tally
+from gmmclf.encoding.association import g_statistic, g_test, quantile_bins, tally
 from gmmclf.encoding.bulk import Bulk
+from gmmclf.encoding.clocks import changes_of
 from gmmclf.encoding.limits import MOST_LEVELS
 from gmmclf.encoding.schema import Schema
-from gmmclf.scoring.derived import PERIODS, Cycle, Derived, Flag, WholeCodes
+from gmmclf.scoring.dates import Clock
+from gmmclf.scoring.derived import PERIODS, Cycle, Derived, Flag, Gap, PastLimit, WholeCodes
+from gmmclf.scoring.numbers import limit_sides
 from gmmclf.scoring.rows import Rows
 
 # The chance, for each column, of taking blanks or a cycle as evidence when they are not.
@@ -27,6 +30,9 @@ _CODE_SCORE = 4.0
 _CODE_RATIO = 0.5
 _FEW_PLACES = 4
 _FEWEST_EMPTY_ROWS = 5
+# A date counts from another only if that one is known in this share of its rows.
+_KNOWN_ORIGINS = 0.9
+_ENDLESS = 1e300
 
 
 def with_derived(
@@ -43,6 +49,7 @@ def with_derived(
     """
     bulk_of = dict(zip(schema.numeric, bulks, strict=True))
     derived: list[Derived] = []
+    dates = {}
     for j in sorted(schema.numeric + schema.categorical):
         values, bulk = schema.source(rows, j), bulk_of.get(j)
         flag = _flag(j, values, bulk.codes if bulk else (), rows, j in declared)
@@ -51,11 +58,14 @@ def with_derived(
         if bulk and j not in plain:
             values = np.where(np.isin(values, bulk.codes), np.nan, values)
             values = np.where((bulk.low <= values) & (values <= bulk.high), values, np.nan)
-            find = _cycles if schema.columns[j].kind == "date" else _whole_codes
-            derived += find(j, values, rows)
+            if schema.columns[j].kind == "date":
+                dates[j] = values
+                derived += _cycles(j, values, rows, schema.columns[j].clock)
+            else:
+                derived += [*_whole_codes(j, values, rows), *_limits(j, values, rows)]
     return replace(
         schema,
-        derived=tuple(derived),
+        derived=(*derived, *_gaps(dates, rows)),
         empty_rows_seen=bool(rows.weights[schema.is_empty(rows)].sum() >= _FEWEST_EMPTY_ROWS),
         new_level_chances=tuple(_new_level_chance(codes, rows) for codes in rows.levels.T),
     )
@@ -83,7 +93,47 @@ def _new_level_chance(codes: np.ndarray, rows: Rows) -> float:
     )
 
 
-def _cycles(j: int, seconds: np.ndarray, rows: Rows) -> Iterator[Derived]:
+def _limits(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
+    """Yield a flag for cells such as <0.5. If nothing lay beyond one, it holds out there too."""
+    distinct = np.unique(values[~np.isnan(values)])
+    sides = limit_sides(distinct)
+    level_of = {side: level for level, side in enumerate(np.unique(sides[sides != 0]), 1)}
+    spans = tuple(
+        (
+            -_ENDLESS if side < 0 and value == distinct[0] else float(value),
+            _ENDLESS if side > 0 and value == distinct[-1] else float(value),
+            level_of[side],
+        )
+        for value, side in zip(distinct[sides != 0], sides[sides != 0], strict=True)
+    )
+    if spans and g_test(tally((flag := PastLimit(j, spans)).levels(values), rows)) < _FLAG_LEVEL:
+        yield flag
+
+
+def _gaps(dates: dict[int, np.ndarray], rows: Rows) -> Iterator[Derived]:
+    """Count a date from the nearest other one, if the gap is much steadier or says more.
+
+    Later rows' dates are all held at the edges of training, where their gap would be lost.
+    """
+
+    def spread(values: np.ndarray) -> float:
+        return float(np.nanmean(np.abs(values - np.nanmedian(values))))
+
+    def evidence(values: np.ndarray) -> float:
+        return g_statistic(tally(quantile_bins(values, 8), rows))
+
+    known = {j: np.isfinite(it).sum() for j, it in dates.items() if np.isfinite(it).any()}
+    order = sorted(known, key=lambda j: (-known[j], spread(dates[j])))
+    for at, j in enumerate(order):
+        gaps = {origin: dates[j] - dates[origin] for origin in order[:at]}
+        usable = [i for i in gaps if np.isfinite(gaps[i]).sum() >= _KNOWN_ORIGINS * known[j]]
+        for origin in sorted(usable, key=lambda i: spread(gaps[i]))[:1]:
+            is_steady = 0 < spread(gaps[origin]) < spread(dates[j]) / 2
+            if is_steady or evidence(gaps[origin]) > evidence(dates[j]):
+                yield Gap(j, origin)
+
+
+def _cycles(j: int, seconds: np.ndarray, rows: Rows, clock: Clock) -> Iterator[Derived]:
     """Yield the cycles that add to the date's trend, a moving average over whole periods."""
     order = np.argsort(seconds)[: np.count_nonzero(~np.isnan(seconds))]
     seconds, labels, weights = seconds[order], rows.labels[order], rows.weights[order]
@@ -91,7 +141,7 @@ def _cycles(j: int, seconds: np.ndarray, rows: Rows) -> Iterator[Derived]:
         # In under two periods, a cycle cannot be told from a trend.
         if not len(seconds) or np.ptp(seconds) < 1.9 * length:
             continue
-        cycle = Cycle(j, period)
+        cycle = Cycle(j, period, *changes_of(clock))
         levels, half = cycle.levels(seconds), length / 2 * np.ceil(np.ptp(seconds) / length / 20)
         first, last = np.searchsorted(seconds, [seconds - half, seconds + half])
         statistic, classes = 0.0, np.unique(labels)

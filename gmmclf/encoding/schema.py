@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.columns import Column, infer_column
+from gmmclf.encoding.columns import as_dates as as_dates
 from gmmclf.scoring.inputs import Inputs
 from gmmclf.scoring.rows import Rows
 
@@ -25,7 +26,9 @@ class Schema(Inputs):
 
     def encode(self, cells: Cells, first_row: int = 0) -> Rows:
         """`first_row` is the position of these rows in their table, for messages."""
-        if isinstance(cells, np.ndarray) and (self.categorical or cells.dtype.kind not in "fiu"):
+        if isinstance(cells, np.ndarray) and (
+            self.categorical or self._has_order or cells.dtype.kind not in "fiu"
+        ):
             cells = pd.DataFrame(cells, index=range(first_row, first_row + len(cells)))
         numbers = self._numbers(cells)
         if np.isinf(numbers).any():
@@ -45,11 +48,15 @@ class Schema(Inputs):
     def _has_dates(self) -> bool:
         return any(column.kind == "date" for column in self.columns)
 
+    @cached_property
+    def _has_order(self) -> bool:
+        return any(column.order for column in self.columns)
+
     def _numbers(self, cells: Cells) -> np.ndarray:
         if isinstance(cells, pd.DataFrame):
             dtypes = set(cells.dtypes.to_numpy())
             plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
-            if not plain or self._has_dates:
+            if not plain or self._has_dates or self._has_order:
                 numbers = np.empty((len(cells), len(self.numeric)))
                 for i, j in enumerate(self.numeric):
                     numbers[:, i] = self.columns[j].as_numbers(cells.iloc[:, j])
@@ -57,13 +64,17 @@ class Schema(Inputs):
             cells = cells.to_numpy(np.float64)
         return cells if len(self.numeric) == len(self.columns) else cells[:, self.numeric]
 
+    def without_gaps(self, numbers: np.ndarray) -> np.ndarray:
+        """Undo `with_gaps`. An origin that counts from a third date comes first in `gaps`."""
+        numbers = numbers.copy()
+        for i, origin in self.gaps.items():
+            numbers[:, i] += numbers[:, origin]
+        return numbers
+
     def decode(self, numbers: np.ndarray, levels: np.ndarray) -> dict[int, pd.Series]:
         """The used columns by position, as numbers, dates and level texts."""
-        decoded = {}
-        for i, j in enumerate(self.numeric):
-            values = pd.Series(numbers[:, i])
-            is_date = self.columns[j].kind == "date"
-            decoded[j] = as_dates(values) if is_date else values
+        columns = zip(self.numeric, self.without_gaps(numbers).T, strict=True)
+        decoded = {j: self.columns[j].decoded(values) for j, values in columns}
         for i, j in enumerate(self.categorical):
             texts = np.array(self.columns[j].levels, object)
             decoded[j] = pd.Series(texts[levels[:, i] - self.level_starts[i]])
@@ -72,8 +83,8 @@ class Schema(Inputs):
     def fill(self, frame: pd.DataFrame, guesses: Rows) -> pd.DataFrame:
         """A copy of the frame with the guesses in its gaps."""
         own = self._numbers(frame)
-        numbers = np.where(np.isnan(own), guesses.numbers, own)
-        frame, decoded = frame.copy(), self.decode(numbers, guesses.levels)
+        numbers = np.where(np.isnan(own), self.without_gaps(guesses.numbers), own)
+        frame, decoded = frame.copy(), replace(self, derived=()).decode(numbers, guesses.levels)
         for j, column in enumerate(self.columns):
             if frame.iloc[:, j].hasnans:
                 frame.isetitem(j, column.fill(frame.iloc[:, j], decoded.get(j)))
@@ -87,14 +98,12 @@ class Schema(Inputs):
         return rows if all(kept) else replace(rows, levels=np.where(kept, rows.levels, -1))
 
 
-def infer_schema(cells: Cells, names: Sequence[str], categorical: Collection[int]) -> Schema:
-    columns = enumerate(zip(names, pd.DataFrame(cells).items(), strict=True))
-    return Schema(
-        tuple(infer_column(name, values, j in categorical) for j, (name, (_, values)) in columns)
-    )
-
-
-def as_dates(seconds: pd.Series) -> pd.Series:
-    """To the second, and held within the years 1 to 9999."""
-    whole = seconds.clip(-62_135_596_800, 253_402_300_799).round().to_numpy()
-    return pd.Series(whole.astype(np.int64).astype("datetime64[s]"))
+def infer_schema(
+    cells: Cells, names: Sequence[str], categorical: Collection[int], constrained: Collection[int]
+) -> Schema:
+    """Describe the columns of a classifier's table, with ordered levels as their ranks."""
+    columns = []
+    for j, (name, (_, values)) in enumerate(zip(names, pd.DataFrame(cells).items(), strict=True)):
+        column = infer_column(name, values, j in categorical)
+        columns.append(column if j in categorical else column.ranked(values, j in constrained))
+    return Schema(tuple(columns))

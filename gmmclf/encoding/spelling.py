@@ -4,29 +4,49 @@
 one of its cells can be read. If two remain and they disagree, other evidence must decide.
 """
 
+from collections import defaultdict
 from collections.abc import Collection
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.cells import plain_numbers, read_dates, read_numbers, to_datetimes
-from gmmclf.scoring.dates import DATE_ORDERS, is_date, means_day_first
+from gmmclf.scoring.dates import DATE_ORDERS, in_format, is_date, means_day_first
 from gmmclf.scoring.numbers import CURRENCY, DECIMAL_MARKS, is_number, means_point
-from gmmclf.scoring.text import UnreadableCell, as_text
+from gmmclf.scoring.text import MISSING_MARKS, UnreadableCell, as_text, tidy
+
+# Days that are read as years spread over this many microseconds (20 years), and real years seldom.
+_DAYS_AS_YEARS = 20 * 365 * 86_400e6
 
 
 class Spelling:
-    """The decimal marks, or the orders of day and month, that a column's cells so far allow.
+    """The decimal marks, or the orders of day, month and year, that a column's cells so far allow.
 
-    `given` is a spelling that is known in advance, and `percent` is the value of "1%".
+    `given` is a spelling that is known in advance, and `percent` is the value of "1%". The `usual`
+    spelling settles a doubt. If it is a date's format, it holds where the first cells have it.
     """
 
-    def __init__(self, dates: bool, given: str | None = None, percent: float | None = None) -> None:
+    def __init__(
+        self,
+        dates: bool,
+        given: str | None = None,
+        percent: float | None = None,
+        usual: str | None = None,
+    ) -> None:
         self.dates, self.percent = dates, percent
         self.allowed = [given] if given else list(DATE_ORDERS if dates else DECIMAL_MARKS)
-        self._given = given
-        self._doubt: UnreadableCell | None = None
+        self._given, self._usual = given, usual
+        self._format = usual if usual and "%" in usual else None
+        self.allowed += filter(None, [self._format])
+        self._doubts: dict[tuple[str, str], UnreadableCell] = {}
+        self._ends: dict[str, list[float]] = defaultdict(list)
         self._currency: str | None = None
+
+    @property
+    def chosen(self) -> str | None:
+        """The one spelling that is left, or None if the cells read alike in several."""
+        return self.allowed[0] if len(self.allowed) == 1 else None
 
     def read(self, cells: pd.Series, spelling: str | None = None) -> np.ndarray:
         """Return cells as floats, by default in the settled spelling. Dates are microseconds."""
@@ -41,6 +61,10 @@ class Spelling:
 
     def survey(self, cells: pd.Series) -> dict[str, np.ndarray]:
         """Give up the spellings that some cells rule out, and return the readings that remain."""
+        if self._format and (texts := set(map(tidy, cells.dropna().head(100))) - MISSING_MARKS):
+            fits = any(in_format(text, self._format) for text in texts)
+            self.allowed = [it for it in self.allowed if (it == self._format) == fits]
+            self._format = None
         readings, failures = {}, []
         for spelling in self.allowed:
             try:
@@ -52,29 +76,39 @@ class Spelling:
             last = max(failures, key=lambda failure: cells.index.tolist().index(failure.row))
             raise self._explained(last)
         self.allowed = list(readings)
-        first, *others = readings.values()
-        if others and self._doubt is None:
-            for at in np.flatnonzero((first != others[0]) & ~np.isnan(first))[:1]:
-                one, other = self._shown(first[at]), self._shown(others[0][at])
+        for pair in combinations(readings, 2):
+            first, second = map(readings.__getitem__, pair)
+            for at in np.flatnonzero((first != second) & ~np.isnan(first))[:1]:
+                reason = f"could be {self._shown(first[at])} or {self._shown(second[at])}"
                 question = "dates" if self.dates else "decimal"
-                reason = f"could be {one} or {other}"
-                self._doubt = UnreadableCell(reason, question, cells.index[at], cells.iloc[at])
+                doubt = UnreadableCell(reason, question, cells.index[at], cells.iloc[at])
+                self._doubts.setdefault(pair, doubt)
+        for spelling, values in readings.items():
+            if self.dates and not np.isnan(values).all():
+                self._ends[spelling] += np.nanmin(values), np.nanmax(values)
         return readings
 
-    def settle(self, evident: Collection[str] = (), semicolons: bool = False) -> None:
-        """Choose between two spellings, given those that are `evident` in the other columns.
+    def settle(self, evident: Collection[str | None] = (), semicolons: bool = False) -> None:
+        """Choose among the spellings, given those that are `evident` in the other columns.
 
         `semicolons` between a file's cells are a sign that its decimal mark may be a comma.
         """
-        if len(self.allowed) == 1 or self._doubt is None:
+        spans = {it: np.ptp(self._ends[it]) for it in self.allowed if self._ends[it]}
+        is_spread = spans.get("year-first", 0) > max(
+            _DAYS_AS_YEARS, 2 * min(spans.values(), default=0)
+        )
+        if is_spread and self._usual != "year-first":
+            self.allowed.remove("year-first")
+        doubts = [it for pair, it in self._doubts.items() if set(pair) <= set(self.allowed)]
+        if not doubts:
             return
-        votes, cell = set(self.allowed).intersection(evident), as_text(self._doubt.cell)
-        if self.dates and means_day_first(cell):
+        votes, cell = set(self.allowed) & {*evident, self._usual}, as_text(doubts[0].cell)
+        if self.dates and means_day_first(cell) and "year-first" not in self.allowed:
             votes.add("day-first")
         if not self.dates and not semicolons and means_point(cell):
             votes.add(".")
         if len(votes) != 1:
-            raise self._doubt
+            raise doubts[0]
         self.allowed = list(votes)
 
     def _shown(self, value: float) -> str:

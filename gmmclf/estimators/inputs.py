@@ -3,6 +3,8 @@
 import math
 import os
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -17,6 +19,7 @@ from sklearn.utils.validation import validate_data
 from gmmclf.encoding.limits import MOST_COLUMNS, MOST_SPARSE_CELLS, require_at_most
 from gmmclf.encoding.schema import Cells
 from gmmclf.encoding.tables import Block
+from gmmclf.scoring.columns import ColumnRule
 
 
 def is_dask(X: Any) -> bool:
@@ -55,9 +58,14 @@ def _keeping_types(values: Any) -> Any:
 
 def _as_pandas(frame: nw.DataFrame) -> pd.DataFrame:
     """Convert column by column, because some libraries' own `to_pandas` needs pyarrow."""
-    columns = {column.name: column.to_numpy() for column in frame.iter_columns()}
-    levels = [name for name, kind in frame.schema.items() if kind in (nw.Categorical, nw.Enum)]
-    return pd.DataFrame(columns).astype(dict.fromkeys(levels, "category"))
+    columns: dict[str, Any] = {column.name: column.to_numpy() for column in frame.iter_columns()}
+    for name, kind in frame.schema.items():
+        if kind in (nw.Categorical, nw.Enum):
+            order = getattr(kind, "categories", None)
+            columns[name] = pd.Categorical(columns[name], order, ordered=order is not None)
+        if zone := getattr(kind, "time_zone", None):
+            columns[name] = pd.DatetimeIndex(columns[name], tz="UTC").tz_convert(zone)
+    return pd.DataFrame(columns)
 
 
 def _from_sparse(X: Any) -> np.ndarray:
@@ -85,6 +93,18 @@ def learn_columns(estimator: Any, cells: Cells) -> Cells:
 def column_names(estimator: Any) -> list[str]:
     numbered = [f"x{j}" for j in range(estimator.n_features_in_)]
     return list(getattr(estimator, "feature_names_in_", numbered))
+
+
+def column_rules(estimator: Any) -> dict[str, ColumnRule]:
+    """Return how a fitted estimator reads each column, by name."""
+    return {column.name: column for column in estimator._fitted().schema.columns}
+
+
+def keep_readings(estimator: Any, readings: Mapping[str, Mapping[str, Any]]) -> None:
+    """Save in a fitted estimator how a file wrote the columns that reached it as values."""
+    model = estimator._fitted()
+    columns = tuple(replace(it, **readings.get(it.name, {})) for it in model.schema.columns)
+    estimator._model = replace(model, schema=replace(model.schema, columns=columns))
 
 
 def match_columns(estimator: Any, cells: Cells) -> Cells:

@@ -17,15 +17,16 @@ from gmmclf.files.reader import Reader
 from gmmclf.files.settings import Format, Roles
 from gmmclf.files.table import TableError, TableFile
 from gmmclf.files.training import TrainingTable, infer_kinds, read_carried
-from gmmclf.scoring.columns import Kind
+from gmmclf.scoring.columns import ColumnRule, Kind
 from gmmclf.scoring.text import Vocabulary
 
 
 class FeatureReader(Reader):
     """A table's rows as frames with a model's columns, whatever the file's order and spelling.
 
-    `kinds` and `levels` are the model's `column_kinds_` and `levels_`. The `extra` columns are
-    read too, and the cells of the `verbatim` columns are kept as the file has them.
+    `kinds` and `levels` are the model's `column_kinds_` and `levels_`, and `rules` have the rest of
+    its readings. The `extra` columns are read too, and the cells of the `verbatim` columns are kept
+    as the file has them.
     """
 
     def __init__(
@@ -35,7 +36,11 @@ class FeatureReader(Reader):
         levels: Mapping[str, Sequence[str]],
         extra: Mapping[int, Kind] | None = None,
         verbatim: Sequence[int] = (),
+        rules: Mapping[str, ColumnRule] | None = None,
     ) -> None:
+        # The model turns ordered levels into their ranks itself.
+        orders = {name: rule.order for name, rule in (rules or {}).items() if rule.order}
+        kinds, levels = {**kinds, **dict.fromkeys(orders, "level")}, {**levels, **orders}
         used = needed_columns(kinds)
         self._names = list(kinds)
         self.positions = dict(zip(used, table.find_each(used), strict=True))
@@ -54,7 +59,8 @@ class FeatureReader(Reader):
         }
         self._known = {name: [*texts, None] for name, texts in known.items()}
         read = {**(extra or {}), **{at: kinds[name] for name, at in self.positions.items()}}
-        super().__init__(table, read, chain(*known.values()), verbatim=verbatim)
+        own = {at: rules[name] for name, at in self.positions.items()} if rules else None
+        super().__init__(table, read, chain(*known.values()), verbatim=verbatim, rules=own)
 
     def __iter__(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """Yield the model's columns and the verbatim cells, both labelled by line or row."""
@@ -90,12 +96,13 @@ def read_for_model(
     format: Format,
     roles: Roles,
     carry: Sequence[str] = (),
+    rules: Mapping[str, ColumnRule] | None = None,
 ) -> TrainingTable:
     """Read a whole table in a fitted model's columns, with the outcomes that `roles` names."""
     with open_table(source, wanted := needed_columns(kinds) + roles.names, format) as table:
         table.require_fits_in_memory(table.find_each(wanted))
-        extra = infer_kinds(table, table.find_each(carry)) | outcome_kinds(table, roles)
-        reader = FeatureReader(table, kinds, levels, extra)
+        extra = infer_kinds(table, [], table.find_each(carry)) | outcome_kinds(table, roles)
+        reader = FeatureReader(table, kinds, levels, extra, rules=rules)
         rows = reader.read_all()
         X = pd.concat([X for X, _ in reader], ignore_index=True)
     outcomes = read_outcomes(table, rows, roles)

@@ -56,7 +56,7 @@ def read_forecasts(
             raise TableError("the probability column cannot be the target, weight or group too")
         kinds |= dict.fromkeys(columns, "number")
         table.require_fits_in_memory(list(kinds))
-        kinds = infer_kinds(table, table.find_each(carry)) | kinds
+        kinds = infer_kinds(table, [], table.find_each(carry)) | kinds
         rows = Reader(table, kinds).read_all()
 
     names = [_class_name(table.names[at]) for at in columns]

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from gmmclf.encoding.association import g_test
 from gmmclf.encoding.cells import map_distinct
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.table import TableError, TableFile
@@ -14,6 +15,7 @@ from gmmclf.scoring.numbers import is_number
 from gmmclf.scoring.text import MISSING_MARKS, SPREADSHEET_ERRORS, fold
 
 UNLABELLED = ""
+_SIGNAL_LEVEL = 0.01  # spellings whose classes differ by more than this chance stay apart
 
 
 def read_labels(table: TableFile, rows: pd.DataFrame, column: int) -> np.ndarray:
@@ -46,13 +48,26 @@ def read_labels(table: TableFile, rows: pd.DataFrame, column: int) -> np.ndarray
     return map_distinct(lambda text: spellings.get(text, UNLABELLED), texts, object)
 
 
-def read_levels(table: TableFile, rows: pd.DataFrame, column: int) -> pd.Categorical:
+def read_levels(
+    table: TableFile, rows: pd.DataFrame, column: int, labels: np.ndarray | None = None
+) -> pd.Categorical:
     """Return a text column as levels, with one spelling for each and NaN for a missing one."""
     counts = Counter(rows[column].tolist())
     for mark in missing_marks(counts):
         del counts[mark]
     spellings = _usual_spellings(table, counts)
-    if changed := [text for text in counts if spellings[text] != text]:
+    changed = [text for text in counts if spellings[text] != text]
+    if (
+        changed
+        and not table.format.lookalikes
+        and _case_may_matter(rows[column], spellings, labels)
+    ):
+        table.note(
+            f"in {quote(table.names[column])}, kept {quote(changed[0])} apart from "
+            f"{quote(spellings[changed[0]])}; --lookalikes merge makes them one level"
+        )
+        spellings = {text: text for text in counts}
+    elif changed:
         table.note(
             f"in {quote(table.names[column])}, read {quote_some(changed, 3)} as "
             f"{quote_some((spellings[text] for text in changed), 3)}; "
@@ -65,6 +80,23 @@ def missing_marks(levels: Iterable[str]) -> frozenset[str]:
     """Return the texts that mean a blank. Among codes such as EU and US, NA is North America."""
     codes = any(re.fullmatch("[A-Z]{2}", text) for text in levels if text != "NA")
     return MISSING_MARKS - {"NA"} if codes else MISSING_MARKS
+
+
+def _case_may_matter(texts: pd.Series, usual: dict[str, str], labels: np.ndarray | None) -> bool:
+    """Tell whether some lookalikes are codes such as Aa and mM, or differ in their classes."""
+    for level in {usual[text] for text in usual if usual[text] != text}:
+        family = [text for text in usual if usual[text] == level]
+        is_word = sum(map(str.isalpha, level)) not in (1, 2) or fold(level) == "no"
+        forms = (str.lower, str.upper, str.title, str.capitalize)
+        if not is_word or any(all(text != form(text) for form in forms) for text in family):
+            return True
+        own = texts.isin(family).to_numpy()
+        if (
+            labels is not None
+            and g_test(pd.crosstab(texts[own].to_numpy(), labels[own]).to_numpy()) < _SIGNAL_LEVEL
+        ):
+            return True
+    return False
 
 
 def _usual_spellings(table: TableFile, counts: Counter[str]) -> dict[str, str]:

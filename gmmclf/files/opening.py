@@ -13,6 +13,7 @@ from typing import IO, cast
 from gmmclf.files.delimited import DelimitedTable
 from gmmclf.files.parquet import ParquetTable
 from gmmclf.files.settings import Format
+from gmmclf.files.statistics_packages import as_parquet
 from gmmclf.files.table import TableError, TableFile
 from gmmclf.files.workbook import WorkbookTable
 
@@ -53,13 +54,15 @@ def _table(stream: IO[bytes], wanted: Sequence[str], format: Format) -> TableFil
     signature = _signature(stream)
     if signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return WorkbookTable(stream, wanted, format)
-    if signature == b"PAR1\x15":
+    if signature.startswith(b"PAR1\x15"):
         return ParquetTable(stream, format)
+    if converted := as_parquet(stream, signature, format.encoding):
+        return ParquetTable(converted, format)
     return DelimitedTable(stream, wanted, format)
 
 
 def _signature(stream: IO[bytes]) -> bytes:
     stream.seek(0)
-    signature = stream.read(5)
+    signature = stream.read(32)
     stream.seek(0)
     return signature

@@ -1,38 +1,41 @@
 """Parquet: one file, or a folder of them such as Spark writes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from gmmclf.encoding.clocks import LAST_SECOND
+from gmmclf.files.cells import quote
 from gmmclf.files.settings import Format
 from gmmclf.files.table import TableError, TableFile
 from gmmclf.scoring.text import as_text
+
+# These keep replaced and deleted rows in their folder, and only their log says which they are.
+_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+_PLAIN_TYPES = {"string_view": pa.string(), "binary_view": pa.binary(), "halffloat": pa.float32()}
 
 
 class ParquetTable(TableFile):
     """Parquet with its own types, of which only the columns in use are read."""
 
     def __init__(self, source: IO[bytes] | str, format: Format) -> None:
+        pa.array(pd.array([], "period[M]"))  # this makes pandas tell Arrow of its own types
         with _damage_reported():
-            # Each part comes with the columns that its folder's name holds, as in "year=2024".
-            self._parts: list[tuple[IO[bytes] | str, dict]] = [(source, {})]
-            if isinstance(source, str):
-                folder = ds.dataset(source, format="parquet", partitioning="hive")
-                if not folder.files:
-                    raise TableError("the folder holds no Parquet files")
-                self._schema, self._rows = folder.schema, folder.count_rows()
-                self._parts = [
-                    (part.path, ds.get_partition_keys(part.partition_expression))
-                    for part in folder.get_fragments()
-                ]
-            else:
-                file = _open(source)
-                self._schema, self._rows = file.schema_arrow, file.metadata.num_rows
+            self._parts = _parts(source) if isinstance(source, str) else [source]
+            self._keys = _keys(source, self._parts) if isinstance(source, str) else pa.table({})
+            stored = [(f.schema_arrow, f.metadata.num_rows) for f in map(_open, self._parts)]
+        self._schema, self._rows = stored[0][0], sum(rows for _, rows in stored)
+        if isinstance(source, str):
+            self._schema = _united([schema for schema, _ in stored], self._keys.schema)
         super().__init__(self._schema.names, format)
         saved = self._schema.pandas_metadata or {}
         described = saved.get("columns", [])
@@ -46,19 +49,27 @@ class ParquetTable(TableFile):
     def chunks(self, columns: Sequence[int]) -> Iterator[pd.DataFrame]:
         for at in columns:
             self.require_unique(self.matching(self.names[at]))
-        fields, start = [self._schema.field(at) for at in columns], 1
+        names, start = [self._schema.names[at] for at in columns], 1
         with _damage_reported():
-            for part, keys in self._parts:
-                file = _open(part)
-                stored = [field.name for field in fields if field.name not in keys]
-                if lacking := set(stored) - set(file.schema_arrow.names):
-                    raise TableError(f"{part} has no column {min(lacking)!r}, as other parts do")
+            for number, file in enumerate(map(_open, self._parts)):
+                stored = [name for name in names if name in file.schema_arrow.names]
                 for batch in file.iter_batches(self.chunk_rows, columns=stored, use_threads=False):
-                    cells = {
-                        at: _cells(batch, keys, f) for at, f in zip(columns, fields, strict=True)
-                    }
+                    cells = {at: self._cells(batch, number, at) for at in columns}
                     yield pd.DataFrame(cells, range(start, start + len(batch)))
                     start += len(batch)
+
+    def _cells(self, batch: pa.RecordBatch, part: int, at: int) -> pd.arrays.ArrowExtensionArray:
+        field = self._schema.field(at)
+        if field.name in batch.schema.names:
+            column = batch.column(field.name)
+        elif field.name in self._keys.schema.names:
+            column = pa.repeat(self._keys[field.name][part], len(batch))
+        else:
+            column = pa.nulls(len(batch), field.type)
+            self.note(f"some parts have no column {quote(field.name)}, so it is blank there")
+        if getattr(column.type, "ordered", False):
+            self.orders.setdefault(at, list(map(as_text, column.dictionary.to_pylist())))
+        return pd.arrays.ArrowExtensionArray(_plain(column.cast(field.type)))
 
     def require_fits_in_memory(self, columns: Sequence[int]) -> None:
         if (cells := self._rows * len(columns)) > (most := self.format.sizes.most_parquet_cells):
@@ -76,16 +87,56 @@ def _open(source: IO[bytes] | str) -> pq.ParquetFile:
     )
 
 
-def _cells(batch: pa.RecordBatch, keys: dict, field: pa.Field) -> pd.api.extensions.ExtensionArray:
-    if field.name in keys:
-        column = pa.repeat(pa.scalar(keys[field.name], field.type), len(batch))
-    else:
-        column = batch.column(field.name)
+def _parts(folder: str) -> list:
+    """List a folder's files, with part 2 before part 10."""
+    # A partition's log is in the folder of its whole table.
+    whole = Path(re.sub(r"(/[^/]+=[^/]*)+$", "", Path(folder).resolve().as_posix()))
+    for log, name in _LOGS.items():
+        if any(whole.glob(log)):
+            raise TableError(
+                f"the folder is a table of {name}, whose files hold replaced rows too; "
+                "export its current rows as Parquet"
+            )
+    if not (paths := ds.dataset(folder, pa.schema([]), format="parquet").files):
+        raise TableError("the folder holds no Parquet files")
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda it: it[0].zfill(20), path))
+
+
+def _keys(folder: str, paths: list) -> pa.Table:
+    """Return each part's values in names such as "year=2024". 001 stays text."""
+    names = (Path(path).parent.relative_to(folder).as_posix() for path in paths)
+    pairs = (re.findall("([^/=]+)=([^/]*)", name) for name in names)
+    keys = pd.DataFrame({unquote(key): unquote(text) for key, text in own} for own in pairs)
+    columns = {}
+    for name, texts in keys.mask(keys == "__HIVE_DEFAULT_PARTITION__").items():
+        is_whole = texts.dropna().str.fullmatch(r"0|-?[1-9]\d{0,17}").all()
+        columns[name] = pa.array(texts, pa.string()).cast(pa.int64() if is_whole else pa.string())
+    return pa.table(columns)
+
+
+def _united(schemas: list[pa.Schema], keys: pa.Schema) -> pa.Schema:
+    """Return every column that some part has, in a type that holds all of its values."""
+    try:
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise TableError(f"the folder's parts are not one table ({error})") from None
+    return pa.schema(
+        [*schema, *(it for it in keys if it.name not in schema.names)], schema.metadata
+    )
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """Return a column in a type that pandas can work on, which is text if no other is."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
-        column = pa.array([as_text(cell) for cell in column.to_pylist()], pa.string())
-    return pd.arrays.ArrowExtensionArray(column)
+    kind = column.type
+    if getattr(kind, "tz", None) and kind.unit != "ns":
+        last = pa.scalar(LAST_SECOND, pa.timestamp("s", kind.tz)).cast(kind)
+        return pc.if_else(pc.greater(column, last), last, column)
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind) or pa.types.is_null(kind):
+        cells = column.to_pandas() if "<pandas." in str(kind) else column.to_pylist()
+        return pa.array(map(as_text, cells), pa.string())
+    return column.cast(_PLAIN_TYPES.get(str(kind), kind))
 
 
 @contextmanager

@@ -12,19 +12,23 @@ from contextlib import contextmanager
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.cells import map_distinct, to_datetimes
+from gmmclf.encoding.clocks import clock_of, shifts, zoned
 from gmmclf.encoding.spelling import Spelling
 from gmmclf.files.cells import quote
 from gmmclf.files.footer import FOOTER_ROWS, FooterFinder
 from gmmclf.files.table import TableError, TableFile
-from gmmclf.scoring.columns import Kind
+from gmmclf.scoring.columns import ColumnRule, Kind
+from gmmclf.scoring.dates import Clock
 from gmmclf.scoring.text import UnreadableCell, tidy
 
 _ADVICE = {
     "decimal": "give --decimal . or --decimal ,",
-    "dates": "give --dates day-first or --dates month-first",
+    "dates": "give --dates day-first, month-first or year-first, or --date-format",
+    "zone": "write the column's times as they were in training",
     "percent": "say how to read 45%: --percent 45 or --percent 0.45",
 }
 
@@ -34,7 +38,7 @@ class Reader:
 
     `levels` are texts known to be ordinary values, even if they read "total". The kinds of the
     `inferred` columns are guesses, which the user can overrule. The cells of the `verbatim`
-    columns are kept as the file has them.
+    columns are kept as the file has them. `rules` say how a model's training table wrote them.
     """
 
     def __init__(
@@ -44,33 +48,53 @@ class Reader:
         levels: Iterable[str] = (),
         inferred: Collection[int] = (),
         verbatim: Collection[int] = (),
+        rules: Mapping[int, ColumnRule] | None = None,
     ) -> None:
         self.table, self.rows = table, 0
         self._kinds, self._inferred, self._verbatim = kinds, inferred, sorted({*verbatim})
         given = {"number": table.format.decimal, "date": table.format.dates}
-        self._spellings = {
-            at: Spelling(kind == "date", given[kind], table.format.percent)
-            for at, kind in kinds.items()
-            if kind in given
-        }
+        self._rules, self._spellings = rules or {}, {}
+        for at, kind in kinds.items():
+            if kind in given:
+                usual = self._rules[at].spelling if at in self._rules and not given[kind] else None
+                usual = (kind == "date" and table.format.date_format) or usual
+                self._spellings[at] = Spelling(
+                    kind == "date", given[kind], table.format.percent, usual
+                )
+        self._clocks: dict[int, Clock] = {}
         self._footer = FooterFinder(table, levels)
         self._spool = SpooledTemporaryFile(table.format.sizes.spooled_bytes)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._spooled = 0
         self._survey()
-        evident = {s.allowed[0] for s in self._spellings.values() if len(s.allowed) == 1}
+        evident = {spelling.chosen for spelling in self._spellings.values()}
         for at, spelling in self._spellings.items():
             with self._located(at):
                 spelling.settle(evident, semicolons=table.separator == ";")
 
+    def reading(self, at: int) -> dict[str, Any]:
+        """Return the fields of a `ColumnRule` that say how the file wrote a column."""
+        chosen = self._spellings[at].chosen if at in self._spellings else None
+        clock = self._clocks.get(at, "UTC")
+        # Plain numbers have a point, so it is no evidence of how later rows will be written.
+        return {
+            "spelling": None if chosen == "." else chosen,
+            "clock": "UTC" if clock == (0,) else clock,
+        }
+
     def chunks(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """Yield the data rows as floats, dates and tidy texts, and their verbatim cells."""
+        """Yield the data rows as floats, dates and tidy texts, and their verbatim cells.
+
+        The dates at position `at` are on their own clock, and under `~at` they are in UTC.
+        """
         self._spool.seek(0)
         for _ in range(self._spooled):
             values, cells = pickle.load(self._spool)
             for at, spelling in self._spellings.items():
-                read = values[at][spelling.allowed[0]]
-                values[at] = to_datetimes(read) if spelling.dates else read
+                values[at] = read = values[at][spelling.allowed[0]]
+                if spelling.dates:
+                    dates = pd.Series(to_datetimes(read + 1e6 * values[~at]), cells.index)
+                    values[at], values[~at] = zoned(dates, self._clocks[at]), to_datetimes(read)
             cells = cells.rename_axis(self.table.place_name)
             yield pd.DataFrame(values, cells.index), cells
 
@@ -101,6 +125,8 @@ class Reader:
             if at in self._spellings:
                 with self._located(at):
                     values[at] = self._spellings[at].survey(chunk[at])
+                    if kind == "date":
+                        values[~at] = self._shifts(at, chunk[at], next(iter(values[at].values())))
                 self._footer.add_numbers(at, values[at] if kind == "number" else {})
             else:
                 values[at] = map_distinct(tidy, chunk[at], object)
@@ -108,6 +134,15 @@ class Reader:
         pickle.dump((values, chunk[self._verbatim]), self._spool)
         self._spooled += 1
         self.rows += len(chunk)
+
+    def _shifts(self, at: int, cells: pd.Series, read: np.ndarray) -> np.ndarray:
+        """Return the seconds from UTC to the model's clock, or to the one that the cells show."""
+        seconds, cells = np.zeros(len(cells)), cells[~np.isnan(read)]
+        clock = self._rules[at].clock if at in self._rules else clock_of(cells)
+        seconds[~np.isnan(read)] = shifts(cells, clock)
+        seen = self._clocks.get(at, ())
+        self._clocks[at] = clock if isinstance(clock, str) else tuple(sorted({*seen, *clock}))  # type: ignore[arg-type]
+        return seconds
 
     @contextmanager
     def _located(self, column: int) -> Iterator[None]:

@@ -38,6 +38,7 @@ class Format:
 
     decimal: str | None = None
     dates: str | None = None
+    date_format: str | None = None
     percent: float | None = None
     encoding: str | None = None
     sheet: str | None = None

@@ -35,6 +35,7 @@ class TableFile:
         # The columns that the file itself marks as labels of the rows, and as levels.
         self.index: set[int] = set()
         self.categorical: set[int] = set()
+        self.orders: dict[int, list[str]] = {}  # of ordered levels, once they have been read
         # Each column of a chunk has a fixed cost, so a wide table must not get too few rows.
         self.chunk_rows = max(1, format.sizes.chunk_cells // int(np.clip(len(header), 4, 400)))
         self._positions: dict[str, list[int]] = defaultdict(list)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from gmmclf.files.reader import Reader
 from gmmclf.files.settings import Format, Roles
 from gmmclf.files.table import TableError, TableFile
 from gmmclf.scoring.columns import Kind
+from gmmclf.scoring.text import tidy
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number|names?))?|no\.?|nr\.?|#)"
@@ -30,6 +32,7 @@ class TrainingTable:
     `carried` holds the columns that were asked for beside the features, under the names asked by.
     `places` are the rows' numbers in the file, and are named "line" or "row".
     `kept` holds cells as the file has them, for copying to an output.
+    `readings` say how the file wrote each feature, which a model should keep.
     """
 
     X: pd.DataFrame
@@ -38,13 +41,15 @@ class TrainingTable:
     carried: dict[str, pd.Series]
     places: pd.Index
     kept: dict[str, pd.Series] = field(default_factory=dict)
+    readings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __getitem__(self, rows: np.ndarray) -> "TrainingTable":
         """Return the rows at some positions, which may repeat, or those under a mask."""
         X = self.X.iloc[rows].reset_index(drop=True)
         carried = {name: own.iloc[rows].set_axis(X.index) for name, own in self.carried.items()}
         kept = {name: cells.iloc[rows] for name, cells in self.kept.items()}
-        return TrainingTable(X, self.outcomes[rows], self.notes, carried, self.places[rows], kept)
+        outcomes, places = self.outcomes[rows], self.places[rows]
+        return replace(self, X=X, outcomes=outcomes, carried=carried, places=places, kept=kept)
 
     def noting(self, note: str) -> "TrainingTable":
         """Return the table with one more note."""
@@ -86,7 +91,7 @@ def read_training_table(
         table.find_each([table.names[at] for at in features])
         table.require_fits_in_memory([*kinds, *features])
 
-        inferred = infer_kinds(table, list({*features, *table.find_each(carry)}))
+        inferred = infer_kinds(table, features, table.find_each(carry))
         inferred |= {at: "level" for at in as_levels if inferred.get(at, "unused") != "unused"}
         reader = Reader(table, inferred | kinds, inferred=features, verbatim=copied)
         rows = reader.read_all()
@@ -103,31 +108,51 @@ def read_training_table(
         if inferred[at] == "number" and at not in included and _numbers_the_rows(table, rows, at):
             table.note(f"left out {quote(name)}: it only numbers the rows (--include keeps it)")
         elif at not in empty:
-            columns[name] = _column(table, rows, at)
+            order = None if at in as_levels else table.orders.get(at)
+            columns[name] = _column(table, rows, at, outcomes.y, order)
     if not columns:
         raise TableError("; ".join(["the table has no column to learn from", *table.notes]))
     X, carried = pd.DataFrame(columns, copy=False), read_carried(table, rows, carry)
-    return TrainingTable(X, outcomes, table.notes, carried, rows.index, kept)
+    readings = {table.names[at]: reader.reading(at) for at in features}
+    if format.date_format and "date" not in inferred.values():
+        table.note(f"no column has dates in the format {format.date_format}")
+    return TrainingTable(X, outcomes, table.notes, carried, rows.index, kept, readings)
 
 
-def infer_kinds(table: TableFile, columns: Sequence[int]) -> dict[int, Kind]:
-    """Return the kind of each column, judged by all of its cells."""
+def infer_kinds(
+    table: TableFile, features: Sequence[int], carried: Sequence[int]
+) -> dict[int, Kind]:
+    """Return the kind of each column, judged by all of its cells. A carried one may be the time."""
+    columns, date_format = list({*features, *carried}), table.format.date_format
     chunks = list(table.chunks(columns)) if columns else []
     cells = pd.concat(chunks) if chunks else pd.DataFrame(columns=columns)
-    kinds = {at: infer_kind(table.names[at], cells[at], table.typed) for at in columns}
+    kinds = {
+        at: infer_kind(table.names[at], cells[at], table.typed, date_format, at in carried)
+        for at in columns
+    }
     return kinds | dict.fromkeys(table.categorical.intersection(columns), "level")
 
 
 def read_carried(
     table: TableFile, rows: pd.DataFrame, names: Sequence[str]
 ) -> dict[str, pd.Series]:
-    """Return the columns to carry along as floats, dates or categories."""
-    return {name: _column(table, rows, table.find(name)) for name in names}
+    """Return the columns to carry along as floats, categories, or dates in UTC."""
+    places = {name: table.find(name) for name in names}
+    return {name: _column(table, rows, ~at if ~at in rows else at) for name, at in places.items()}
 
 
-def _column(table: TableFile, rows: pd.DataFrame, at: int) -> pd.Series:
-    is_text = rows[at].dtype.kind not in "fM"
-    return pd.Series(read_levels(table, rows, at) if is_text else rows[at].to_numpy())
+def _column(
+    table: TableFile,
+    rows: pd.DataFrame,
+    at: int,
+    labels: np.ndarray | None = None,
+    order: Sequence[str] | None = None,
+) -> pd.Series:
+    if rows[at].dtype.kind in "fM":
+        return rows[at].reset_index(drop=True).rename(None)
+    if order and set(rows[at]) <= {"", *(order := list(dict.fromkeys(map(tidy, order))))}:
+        return pd.Series(pd.Categorical(rows[at].mask(rows[at] == ""), order, ordered=True))
+    return pd.Series(read_levels(table, rows, at, labels))
 
 
 def _numbers_the_rows(table: TableFile, rows: pd.DataFrame, at: int) -> bool:

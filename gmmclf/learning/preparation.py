@@ -8,7 +8,7 @@ import numpy as np
 from gmmclf.encoding.all_levels import with_all_levels
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.bounds import fit_bounds
-from gmmclf.encoding.bulk import Bulk, find_bulks
+from gmmclf.encoding.bulk import Bulk, find_bulk, find_bulks
 from gmmclf.encoding.deriving import with_derived
 from gmmclf.encoding.folds import Folded, fold
 from gmmclf.encoding.sampling import Census
@@ -40,7 +40,12 @@ def prepare(
     configuration: Configuration, sample: Block, census: Census, table: Table | None
 ) -> Prepared:
     """Merge and fold the sample's rows, add derived columns to the schema, and bound the cells."""
-    schema = infer_schema(sample.cells, configuration.column_names, configuration.categorical)
+    schema = infer_schema(
+        sample.cells,
+        configuration.column_names,
+        configuration.categorical,
+        configuration.directions,
+    )
     class_weights = np.append(configuration.class_weights or np.ones(len(census.classes)), 1)
     given = class_weighted(class_weights, sample.rows(schema, census.classes))
     groups = _usable(sample.groups)
@@ -101,7 +106,8 @@ def _with_bounds(
     cases, monotone = replace(folded.rows, weights=folded.cases), configuration.directions
     if levels := [schema.columns[j].name for j in monotone if j in schema.categorical]:
         raise ValueError(
-            f"monotonic_cst needs columns of numbers or dates; these have levels: {levels}."
+            f"monotonic_cst needs numbers, dates, booleans or ordered categories; "
+            f"these have levels: {levels}."
         )
     declared = configuration.special_codes
     if others := [schema.columns[j].name for j in declared if j in schema.categorical]:
@@ -113,4 +119,8 @@ def _with_bounds(
         return schema, Bounds.none(len(schema.numeric))
     bulks = find_bulks(cases, codes)
     schema = with_derived(schema, labelled(cases), bulks, monotone, declared)
+    if schema.gaps:  # it is the gaps that are held within bounds
+        cases = replace(cases, numbers=schema.with_gaps(cases.numbers))
+        for i in schema.gaps:
+            bulks[i] = find_bulk(cases.numbers[:, i], cases)
     return schema, fit_bounds(schema, bulks, cases, monotone)

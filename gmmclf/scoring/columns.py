@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gmmclf.scoring.dates import is_date, read_date
+from gmmclf.scoring.dates import ZONE, Clock, is_date, offset_of, read_date, shift_to
 from gmmclf.scoring.numbers import is_number, read_number
 from gmmclf.scoring.text import UnreadableCell, Vocabulary, is_blank
 
@@ -24,6 +24,7 @@ _ADVICE = {
     "kind": "Correct it, make it a missing value, or name the column in categorical_features.",
     "decimal": "Convert the column to numbers first.",
     "dates": "Convert the column with pandas.to_datetime first.",
+    "zone": "Give the column the clock that it had in training, as with pandas' tz_localize.",
     None: "Correct it, or make it a missing value.",
 }
 
@@ -36,19 +37,21 @@ class ColumnRule:
     constant: float | str = np.nan  # the one value of an unused column, if it had one
     # The decimal mark or the order of dates that the training text showed, if it showed one.
     spelling: str | None = None
+    clock: Clock = "UTC"
+    order: tuple[str, ...] = ()  # the levels of a number column that holds their ranks, from 0
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+        return {level: code for code, level in enumerate(self.levels or self.order)}
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.levels)
+        return Vocabulary(self.levels or self.order)
 
     def read(self, cells: Sequence[Any]) -> Any:
         """Return the cells as level codes, or as numbers with dates and durations in seconds."""
         is_typed = isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub"
-        if is_typed and self.kind == "number" and not np.isinf(cells).any():
+        if is_typed and self.kind == "number" and not self.order and not np.isinf(cells).any():
             return cells
         values: list[float] = []
         try:
@@ -64,7 +67,8 @@ class ColumnRule:
         # The two commonest cases come first, since the tests below take longer than a row's score.
         if type(cell) is str and cell in self._codes:
             return self._codes[cell]
-        if type(cell) in (float, int) and self.kind == "number" and abs(cell) < 1e308:
+        is_amount = self.kind == "number" and not self.order
+        if type(cell) in (float, int) and is_amount and abs(cell) < 1e308:
             return cell
         if is_blank(cell):
             return MISSING if self.kind == "level" else math.nan
@@ -72,22 +76,27 @@ class ColumnRule:
             raise UnreadableCell("is not a string, a date or a number")
         if self.kind == "level":
             return self.code(cell)
+        if self.order:
+            return math.nan if (rank := self.code(cell)) == UNSEEN else rank
         if self.kind == "date":
-            return read_date(cell, self.spelling) / 1e6
+            if math.isnan(seconds := read_date(cell, self.spelling) / 1e6):
+                return seconds
+            zone = ZONE.search(str(cell))
+            return seconds + shift_to(self.clock, offset_of(zone[1]) if zone else math.nan)
         if isinstance(cell, datetime.timedelta | np.timedelta64):
             return np.timedelta64(cell) / np.timedelta64(1, "s")
         return read_number(cell, self.spelling, PERCENT)
 
     def code(self, value: Any) -> int:
-        """Return an index into `levels`, or `UNSEEN`, for a cell that is not blank."""
+        """Return an index into `levels` or `order`, or `UNSEEN`, for a cell that is not blank."""
         text = level_text(value)
         level = text if text in self._codes else self._vocabulary.find(text)
         # New text may be a new level. A number among words means that the column was recoded.
         recoded = level is None and isinstance(value, numbers.Number | np.bool_)
-        if recoded and not any(map(is_number, self.levels)):
+        if recoded and not any(map(is_number, self._codes)):
             raise ValueError(
                 f"Column {self.name!r} has the value {text}, but in training it held levels such "
-                f"as {self.levels[0]!r}. Code it as it was in training."
+                f"as {next(iter(self._codes))!r}. Code it as it was in training."
             )
         return self._codes.get(level, UNSEEN)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -48,22 +48,66 @@ class Flag(Derived):
     def size(self) -> int:
         return 1 + self.blanks + len(self.codes) * self.codes_tell
 
+    @cached_property
+    def forms(self) -> dict[float, int]:
+        """Each code's place in `codes`, under its value in single and in double precision."""
+        with np.errstate(over="ignore"):
+            singles = list(enumerate(np.array(self.codes, np.float32)))
+        forms = {float(single): at for at, single in singles if np.isfinite(single)}
+        forms |= {float(str(it)): at for at, it in singles if float(it) == self.codes[at]}
+        return forms | {code: at for at, code in enumerate(self.codes)}
+
     def levels(self, values: Array) -> Array:
         xp = namespace(values)
         if values.dtype != xp.float64:
             unseen = 1 if self.unseen_is_blank else _UNKNOWN
             return xp.where(values == UNSEEN, unseen, xp.astype(values == MISSING, xp.int64))
         levels = xp.astype(xp.isnan(values), xp.int64) * (1 if self.blanks else _UNKNOWN)
-        for level, code in enumerate(self.codes * self.codes_tell, 1 + self.blanks):
-            levels = xp.where(values == code, level, levels)
+        for code, at in self.forms.items() if self.codes_tell else ():
+            levels = xp.where(values == code, 1 + self.blanks + at, levels)
         return levels
 
 
 @dataclass(frozen=True, eq=False)
+class PastLimit(Derived):
+    """Whether a cell is a measurement, or lies below or above a limit, as <0.5 and >20 do."""
+
+    spans: tuple[tuple[float, float, int], ...]  # the least and greatest number with each level
+
+    @property
+    def size(self) -> int:
+        return 1 + max(level for _, _, level in self.spans)
+
+    def levels(self, values: Array) -> Array:
+        xp = namespace(values)
+        levels = xp.astype(xp.isnan(values), xp.int64) * _UNKNOWN
+        for low, high, level in self.spans:
+            levels = xp.where((low <= values) & (values <= high), level, levels)
+        return levels
+
+
+@dataclass(frozen=True, eq=False)
+class Gap(Derived):
+    """A date whose number becomes the time since another date. Its one level says nothing."""
+
+    origin: int  # the other date's position among the user's columns
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    def levels(self, values: Array) -> Array:
+        xp = namespace(values)
+        return xp.astype(xp.isnan(values), xp.int64) * _UNKNOWN
+
+
+@dataclass(frozen=True, eq=False)
 class Cycle(Derived):
-    """A date's hour, weekday or month, in UTC."""
+    """A date's hour, weekday or month, on its column's clock."""
 
     period: Period
+    changes: np.ndarray | None = None  # the last second before each change of the clock, ascending
+    offsets: np.ndarray | None = None  # its seconds ahead of UTC before, between and after those
 
     @property
     def size(self) -> int:
@@ -72,7 +116,11 @@ class Cycle(Derived):
     def levels(self, values: Array) -> Array:
         xp = namespace(values)
         seconds = xp.clip(xp.where(xp.isnan(values), 0.0, values), -1e15, 1e15)
-        seconds = xp.astype(xp.floor(seconds), xp.int64)
+        seconds = xp.floor(seconds)
+        if self.changes is not None:
+            at = xp.searchsorted(xp.asarray(self.changes), seconds)
+            seconds = seconds + xp.take(xp.asarray(self.offsets), at)
+        seconds = xp.astype(seconds, xp.int64)
         if self.period == "month":
             steps = xp.take(xp.asarray(_months()), seconds // 86_400 % _CALENDAR_DAYS)
         else:

@@ -8,9 +8,9 @@ from typing import Any, get_args
 import numpy as np
 
 from gmmclf.scoring.arrays import Array, namespace
-from gmmclf.scoring.checks import require
+from gmmclf.scoring.checks import require, require_numbers
 from gmmclf.scoring.columns import MISSING, ColumnRule, Kind
-from gmmclf.scoring.derived import Derived, Flag
+from gmmclf.scoring.derived import Cycle, Derived, Flag, Gap
 from gmmclf.scoring.rows import Rows
 
 
@@ -41,6 +41,12 @@ class Inputs:
         """By their column in `Rows.levels`."""
         columns = enumerate(self.derived, len(self.categorical))
         return {i: derived for i, derived in columns if isinstance(derived, Flag)}
+
+    @cached_property
+    def gaps(self) -> dict[int, int]:
+        """The origin of each date that counts from another, both by their place among numbers."""
+        place = self.numeric.index
+        return {place(it.column): place(it.origin) for it in self.derived if isinstance(it, Gap)}
 
     def flag_position(self, j: int) -> int:
         """The column of `Rows.levels` that has the flag of the user's column j, or -1."""
@@ -92,15 +98,24 @@ class Inputs:
         for codes in self._special_codes:
             numbers = xp.where(numbers == xp.asarray(codes), xp.nan, numbers)
         levels = xp.concat([rows.levels, xp.where(is_unknown, -1, levels + starts)], axis=1)
-        return rows.with_cells(numbers, levels)
+        return rows.with_cells(self.with_gaps(numbers), levels)
+
+    def with_gaps(self, numbers: Array) -> Array:
+        """Replace each date that counts from another by the time between the two."""
+        if not self.gaps:
+            return numbers
+        xp, places = namespace(numbers), np.arange(len(self.numeric))
+        origins = np.array([self.gaps.get(i, i) for i in places.tolist()])
+        since = numbers - xp.take(numbers, xp.asarray(origins), axis=1)
+        return xp.where(xp.asarray(origins != places), since, numbers)
 
     @cached_property
     def _special_codes(self) -> np.ndarray:
         """(most, d) each number column's, padded with NaN."""
         coded = [flag for flag in self.flags.values() if flag.codes]
-        codes = np.full((max((len(f.codes) for f in coded), default=0), len(self.numeric)), np.nan)
+        codes = np.full((max((len(f.forms) for f in coded), default=0), len(self.numeric)), np.nan)
         for flag in coded:
-            codes[: len(flag.codes), self.numeric.index(flag.column)] = flag.codes
+            codes[: len(flag.forms), self.numeric.index(flag.column)] = list(flag.forms)
         return codes
 
     def without_columns(self, rows: Rows, hidden: np.ndarray) -> Rows:
@@ -121,3 +136,6 @@ class Inputs:
             of_blanks = isinstance(derived, Flag) and derived.blanks is True and not derived.codes
             sources = self.numeric + self.categorical * of_blanks
             require(derived.column in sources and derived.size > 0, "a derived column")
+            require(not isinstance(derived, Gap) or derived.origin in sources, "a date's origin")
+            if isinstance(derived, Cycle) and derived.changes is not None:
+                require_numbers("a clock", derived.offsets, (len(derived.changes) + 1,))

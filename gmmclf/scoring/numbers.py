@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1234.5, 1.234,5, 1 234,5, $1,234.50, (20.25) and 45%."""
+"""Numbers as people write them: 1234.5, 1.234,5, 1 234,5, $1,234.50, (20.25), 45% and <0.5."""
 
 import math
 import numbers
@@ -27,6 +27,10 @@ _CURRENCY_AT_AN_END = re.compile(rf"^([(+-]?) ?{CURRENCY.pattern} ?| ?{CURRENCY.
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _DURATION = re.compile(r"(-?\d{1,5}) days \+?(\d\d):(\d\d):(\d\d(?:\.\d+)?)")  # as in pandas
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,:/-][^\s]{0,11})")
+_PAST_LIMIT = re.compile(r"([<>≤≥])=? ?(.+)|(.+?) ?\+")
+_RANGE = re.compile(r"([^-]*\d) ?(?:-|to) ?([^-]+)")
+# A value past a limit lies this share beyond it, so that its number alone tells <5 from 5.
+_BEYOND, _BEYOND_ZERO = 1e-12, 1e-100
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -38,13 +42,13 @@ def read_number(cell: Any, decimal: str | None, percent: float | None) -> float:
     """
     is_typed = isinstance(cell, numbers.Number | np.bool_) and not isinstance(cell, np.timedelta64)
     try:
-        value = float(cell) if is_typed else _parse(cell, decimal or ".", percent)
+        value = float(cell) if is_typed else _parse_bounded(cell, decimal or ".", percent)
     except OverflowError:
         value = math.inf
     if decimal is None and not is_typed and not means_point(text := as_text(cell)):
         other = value
         with suppress(UnreadableCell):
-            other = _parse(text, ",", percent)
+            other = _parse_bounded(text, ",", percent)
         if other != value:
             raise UnreadableCell(f"could be {value:.12g} or {other:.12g}", "decimal")
     if math.isinf(value):
@@ -57,8 +61,22 @@ def means_point(text: str) -> bool:
     return "," not in text or bool(re.match(r"\s*[(-]?[$£¥]", text))
 
 
-def number_in(cell: Any) -> float | None:
-    """Return a cell's value under the first decimal mark that reads it, or None."""
+def limit_sides(values: np.ndarray) -> np.ndarray:
+    """Return -1 for numbers that were read from cells such as <5, 1 for >5, and 0 for others."""
+    with np.errstate(all="ignore"):
+        digits = values / 10 ** np.floor(np.log10(np.abs(values)))
+        beyond = (digits - np.round(digits, 6)) / np.abs(digits) / _BEYOND
+    beyond = np.where(np.abs(values) == _BEYOND_ZERO, np.sign(values), beyond)
+    return np.where(np.abs(np.abs(beyond) - 1) < 0.01, np.sign(beyond), 0)
+
+
+def number_in(cell: Any, bounded: bool = False) -> float | None:
+    """Return a cell's value under the first decimal mark that reads it, or None.
+
+    Limits and ranges count only if `bounded`.
+    """
+    if not bounded and any(it.fullmatch(_typed(cell)) for it in (_PAST_LIMIT, _RANGE)):
+        return None
     for decimal in DECIMAL_MARKS:
         with suppress(UnreadableCell):
             value = read_number(cell, decimal, percent=1)
@@ -77,10 +95,30 @@ def unit_of(text: str) -> str | None:
     return match[1] if match else None
 
 
+def _typed(cell: Any) -> str:
+    return tidy(cell).translate(_TYPOGRAPHY)
+
+
+def _parse_bounded(cell: Any, decimal: str, percent: float | None) -> float:
+    """Read a number; or a limit such as <0.5 or 20+; or a range, as its middle."""
+    try:
+        return _parse(cell, decimal, percent)
+    except UnreadableCell:
+        if past := _PAST_LIMIT.fullmatch(_typed(cell)):
+            limit = _parse(past[2] or past[3], decimal, percent)
+            side = -1 if past[1] in ("<", "≤") else 1
+            return limit + side * (abs(limit) * _BEYOND or _BEYOND_ZERO)
+        if (ends := _RANGE.fullmatch(_typed(cell))) and "%" not in ends[0]:
+            low, high = (_parse(end, decimal, percent) for end in ends.groups())
+            if low < high:
+                return low / 2 + high / 2
+        raise
+
+
 def _parse(cell: Any, decimal: str, percent: float | None) -> float:
     if isinstance(cell, str) and _NUMBER[decimal].fullmatch(cell):
         return float(cell.translate(_TO_PYTHON[decimal]))
-    text = tidy(cell).translate(_TYPOGRAPHY)
+    text = _typed(cell)
     if text in MISSING_MARKS:
         return math.nan
     if _INFINITY.fullmatch(text):

@@ -30,7 +30,7 @@ class UnreadableCell(ValueError):
     """A cell that cannot be read as asked.
 
     `reason` completes the sentence "The cell ...". `question` names what the user could state to
-    make the cell readable: "kind", "decimal", "dates" or "percent".
+    make the cell readable: "kind", "decimal", "dates", "zone" or "percent".
     """
 
     def __init__(
@@ -71,6 +71,13 @@ def fold(text: str) -> str:
     key = unicodedata.normalize("NFKC", tidy(text)).casefold()
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key.removesuffix(".") or key
+
+
+def truth_order(texts: Iterable[str]) -> tuple[str, ...]:
+    """Return a text for false and then one for true, or nothing if these are any others."""
+    truths = {text: _TRUTH.get(fold(text)) for text in texts}
+    is_pair = len(truths) == 2 and set(truths.values()) == {False, True}
+    return tuple(sorted(truths, key=lambda text: bool(truths[text]))) if is_pair else ()
 
 
 class Vocabulary:

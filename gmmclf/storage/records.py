@@ -15,7 +15,7 @@ import numpy as np
 from gmmclf.scoring.columns import ColumnRule
 from gmmclf.scoring.components import Binned, Gaussians, Slots
 from gmmclf.scoring.covariances import Dense, Diagonal, LowRank
-from gmmclf.scoring.derived import Cycle, Flag, WholeCodes
+from gmmclf.scoring.derived import Cycle, Flag, Gap, PastLimit, WholeCodes
 from gmmclf.scoring.encoders import Bounds, Narrowed, Unchanged, Warp, unchanged
 from gmmclf.scoring.gates import Familiarity, Space, Trust
 from gmmclf.scoring.groups import Groups
@@ -31,9 +31,11 @@ SCORER_FIELDS = ("schema", "classes", "bounds", "average", "mixture", "column_la
 _MIXTURE = "weights means covariance level_shares class_table=table"
 SCORER_RECORDS: Records = {
     "schema": (Inputs, "columns derived empty_rows_seen"),
-    "column": (ColumnRule, "name kind levels constant spelling"),
+    "column": (ColumnRule, "name kind levels constant spelling clock? order?"),
     "flag": (Flag, "column codes blanks unseen_is_blank codes_tell?"),
-    "cycle": (Cycle, "column period"),
+    "cycle": (Cycle, "column period changes? offsets?"),
+    "past limit": (PastLimit, "column spans"),
+    "gap": (Gap, "column origin"),
     "whole codes": (WholeCodes, "column values"),
     "bounds": (Bounds, "edges limits flags codes? usual?"),
     "average": (Head, "members temperature priors levels=intercepts trust? familiarity?"),

@@ -35,7 +35,7 @@ MISTAKES = {
     "oops": ["1", "2", "1", "oops"],
     "-": ["1", "2", "-", "3", "-", "5"],
     "unknown": [*AGES, "unknown", "unknown"],
-    "<0.5": [f"{age}.5" for age in AGES] + ["<0.5", ">99", "n.d."],
+    "n.d.": [f"{age}.5" for age in AGES] + ["<0.5", ">99", "n.d."],
     "20 kg": [f"{age} kg" for age in AGES],
     "soon": ["2024-01-31", "2024-02-01", "soon"],
     "12,500": ["12,500", "7"],

@@ -8,12 +8,12 @@ import pandas as pd
 from gmmclf.encoding import sampling
 from gmmclf.encoding.columns import Column
 from gmmclf.encoding.sampling import Census
-from gmmclf.encoding.schema import Schema, as_dates
+from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
 from gmmclf.engine.generating import draw_rows
 from gmmclf.model.clustering import Clustering
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.scoring.derived import Flag, WholeCodes
+from gmmclf.scoring.derived import Flag, PastLimit, WholeCodes
 from gmmclf.scoring.rows import Rows
 
 
@@ -65,7 +65,10 @@ def like_made_up(schema: Schema, batch: Block) -> Block:
 def with_spellings(schema: Schema, made_up_in: Schema | None) -> Schema:
     """Restore how the user spells numbers and dates, which made-up rows do not show."""
     pairs = zip(schema.columns, (made_up_in or schema).columns, strict=True)
-    columns = tuple(replace(new, spelling=new.spelling or old.spelling) for new, old in pairs)
+    columns = tuple(
+        replace(new, spelling=new.spelling or old.spelling, clock=new.clock or old.clock)
+        for new, old in pairs
+    )
     return replace(schema, columns=columns)
 
 
@@ -76,12 +79,7 @@ def _rewritten(column: Column, values: pd.Series) -> pd.Series:
         return pd.Series(np.where(codes < 0, values.astype(object), known), dtype="category")
     if column.kind == "unused" and values.dtype.kind != "m":
         return values.reset_index(drop=True)
-    numbers = pd.Series(column.as_numbers(values))
-    return _dates(numbers) if column.kind == "date" else numbers
-
-
-def _dates(seconds: pd.Series) -> pd.Series:
-    return as_dates(seconds.fillna(0)).mask(seconds.isna())
+    return column.decoded(column.as_numbers(values))
 
 
 def _draw(model: Ensemble, labels: np.ndarray, generator: np.random.Generator) -> Rows:
@@ -105,14 +103,17 @@ def _cells(schema: Schema, rows: Rows) -> pd.DataFrame:
     derived = list(zip(schema.derived, own_levels, strict=True))
     for codes, levels in derived:
         if isinstance(codes, WholeCodes):
-            used[codes.column] = pd.Series(codes.values[levels])
+            used[codes.column] = schema.columns[codes.column].decoded(codes.values[levels])
+        if isinstance(codes, PastLimit):
+            limits = {
+                level: high if abs(high) < abs(low) else low for low, high, level in codes.spans
+            }
+            used[codes.column] = pd.Series(levels).map(limits).fillna(used[codes.column])
     for flag, levels in derived:
         if isinstance(flag, Flag):
-            values = pd.Series(np.array([np.nan] * (1 + flag.blanks) + [*flag.codes])[levels])
-            is_date = schema.columns[flag.column].kind == "date"
-            used[flag.column] = used[flag.column].mask(
-                levels > 0, _dates(values) if is_date else values
-            )
+            values = np.array([np.nan] * (1 + flag.blanks) + [*flag.codes])[levels]
+            cells = schema.columns[flag.column].decoded(values)
+            used[flag.column] = used[flag.column].mask(levels > 0, cells)
     columns = {j: used.get(j, column.constant) for j, column in enumerate(schema.columns)}
     frame = pd.DataFrame(columns, range(len(rows)))
     return frame.astype(dict.fromkeys(schema.categorical, "category"))
