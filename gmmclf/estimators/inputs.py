@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,6 +18,7 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from gmmclf.encoding.limits import MOST_COLUMNS, MOST_SPARSE_CELLS, require_at_most
+from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import Cells
 from gmmclf.encoding.tables import Block
 from gmmclf.scoring.columns import ColumnRule
@@ -173,6 +175,17 @@ def _labels(y: Any, unlabeled: Any, first_row: int) -> pd.Categorical:
                 "A classifier needs class labels: cut the values into bands first."
             )
     return labels
+
+
+def warn_if_renumbered(unlabeled: Any, census: Census) -> None:
+    """Warn if the mark for no label seems to have become one of the classes 0, 1, 2 and so on."""
+    is_numbered = census.classes.tolist() == list(range(max(len(census.classes), 3)))
+    if unlabeled is not None and is_numbered and not census.rows[-1]:
+        warnings.warn(
+            f"No label equals unlabeled={unlabeled!r}. If the labels were renumbered, as "
+            "cross_val_predict does for probabilities, unlabelled rows are now a class.",
+            stacklevel=3,
+        )
 
 
 def thread_count(n_jobs: int | None) -> int:
