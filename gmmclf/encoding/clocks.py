@@ -38,8 +38,10 @@ def shifts(cells: pd.Series, clock: Clock) -> np.ndarray:
 
 def zoned(dates: pd.Series, clock: Clock) -> pd.Series:
     """Give dates in UTC their column's zone, if it has one of its own."""
-    is_named = isinstance(clock, str) and clock != "UTC"
-    return dates.dt.tz_localize("UTC").dt.tz_convert(clock) if is_named else dates
+    if not isinstance(clock, str) or clock == "UTC":
+        return dates
+    last = np.datetime64(LAST_SECOND, "s")
+    return dates.mask(dates > last, last).dt.tz_localize("UTC").dt.tz_convert(clock)
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.cells import read_dates, read_numbers, typed_numbers
-from gmmclf.encoding.clocks import LAST_SECOND, clock_of, shifts, zoned
+from gmmclf.encoding.clocks import clock_of, shifts, zoned
 from gmmclf.encoding.kinds import infer_kind
 from gmmclf.encoding.limits import MOST_LEVELS, require_at_most
 from gmmclf.encoding.spelling import Spelling
@@ -111,8 +111,8 @@ class Column(ColumnRule):
 
 
 def as_dates(seconds: pd.Series) -> pd.Series:
-    """Return dates to the second, and held within the years 1 to 9999 in every zone."""
-    whole = seconds.clip(-62_135_596_800, LAST_SECOND).round().to_numpy()
+    """Return dates to the second, and held within the years 1 to 9999."""
+    whole = seconds.clip(-62_135_596_800, 253_402_300_799).round().to_numpy()
     return pd.Series(whole.astype(np.int64).astype("datetime64[s]"))
 
 

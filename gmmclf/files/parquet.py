@@ -130,7 +130,7 @@ def _plain(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     kind = column.type
-    if getattr(kind, "tz", None) and kind.unit != "ns":
+    if getattr(kind, "tz", None) not in (None, "UTC") and kind.unit != "ns":
         last = pa.scalar(LAST_SECOND, pa.timestamp("s", kind.tz)).cast(kind)
         return pc.if_else(pc.greater(column, last), last, column)
     if isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind) or pa.types.is_null(kind):

@@ -120,7 +120,7 @@ def _with_bounds(
     bulks = find_bulks(cases, codes)
     schema = with_derived(schema, labelled(cases), bulks, monotone, declared)
     if schema.gaps:  # it is the gaps that are held within bounds
-        cases = replace(cases, numbers=schema.with_gaps(cases.numbers))
+        cases = schema.with_derived(cases)
         for i in schema.gaps:
             bulks[i] = find_bulk(cases.numbers[:, i], cases)
     return schema, fit_bounds(schema, bulks, cases, monotone)

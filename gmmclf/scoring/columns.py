@@ -72,7 +72,8 @@ class ColumnRule:
             return cell
         if is_blank(cell):
             return MISSING if self.kind == "level" else math.nan
-        if not isinstance(cell, PLAIN_TYPES) or isinstance(cell, complex):
+        is_plain = isinstance(cell, PLAIN_TYPES) or type(cell).__name__ in ("Interval", "Period")
+        if not is_plain or isinstance(cell, complex):
             raise UnreadableCell("is not a string, a date or a number")
         if self.kind == "level":
             return self.code(cell)

@@ -98,9 +98,9 @@ class Inputs:
         for codes in self._special_codes:
             numbers = xp.where(numbers == xp.asarray(codes), xp.nan, numbers)
         levels = xp.concat([rows.levels, xp.where(is_unknown, -1, levels + starts)], axis=1)
-        return rows.with_cells(self.with_gaps(numbers), levels)
+        return rows.with_cells(self._with_gaps(numbers), levels)
 
-    def with_gaps(self, numbers: Array) -> Array:
+    def _with_gaps(self, numbers: Array) -> Array:
         """Replace each date that counts from another by the time between the two."""
         if not self.gaps:
             return numbers

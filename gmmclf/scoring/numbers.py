@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gmmclf.scoring.dates import is_date
 from gmmclf.scoring.text import MISSING_MARKS, UnreadableCell, as_text, tidy
 
 DECIMAL_MARKS = (".", ",")
@@ -108,9 +109,9 @@ def _parse_bounded(cell: Any, decimal: str, percent: float | None) -> float:
             limit = _parse(past[2] or past[3], decimal, percent)
             side = -1 if past[1] in ("<", "≤") else 1
             return limit + side * (abs(limit) * _BEYOND or _BEYOND_ZERO)
-        if (ends := _RANGE.fullmatch(_typed(cell))) and "%" not in ends[0]:
+        if (ends := _RANGE.fullmatch(_typed(cell))) and not is_date(cell):
             low, high = (_parse(end, decimal, percent) for end in ends.groups())
-            if low < high:
+            if low < high and "%" not in ends[0]:
                 return low / 2 + high / 2
         raise
 

@@ -42,7 +42,22 @@ def test_number_spellings(text, decimal, value):
 
 
 @pytest.mark.parametrize(
-    "text", ["1,5", "0,500", "1_000", "10²", "<", "-", "(-3)", "2-1", "5k", "45%", "inf", "1e999"]
+    "text",
+    [
+        "1,5",
+        "0,500",
+        "1_000",
+        "10²",
+        "<",
+        "-",
+        "(-3)",
+        "2-1",
+        "4-2024",
+        "5k",
+        "45%",
+        "inf",
+        "1e999",
+    ],
 )
 def test_what_is_no_number_is_refused_with_its_index(text):
     with pytest.raises(UnreadableCell) as caught:

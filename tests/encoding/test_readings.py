@@ -203,3 +203,20 @@ def test_a_constraint_on_a_boolean_or_an_order_is_honoured(pair, risk):
     )
     assert rising > 0.4
     assert falling < 1e-9
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda X: pd.cut((X.due - X.on).dt.days, 6),
+        lambda X: X.due.dt.to_period("M"),
+        lambda X: X.due.dt.tz_localize("dateutil/Europe/Berlin"),
+        lambda X: X.due.dt.as_unit("s").mask(X.index % 5 == 0, pd.Timestamp("9999-12-31 23:00")),
+    ],
+    ids=["bands", "months", "an unnamed zone", "open ends"],
+)
+def test_other_types_go_through_a_stream_and_the_scorer(column, risk):
+    X, chances = invoices("2020-01-01", 0)
+    X, y = X.assign(due=column(X)), drawn(chances)
+    model = quick().fit(X, y).partial_fit(X, y)
+    assert np.isfinite(risk(model, X)).all()

@@ -156,6 +156,7 @@ def test_arrows_rarer_types_are_read():
         "json": pa.array(["{}", "[]"], pa.json_()),
         "half": pa.array(np.float16([0.5, 2])),
         "until": pa.array([last, None], pa.timestamp("us", "Asia/Tokyo")),
+        "end": pa.array([last, None], pa.timestamp("us", "UTC")),
     }.items():
         table = table.append_column(name, column)
     pq.write_table(table, stream := io.BytesIO())
@@ -166,6 +167,7 @@ def test_arrows_rarer_types_are_read():
         [0.5, 2],
     )
     assert (X.until[0].date(), X.month[1]) == (date(9999, 12, 31), pd.Timestamp("2024-02-01"))
+    assert X.end[0] == last.replace(tzinfo=None)
     assert X.grade.dtype == grades.dtype
     assert kept["id"].tolist() == list(map(str, ids))
     assert kept["month"].tolist() == ["2024-01", "2024-02"]
