@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache, partial
 from itertools import pairwise
 from zoneinfo import ZoneInfo
@@ -51,9 +51,7 @@ def changes_of(clock: Clock) -> tuple[np.ndarray, np.ndarray] | tuple[None, None
         return None, None
 
     def offset(second: int) -> float:
-        return (
-            datetime.fromtimestamp(second, ZoneInfo(clock)).utcoffset() or timedelta()
-        ).total_seconds()
+        return offset_of(f"{datetime.fromtimestamp(second, ZoneInfo(clock)):%z}"[:5])
 
     changes = [-1] + [
         start - 1 + bisect_left(range(start, end), True, key=lambda at: offset(at) == offset(end))

@@ -65,7 +65,7 @@ class Schema(Inputs):
         return cells if len(self.numeric) == len(self.columns) else cells[:, self.numeric]
 
     def without_gaps(self, numbers: np.ndarray) -> np.ndarray:
-        """Turn gaps back into dates. An origin that counts from a third date comes first in `gaps`."""
+        """Turn gaps back into dates. An origin's own gap comes earlier in `gaps`."""
         numbers = numbers.copy()
         for i, origin in self.gaps.items():
             numbers[:, i] += numbers[:, origin]

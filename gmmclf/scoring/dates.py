@@ -97,12 +97,9 @@ def read_date(cell: Any, order: str | None) -> float:
 
 def in_format(text: str, format: str) -> datetime | None:
     """Return the date that `strptime` finds, or None. Bare digits may have lost a leading zero."""
-    if text.isdecimal() and len(text := text.zfill(len(text) + len(text) % 2)) < len(
-        f"{_EPOCH:{format}}"
-    ):
-        return None
+    width = len(f"{_EPOCH:{format}}") * text.isdecimal()
     with suppress(ValueError):
-        return datetime.strptime(text, format)
+        return datetime.strptime(text.zfill(width), format) if len(text) >= width - 1 else None
     return None
 
 
