@@ -2,7 +2,10 @@
 
 import math
 import os
+import warnings
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -15,8 +18,10 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from gmmclf.encoding.limits import MOST_COLUMNS, MOST_SPARSE_CELLS, require_at_most
+from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import Cells
 from gmmclf.encoding.tables import Block
+from gmmclf.scoring.columns import ColumnRule
 
 
 def is_dask(X: Any) -> bool:
@@ -55,9 +60,14 @@ def _keeping_types(values: Any) -> Any:
 
 def _as_pandas(frame: nw.DataFrame) -> pd.DataFrame:
     """Convert column by column, because some libraries' own `to_pandas` needs pyarrow."""
-    columns = {column.name: column.to_numpy() for column in frame.iter_columns()}
-    levels = [name for name, kind in frame.schema.items() if kind in (nw.Categorical, nw.Enum)]
-    return pd.DataFrame(columns).astype(dict.fromkeys(levels, "category"))
+    columns: dict[str, Any] = {column.name: column.to_numpy() for column in frame.iter_columns()}
+    for name, kind in frame.schema.items():
+        if kind in (nw.Categorical, nw.Enum):
+            order = getattr(kind, "categories", None)
+            columns[name] = pd.Categorical(columns[name], order, ordered=order is not None)
+        if zone := getattr(kind, "time_zone", None):
+            columns[name] = pd.DatetimeIndex(columns[name], tz="UTC").tz_convert(zone)
+    return pd.DataFrame(columns)
 
 
 def _from_sparse(X: Any) -> np.ndarray:
@@ -85,6 +95,18 @@ def learn_columns(estimator: Any, cells: Cells) -> Cells:
 def column_names(estimator: Any) -> list[str]:
     numbered = [f"x{j}" for j in range(estimator.n_features_in_)]
     return list(getattr(estimator, "feature_names_in_", numbered))
+
+
+def column_rules(estimator: Any) -> dict[str, ColumnRule]:
+    """Return how a fitted estimator reads each column, by name."""
+    return {column.name: column for column in estimator._fitted().schema.columns}
+
+
+def keep_readings(estimator: Any, readings: Mapping[str, Mapping[str, Any]]) -> None:
+    """Save in a fitted estimator how a file wrote the columns that reached it as values."""
+    model = estimator._fitted()
+    columns = tuple(replace(it, **readings.get(it.name, {})) for it in model.schema.columns)
+    estimator._model = replace(model, schema=replace(model.schema, columns=columns))
 
 
 def match_columns(estimator: Any, cells: Cells) -> Cells:
@@ -153,6 +175,17 @@ def _labels(y: Any, unlabeled: Any, first_row: int) -> pd.Categorical:
                 "A classifier needs class labels: cut the values into bands first."
             )
     return labels
+
+
+def warn_if_renumbered(unlabeled: Any, census: Census) -> None:
+    """Warn if the mark for no label seems to have become one of the classes 0, 1, 2 and so on."""
+    is_numbered = census.classes.tolist() == list(range(max(len(census.classes), 3)))
+    if unlabeled is not None and is_numbered and not census.rows[-1]:
+        warnings.warn(
+            f"No label equals unlabeled={unlabeled!r}. If the labels were renumbered, as "
+            "cross_val_predict does for probabilities, unlabelled rows are now a class.",
+            stacklevel=3,
+        )
 
 
 def thread_count(n_jobs: int | None) -> int:
