@@ -97,6 +97,7 @@ def cluster(
 
     from gmmclf import GaussianMixture
     from gmmclf.cli.results import cluster_columns, csv_header, write_csv
+    from gmmclf.cli.set_aside import SetAsideNote
     from gmmclf.cli.training import read_table
     from gmmclf.files.cells import count
     from gmmclf.report.clusters import ClusterFindings, write_cluster_report
@@ -107,6 +108,8 @@ def cluster(
     weights = np.ones(len(X)) if known.weights is None else known.weights
     given = {name: value for name, value in parameters.items() if value is not None}
     model = GaussianMixture(**given, verbose=progress).fit(X, sample_weight=weights)
+    note = SetAsideNote("set aside {} far from every cluster, as unknown")
+    say_notes(note.add(model.set_aside_, data.places).notes)
     header, columns = csv_header(model, data.kept), cluster_columns(model, X)
 
     _, *proba, typicality = columns

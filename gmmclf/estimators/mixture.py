@@ -17,11 +17,17 @@ from gmmclf.engine.em import has_converged
 from gmmclf.engine.matrices import transposed
 from gmmclf.estimators import inputs
 from gmmclf.estimators.base import MixtureEstimator, require_weight
-from gmmclf.estimators.mixture_parameters import cluster_schema, cluster_settings, counts_of
+from gmmclf.estimators.mixture_parameters import (
+    cluster_schema,
+    cluster_settings,
+    counts_of,
+    searches,
+)
 from gmmclf.estimators.mixture_summary import summarise
 from gmmclf.estimators.parameters import whole_number
 from gmmclf.learning.clustering.fitting import fit_clustering
 from gmmclf.learning.clustering.sample import weight_unit
+from gmmclf.learning.clustering.strays import Blanking, sketched, stray_cells, without_strays
 from gmmclf.learning.clustering.stream import ClusterStream
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.model.clustering import Clustering, criteria, row_scores
@@ -33,7 +39,8 @@ _NO_CLASSES = np.empty(0)
 class GaussianMixture(DensityMixin, MixtureEstimator):
     """scikit-learn's `GaussianMixture`, which can also choose its own size and covariance model.
 
-    It takes weights, missing cells, text columns and streams.
+    It takes weights, missing cells, text columns and streams. A search sets aside cells that are
+    far from every cluster, and `set_aside_` lists them.
 
     Parameters
     ----------
@@ -152,6 +159,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
                 partial(cluster_schema, self),
                 lambda block: self._cluster(MemoryTable(block, threads), None),
                 counts_of(self.n_components)[-1],
+                searches(self),
                 threads,
             )
         return self
@@ -164,19 +172,24 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         schema = previous.schema if previous else cluster_schema(self, sample.cells)
         settings = cluster_settings(self, schema, previous, seed)
         weight, count = float(census.weights.sum()), float(census.rows.sum())
-        rows = sample.rows(schema, _NO_CLASSES)
+        rows, share = sample.rows(schema, _NO_CLASSES), len(sample) / count
         unit = weight_unit(rows, weight / count, settings.has_choice)
+        rows, sketch = replace(rows, weights=rows.weights / unit), None
+        if searches(self) and schema.numeric:
+            sketch, rows = sketched(table, schema, rows, unit, share, seed)
+        set_aside = stray_cells(sketch, schema, table)
         with progress_bar(bool(self.verbose), "EM", self.verbose_interval) as bar:
             fitted = fit_clustering(
                 settings,
                 schema,
-                replace(rows, weights=rows.weights / unit),
-                AllRows.of(table, schema, _NO_CLASSES, unit),
+                without_strays(sketch, rows),
+                AllRows.of(table, Blanking.of(schema, set_aside), _NO_CLASSES, unit),
                 weight / unit,
-                len(sample) / count,
+                share,
+                sketch,
                 Workers(inputs.thread_count(self.n_jobs), bar),
             )
-        return replace(fitted, seen=weight)
+        return replace(fitted, seen=weight, set_aside=set_aside)
 
     def _judge_convergence(self, continued: bool) -> None:
         """Judge convergence over warm starts, each of which may be only one step long."""
@@ -247,6 +260,11 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     def components_(self) -> pd.DataFrame:
         """A row for each component, with its weight, and its centre and spread in each column."""
         return self._fitted().profiles()
+
+    @property
+    def set_aside_(self) -> pd.DataFrame:
+        """The stray cells that a search took as unknown: each one's row, column and value."""
+        return self._fitted().set_aside.table(self._model.schema)
 
     @property
     def covariance_type_(self) -> str:

@@ -28,6 +28,12 @@ _MOST_ORIENTED_COLUMNS = 80
 _FEWEST_FLAG_ROWS = 10
 
 
+def searches(p: Any) -> bool:
+    """Tell whether a `GaussianMixture` chooses its count or its covariance type."""
+    choices = len(counts_of(p.n_components)) * len(_models(p.covariance_type, 0))
+    return choices > 1 or is_auto(p.covariance_type)
+
+
 def cluster_schema(p: Any, cells: Cells) -> Schema:
     """How a `GaussianMixture` reads the columns. A single given model reads them as scikit-learn's.
 
@@ -35,12 +41,11 @@ def cluster_schema(p: Any, cells: Cells) -> Schema:
     two values look collapsed, and so hide it. With an "auto" it also leaves out constant columns.
     """
     is_open = is_auto(p.n_components) or is_auto(p.covariance_type)
-    searches = is_open or len(counts_of(p.n_components)) * len(_models(p.covariance_type, 0)) > 1
     columns = []
     for name, (_, values) in zip(column_names(p), pd.DataFrame(cells).items(), strict=True):
         is_number = values.dtype.kind in "fiub" and not is_open
         column = Column(name, "number") if is_number else infer_column(name, values, False)
-        if searches and column.kind == "number" and _is_flag(column.as_numbers(values)):
+        if searches(p) and column.kind == "number" and _is_flag(column.as_numbers(values)):
             column = infer_column(name, values, True)
         columns.append(column)
     if all(column.kind == "unused" for column in columns):

@@ -55,4 +55,6 @@ def summarise(model: Clustering, criterion: str) -> SummaryText:
     ]
     if unused := [column.name for column in model.schema.columns if column.kind == "unused"]:
         lines.append(f"Not used: {', '.join(unused)}.")
+    if strays := len(model.set_aside.rows):
+        lines.append(f"Set aside: {strays:,} stray cell{'s' * (strays != 1)}; see set_aside_.")
     return SummaryText("\n".join(lines))

@@ -1,6 +1,6 @@
 """A fitted mixture without labels, in the user's own units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from gmmclf.engine.passes import log_densities
 from gmmclf.engine.predictive import GaussianPredictive, log_joints
 from gmmclf.model.density import Density
 from gmmclf.model.profiles import Profiles
+from gmmclf.model.set_aside import SetAside
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.checks import POSITIVE, require, require_numbers
 from gmmclf.scoring.covariances import Diagonal
@@ -35,6 +36,7 @@ class Clustering:
     history: np.ndarray
     converged: bool
     search_results: dict[str, np.ndarray]
+    set_aside: SetAside = field(default_factory=SetAside)
 
     @property
     def parameter_count(self) -> int:

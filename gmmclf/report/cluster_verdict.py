@@ -15,7 +15,12 @@ _DISTINCT_SHARE = 0.8
 
 
 def judge_clusters(
-    fits: pd.DataFrame, criterion: str, sure_share: float, stability: np.ndarray | None, far: int
+    fits: pd.DataFrame,
+    criterion: str,
+    sure_share: float,
+    stability: np.ndarray | None,
+    far: int,
+    strays: int,
 ) -> Verdict:
     """Judge the first of `fits` against its rivals. One cluster has no `stability`."""
     chosen = int(fits["n_components"].iloc[0])
@@ -31,6 +36,11 @@ def judge_clusters(
         headline = (
             f"The model finds {chosen} clusters. They are {separation.short.lower()}, {link} "
             f"{steadiness.short.lower()} when the rows are resampled."
+        )
+    if strays:
+        detail = "They did not shape the clusters. Check them for typing errors and codes."
+        answers.append(
+            Answer("Stray cells", "caution", f"{count(strays, 'cell')} set aside", detail)
         )
     if far:
         detail = "Check for typing errors and codes: one far value can bend a whole cluster."

@@ -20,9 +20,10 @@ from gmmclf.report.model_tables import tint
 from gmmclf.report.rendering import data_hash, write_page
 from gmmclf.report.stability import Resamples, resampled_stability
 from gmmclf.report.verdict import Verdict
+from gmmclf.scoring.text import as_text
 
 _LISTED_ROWS, _LISTED_CELLS, _LISTED_FITS = 10, 4, 5
-_MOST_PROFILED = 40
+_LISTED_STRAYS, _MOST_PROFILED = 30, 40
 # A row is listed as far if even one such row would be expected in only this share of tables.
 _FAR = 0.05
 
@@ -54,10 +55,25 @@ class ClusterFindings:
         return self.proba.argmax(axis=1)
 
     @cached_property
+    def trusted(self) -> pd.DataFrame:
+        """The table, with the cells that the search set aside blank."""
+        cells, marks = self.model._model.set_aside, np.zeros(self.X.shape, bool)
+        marks[cells.rows, np.array(self.model._model.schema.numeric, int)[cells.columns]] = True
+        return self.X.mask(marks)
+
+    @cached_property
+    def strays(self) -> list[dict[str, Any]]:
+        """The cells that the search set aside, each with its row's place in the file."""
+        return [
+            {"place": int(self.X.index[row]), "column": column, "value": as_text(value)}
+            for row, column, value in self.model.set_aside_.itertuples(index=False)
+        ]
+
+    @cached_property
     def stability(self) -> Resamples | None:
         if self.model.n_components_ == 1:
             return None
-        return resampled_stability(self.model, self.X, self.clusters, self.weights)
+        return resampled_stability(self.model, self.trusted, self.clusters, self.weights)
 
     @cached_property
     def agreement(self) -> Agreement | None:
@@ -105,15 +121,15 @@ class ClusterFindings:
 
     @cached_property
     def far_rows(self) -> np.ndarray:
-        """Positions, the least typical first."""
+        """The positions of far rows that have no cell set aside, the least typical first."""
         far = np.flatnonzero(self.typicality < _FAR / len(self.typicality))
+        far = np.setdiff1d(far, self.model.set_aside_["row"])
         return far[np.argsort(self.typicality[far], kind="stable")]
 
     def verdict(self) -> Verdict:
         stability = self.stability.of_cluster if self.stability else None
-        return judge_clusters(
-            self.ranked_fits, self.model.selection, self.sure_share, stability, len(self.far_rows)
-        )
+        fits, far, strays = self.ranked_fits, len(self.far_rows), len(self.strays)
+        return judge_clusters(fits, self.model.selection, self.sure_share, stability, far, strays)
 
     def summary(self) -> str:
         lines = [self.model.summary()]
@@ -139,6 +155,7 @@ class ClusterFindings:
             **{name: float(chosen[name]) for name in ("log_likelihood", "bic", "aic", "icl")},
             "sizes": self.sizes["rows"].tolist(),
             "stability": self.stability and self.stability.of_cluster.tolist(),
+            "set_aside": self.strays,
             "verdict": self.verdict().headline,
         }
         if found := self.agreement:
@@ -180,6 +197,7 @@ def write_cluster_report(
         unsure_count=len(unsure),
         unsure=_listed(found, unsure[np.argsort(sureness[unsure], kind="stable")], leading),
         far=_listed(found, found.far_rows, leading),
+        strays=found.strays[:_LISTED_STRAYS],
         SURE=SURE,
     )
 

@@ -23,6 +23,8 @@ from gmmclf.learning.clustering.restarts import restarts
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.search import ladder, raced_rows, result_row, run_on, search
 from gmmclf.learning.clustering.settings import Settings
+from gmmclf.learning.clustering.sketch import Sketch
+from gmmclf.learning.clustering.ties import tie_floors
 from gmmclf.learning.progress import Workers
 from gmmclf.model.clustering import Clustering, shares_and_scores
 from gmmclf.scoring.rows import Rows
@@ -41,17 +43,21 @@ def fit_clustering(
     all_rows: AllRows,
     n: float,
     share: float,
+    sketch: Sketch | None,
     workers: Workers,
 ) -> Clustering:
     """Choose a model on `rows`, and fit it to `all_rows`.
 
     `rows` are that `share` of the table. Their weights sum to n, as those of `all_rows` do.
+    A search's `sketch` sets the floors of the variances, which a far group then cannot raise.
     """
     diagonal = all(model.diagonal for model in settings.models)
     require_room(settings.counts[-1], len(schema.numeric), len(schema.level_columns), diagonal)
     if not settings.given.keys() >= {"weights", "means", "covariance"}:
         rows = merge_copies(rows)[0]
     sample = Sample.of(rows, schema.level_columns, settings.reg_covar)
+    if sketch:
+        sample = sample.with_floors(settings.reg_covar * sketch.scales**2, tie_floors(sketch, rows))
 
     def summarize_all(mixture: Mixture, log_priors: np.ndarray) -> Stats:
         workers.bar.update()

@@ -38,22 +38,7 @@ class Views:
 
     def k_means(self, count: int, generator: np.random.Generator) -> list[np.ndarray]:
         views = (self.standard, self.half_sphered, self.sphered, *self._others)
-        return [self._k_means(np.ascontiguousarray(view), count, generator) for view in views]
-
-    def _k_means(
-        self, points: np.ndarray, count: int, generator: np.random.Generator
-    ) -> np.ndarray:
-        draws, no_levels = (
-            generator.random((count, SEED_TRIALS)),
-            np.empty((len(points), 0), np.intp),
-        )
-        centres = points[spread_seeds(points, no_levels, self._weights, draws)]
-        for _ in range(_LLOYD_STEPS):
-            nearest = ((centres**2).sum(axis=1) / 2 - points @ centres.T).argmin(axis=1)
-            shares = _as_shares(nearest, count)
-            weighted = shares[: len(centres)] * self._weights
-            centres = weighted @ points / (weighted.sum(axis=1, keepdims=True) + 1e-300)
-        return shares
+        return [k_means(view, self._weights, count, generator) for view in views]
 
     def splits(
         self, shares: np.ndarray, most: int, turn: int, generator: np.random.Generator
@@ -72,6 +57,20 @@ class Views:
         for k, split in enumerate(splits):
             split[k] -= split[-1]
         return splits
+
+
+def k_means(
+    points: np.ndarray, weights: np.ndarray, count: int, generator: np.random.Generator
+) -> np.ndarray:
+    """Share out centred points by a few of Lloyd's steps."""
+    points, draws = np.ascontiguousarray(points), generator.random((count, SEED_TRIALS))
+    centres = points[spread_seeds(points, np.empty((len(points), 0), np.intp), weights, draws)]
+    for _ in range(_LLOYD_STEPS):
+        nearest = ((centres**2).sum(axis=1) / 2 - points @ centres.T).argmin(axis=1)
+        shares = _as_shares(nearest, count)
+        weighted = shares[: len(centres)] * weights
+        centres = weighted @ points / (weighted.sum(axis=1, keepdims=True) + 1e-300)
+    return shares
 
 
 def removals(shares: np.ndarray, most: int) -> list[np.ndarray]:

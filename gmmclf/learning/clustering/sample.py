@@ -9,6 +9,7 @@ from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.em import flat_directions
+from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, shares_by_column
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.starts import filled, shared_stats
@@ -16,7 +17,7 @@ from gmmclf.engine.statistics import Stats
 from gmmclf.scoring.rows import Rows, column_moments
 
 # A component needs this many rows, and more than the columns if it has a shape of its own.
-_FEWEST_ROWS = 5
+FEWEST_ROWS = 5
 # A normal curve much narrower than the step between a column's values claims more than all the
 # probability for the value at its peak. That is at step**2 / (2 pi); this leaves a little room.
 _ROUNDING_VARIANCE = 1 / 8
@@ -34,14 +35,14 @@ def weight_unit(rows: Rows, mean_weight: float, chooses: bool) -> float:
     counts only if the values are so coarse that different cases would often be equal.
     """
     if mean_weight > _HEAVY and chooses:
-        places = np.maximum(4 * np.sqrt(column_moments(rows)[1]) / _steps(rows), 1)
+        places = np.maximum(4 * np.sqrt(column_moments(rows)[1]) / column_steps(rows), 1)
         levels = [len(np.unique(column)) for column in rows.levels.T]
         if np.log([*places, *levels]).sum() > np.log(len(rows) / _FILLED_SHARE):
             return mean_weight
     return min(mean_weight, 1)
 
 
-def _steps(rows: Rows) -> np.ndarray:
+def column_steps(rows: Rows) -> np.ndarray:
     """Return (d,) the least gap between a column's values, or infinity if it has only one."""
     gaps = np.diff(np.sort(rows.numbers, axis=0), axis=0)
     return np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
@@ -56,11 +57,12 @@ class Sample:
     least_variances: np.ndarray  # (d,) below these, a component sits on tied values
     floor: np.ndarray  # (d,) added to every variance
     level_prior: np.ndarray  # (L,) one case in each component, spread as the levels are overall
+    tie_floor: np.ndarray | float = 0.0  # the part of `floor` that stands for a real spread
 
     @staticmethod
     def of(rows: Rows, level_columns: np.ndarray, reg_covar: float) -> "Sample":
         variances = column_moments(rows)[1]
-        steps = _steps(rows)
+        steps = column_steps(rows)
         # A constant column has no scale of its own, and its variance is only rounding.
         varies = (steps < np.inf) & (variances > 0)
         least = np.minimum(_ROUNDING_VARIANCE * steps**2, _NARROW_SHARE * variances) * varies
@@ -78,6 +80,12 @@ class Sample:
             reg_covar * variances,
             shares_by_column(level_mass + 1e-9, level_columns),
         )
+
+    def with_floors(self, floor: np.ndarray, tie_floor: np.ndarray) -> "Sample":
+        """Let a component have one value in the columns that have a `tie_floor`."""
+        varies = self.least_variances > 0
+        floor, tie_floor = np.where(varies, floor, self.floor), tie_floor * varies
+        return replace(self, floor=floor + tie_floor, tie_floor=tie_floor)
 
     @property
     def d(self) -> int:
@@ -119,7 +127,7 @@ class Sample:
 
     def fewest_rows(self, model: CovarianceModel) -> int:
         own_shape = not model.diagonal and letters_of(model)[1:2] == "V"
-        return max(_FEWEST_ROWS, self.d + 2 if own_shape else 0)
+        return max(FEWEST_ROWS, self.d + 2 if own_shape else 0)
 
     def looks_collapsed(
         self, model: CovarianceModel, weights: np.ndarray, variances: np.ndarray
@@ -146,7 +154,12 @@ class Sample:
 
     def _is_flat(self, model: CovarianceModel, stats: Stats) -> bool:
         """Tell whether a component lacks spread in more directions than the whole table does."""
-        if not self.d or not (flat := flat_directions(stats, self.prior(model))):
+        if not self.d or not (flat := self._flat_directions(model, stats)):
             return False
         whole = self.stats(np.ones((1, len(self.rows))), model.diagonal)
-        return flat > flat_directions(whole, self.prior(model))
+        return flat > self._flat_directions(model, whole)
+
+    def _flat_directions(self, model: CovarianceModel, stats: Stats) -> int:
+        second = stats.second.copy()
+        diagonals(second)[:] += stats.mass[:, None] * self.tie_floor
+        return flat_directions(replace(stats, second=second), self.prior(model))

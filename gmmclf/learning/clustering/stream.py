@@ -7,7 +7,7 @@ it afresh whenever the two disagree.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -19,9 +19,13 @@ from gmmclf.engine.em import expect, run_em
 from gmmclf.engine.maximize import Prior
 from gmmclf.engine.passes import summarize
 from gmmclf.engine.stepwise import step
+from gmmclf.learning.clustering.sketch import Sketch
+from gmmclf.learning.clustering.strays import sketch_of, stray_cells, without_strays
+from gmmclf.learning.clustering.ties import without_floor
 from gmmclf.learning.streams.made_up import rows_for_clustering, with_spellings
 from gmmclf.learning.streams.reservoir import Reservoir
 from gmmclf.model.clustering import Clustering
+from gmmclf.scoring.rows import Rows
 
 _NO_CLASSES = np.empty(0)
 _KEPT_ROWS = 5000
@@ -42,7 +46,8 @@ class ClusterStream:
         if model is None:
             return ClusterStream(Reservoir.empty(seed))
         generator = np.random.default_rng(seed)
-        block, census = rows_for_clustering(model, row_weight, _KEPT_ROWS, generator)
+        exact = replace(model, mixture=without_floor(model.mixture, model.floor))
+        block, census = rows_for_clustering(exact, row_weight, _KEPT_ROWS, generator)
         reservoir = Reservoir.made_up(seed, block, census, model.schema, generator)
         return ClusterStream(reservoir, model.seen)
 
@@ -53,14 +58,31 @@ class ClusterStream:
         schema_of: Callable[[Cells], Schema],
         fit: Callable[[Block], Clustering],
         most_components: int,
+        searches: bool,
         threads: int,
     ) -> tuple["ClusterStream", Clustering]:
-        """Learn a batch, and return the stream and the model after it."""
-        batch = batch[np.flatnonzero(batch.weights)]
+        """Learn a batch, and return the stream and the model after it.
+
+        A stream that `searches` sets stray cells aside, and the model lists those of this batch.
+        """
+        whole, batch = MemoryTable(batch, threads), batch[np.flatnonzero(batch.weights)]
         seen = batch.weights.sum() + (model.seen if model else 0)
         pool = self.reservoir.joined(batch, _NO_CLASSES)
         reservoir = pool.thinned(take_census(MemoryTable(pool.block)), _KEPT_ROWS)
         kept, refitted = reservoir.block, ClusterStream(reservoir, seen)
+
+        @cache
+        def sketch(schema: Schema) -> Sketch | None:
+            return sketch_of(pool.block, schema, reservoir.seed) if searches else None
+
+        def trusted(block: Block, schema: Schema) -> Rows:
+            return without_strays(sketch(schema), block.rows(schema, _NO_CLASSES))
+
+        def listed(model: Clustering) -> Clustering:
+            return replace(model, set_aside=stray_cells(sketch(model.schema), model.schema, whole))
+
+        def objectives(model: Clustering) -> np.ndarray:
+            return _objectives(model, trusted(kept, model.schema))
 
         def fitted_afresh() -> Clustering:
             fresh = fit(kept)
@@ -68,19 +90,19 @@ class ClusterStream:
             return replace(fresh, schema=schema, seen=seen)
 
         if model is None:
-            return refitted, fit(batch)
+            return refitted, listed(fit(batch))
         warming_up = len(kept) - len(batch) < min(_WARM_UP_ROWS * most_components, _KEPT_ROWS // 2)
         if warming_up and len(kept) < _KEPT_ROWS and self.reservoir.batches:
-            return refitted, fitted_afresh()
-        model = _stepped(model, batch, threads)
+            return refitted, listed(fitted_afresh())
+        model = _stepped(model, trusted(batch, model.schema), threads)
         if _has_new_levels(schema_of(kept.cells), model.schema):
-            return refitted, fitted_afresh()
-        before, after = _objectives(model, kept)
+            return refitted, listed(fitted_afresh())
+        before, after = objectives(model)
         margin = (model.parameter_count + 5) / len(kept)  # twice what chance gives
         if after - before < margin and seen < self.fitted_at * _REFIT_GROWTH:
-            return ClusterStream(reservoir, self.fitted_at), model
+            return ClusterStream(reservoir, self.fitted_at), listed(model)
         fresh = fitted_afresh()
-        return refitted, fresh if _objectives(fresh, kept)[0] - before > margin else model
+        return refitted, listed(fresh if objectives(fresh)[0] - before > margin else model)
 
 
 def _prior(model: Clustering) -> Prior:
@@ -90,8 +112,8 @@ def _prior(model: Clustering) -> Prior:
     return Prior(model.covariance_model, floor, columns, np.full(len(columns), 1e-9))
 
 
-def _stepped(model: Clustering, batch: Block, threads: int) -> Clustering:
-    rows, prior = batch.rows(model.schema, _NO_CLASSES), _prior(model)
+def _stepped(model: Clustering, rows: Rows, threads: int) -> Clustering:
+    prior = _prior(model)
     stats, objective = expect(partial(summarize, rows, threads=threads), model.mixture, prior)
     one_group = np.zeros(len(model.mixture.weights), int)
     return replace(
@@ -103,10 +125,9 @@ def _stepped(model: Clustering, batch: Block, threads: int) -> Clustering:
     )
 
 
-def _objectives(model: Clustering, kept: Block) -> np.ndarray:
+def _objectives(model: Clustering, kept: Rows) -> np.ndarray:
     """Return EM's objective on the kept rows, before and after one step."""
-    rows = kept.rows(model.schema, _NO_CLASSES)
-    return run_em(partial(summarize, rows), model.mixture, _prior(model), 2, 0).history
+    return run_em(partial(summarize, kept), model.mixture, _prior(model), 2, 0).history
 
 
 def _has_new_levels(schema: Schema, known: Schema) -> bool:

@@ -1,0 +1,44 @@
+"""Floors for the variances of columns that have one value throughout a cluster."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gmmclf.engine.covariance import as_covariance
+from gmmclf.engine.mixture import Mixture
+from gmmclf.learning.clustering.sample import FEWEST_ROWS
+from gmmclf.learning.clustering.sketch import DISTRUSTED, Sketch, resolutions, tally
+from gmmclf.scoring.rows import Rows, column_moments
+
+# Values this close, as a share of their column's standard deviation, are one value.
+_SAME = 1e-4
+
+
+def tie_floors(sketch: Sketch, rows: Rows) -> np.ndarray:
+    """Return (d,) floors for the columns in which a component has one value, and 0 for the rest.
+
+    A floor is the column's resolution, and what a few rows of the tightest other component add.
+    """
+    guesses = sketch.guess(rows)
+    members = [rows[guesses == k] for k in np.unique(guesses)]
+    tied = np.array([_tied_columns(own, _SAME * sketch.scales) for own in members])
+    variances = np.array([column_moments(own)[1] for own in members])
+    tightest = np.where(tied | (variances == 0), np.inf, variances).min(axis=0)
+    added = np.nan_to_num(tightest, posinf=0) * FEWEST_ROWS / sketch.weights.mean()
+    return np.where(tied.any(axis=0), resolutions(rows) + added, 0)
+
+
+def without_floor(mixture: Mixture, floor: np.ndarray) -> Mixture:
+    """Narrow the variances that are only the floor, so that drawn rows have the ties too."""
+    covariance = mixture.covariance
+    if not (tied := covariance.variances < 1.01 * floor).any():
+        return mixture
+    factors = np.where(tied, 1e-9, 1)
+    factors = factors**2 if covariance.matrices.ndim == 2 else factors[:, None] * factors[..., None]
+    return replace(mixture, covariance=as_covariance(covariance.matrices * factors))
+
+
+def _tied_columns(rows: Rows, units: np.ndarray) -> list[bool]:
+    """Tell for each column whether all but a distrusted few cells are one count of its unit."""
+    tallies = (tally(column, rows.weights)[1] for column in np.round(rows.numbers / units).T)
+    return [it.max(initial=0) >= max((1 - DISTRUSTED) * it.sum(), FEWEST_ROWS) for it in tallies]
