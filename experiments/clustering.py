@@ -1,6 +1,7 @@
 """The search over 14 covariance models and 1 to 9 components, against R's mclust.
 
-With `--alone`, each cell of the grid is also fitted by itself. If Rscript and mclust are installed
+With `--alone`, each cell of the grid is also fitted by itself. With `--strays`, each table is
+searched again with three cells a hundred times too large. If Rscript and mclust are installed
 (Debian's r-cran-mclust), mclust is timed in the same run. Times are CPU seconds on one thread.
 """
 
@@ -10,6 +11,7 @@ import shutil
 import subprocess
 import time
 
+import numpy as np
 import pandas as pd
 from common import DATA, hardware, show
 from sklearn.metrics import adjusted_rand_score
@@ -73,6 +75,13 @@ def compare(name, options):
     }
     if not options.no_r:
         row["time / mclust's"] = seconds / mclust_seconds(X)
+    if options.strays:
+        spoilt, generator = X.to_numpy(float, copy=True), np.random.default_rng(options.seed)
+        rows = generator.choice(len(X), 3, replace=False)
+        spoilt[rows, generator.integers(X.shape[1], size=3)] *= 100
+        again = search(spoilt, options.seed)
+        row["ARI with strays"] = adjusted_rand_score(y, again.predict(spoilt))
+        row["strays named"] = np.isin(rows, again.set_aside_["row"]).sum()
     if options.alone:
         row["worse alone"] = sum(
             GaussianMixture(k, covariance_type=kind, random_state=options.seed).fit(X).bic(X)
@@ -85,6 +94,7 @@ def compare(name, options):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--alone", action="store_true")
+parser.add_argument("--strays", action="store_true")
 parser.add_argument("--no-r", action="store_true", help="do not time mclust")
 options = parser.parse_args()
 

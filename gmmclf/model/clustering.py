@@ -95,6 +95,8 @@ class Clustering:
         require(not self.schema.derived and not self.mixture.table.size, "the clustering")
         require_numbers("the floor", self.floor, (len(self.schema.numeric),), low=0)
         require_numbers("the weight seen", self.seen, low=POSITIVE)
+        cells, last = self.set_aside, len(self.schema.numeric) - 1
+        require_numbers("the cells set aside", cells.columns, cells.rows.shape, 0, last)
 
 
 def shares_and_scores(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

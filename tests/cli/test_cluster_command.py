@@ -87,7 +87,15 @@ def test_any_kinds_of_column_get_a_report(columns, tmp_path):
 def test_a_typing_error_is_listed_by_its_line(table, tmp_path):
     table.loc[30, "width"] = 4321
     table.iloc[:, :2].to_csv("table.csv", index=False)
-    run("table.csv", *QUICK)
+    result = run("table.csv", "-o", "out.csv", "--json", *QUICK)
+    assert (
+        "set aside 1 cell far from every cluster, as unknown: 4321 in 'width' (line 32)"
+        in result.stderr
+    )
+    found = json.loads(result.stdout)
+    assert found["set_aside"] == [{"place": 32, "column": "width", "value": "4321"}]
+    assert found["n_components"] == 2
+    assert min(found["stability"]) > 0.95
     far = (tmp_path / "clusters.html").read_text(encoding="utf-8").partition('id="far"')[2]
     assert '<th scope="row">32</th>' in far
     assert "4321" in far

@@ -116,7 +116,7 @@ def test_a_stray_row_is_no_cluster_and_hides_none():
     X[0, 2] = 9999
     model = GaussianMixture(range(1, 6), covariance_type="auto").fit(X)
     assert model.weights_.min() * 150 > 4.5
-    assert adjusted_rand_score(truth[1:], model.predict(X[1:])) > 0.85
+    assert adjusted_rand_score(truth[1:], model.predict(X[1:])) == 1
     assert model.typicality(X).argmin() == 0
 
 

@@ -23,8 +23,8 @@ from gmmclf.learning.clustering.restarts import restarts
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.learning.clustering.search import ladder, raced_rows, result_row, run_on, search
 from gmmclf.learning.clustering.settings import Settings
-from gmmclf.learning.clustering.sketch import Sketch
-from gmmclf.learning.clustering.ties import tie_floors
+from gmmclf.learning.clustering.sketch import Sketch, resolutions
+from gmmclf.learning.clustering.ties import tie_floors, tied_in_a_cluster
 from gmmclf.learning.progress import Workers
 from gmmclf.model.clustering import Clustering, shares_and_scores
 from gmmclf.scoring.rows import Rows
@@ -56,8 +56,31 @@ def fit_clustering(
     if not settings.given.keys() >= {"weights", "means", "covariance"}:
         rows = merge_copies(rows)[0]
     sample = Sample.of(rows, schema.level_columns, settings.reg_covar)
-    if sketch:
-        sample = sample.with_floors(settings.reg_covar * sketch.scales**2, tie_floors(sketch, rows))
+    fit = partial(_fit, settings, schema, all_rows, n, share, workers)
+    if not sketch:
+        return fit(sample)
+    floor, ties = settings.reg_covar * sketch.scales**2, tie_floors(sketch, rows)
+    # The sketch cuts clusters into pieces, which may be narrower than a coarse column's step. So
+    # a floor that is mostly resolution waits until a whole cluster shows that it is needed.
+    is_sure = ties > 2 * resolutions(rows)
+    fitted = fit(sample.with_floors(floor, ties * is_sure))
+    if ties[~is_sure].any():
+        is_needed = is_sure | tied_in_a_cluster(fitted.mixture, rows, sketch)
+        if ties[is_needed & ~is_sure].any():
+            return fit(sample.with_floors(floor, ties * is_needed))
+    return fitted
+
+
+def _fit(
+    settings: Settings,
+    schema: Schema,
+    all_rows: AllRows,
+    n: float,
+    share: float,
+    workers: Workers,
+    sample: Sample,
+) -> Clustering:
+    """Choose a model on the sample, and fit it to all rows under the sample's floors."""
 
     def summarize_all(mixture: Mixture, log_priors: np.ndarray) -> Stats:
         workers.bar.update()
@@ -112,6 +135,11 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     raced = raced_rows(settings, sample)
     if raced.step_work(count, model.diagonal) > _EXPLORED_WORK:
         return restarts(settings, model, count, sample)
+
+    if raced.d and not np.any(raced.tie_floor):
+        # The floors only let a cluster with one value in a column win. The final fit has none.
+        ties = tie_floors(Sketch.of(raced.rows, settings.seed), raced.rows)
+        raced = raced.with_floors(raced.floor, ties) if ties.any() else raced
 
     # With one covariance for all components there are fewer peaks, so that fit is a good start.
     helper = COVARIANCE_MODELS["EEI" if model.diagonal else "tied"]

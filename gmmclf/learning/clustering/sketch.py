@@ -74,8 +74,8 @@ class Sketch:
 
         Where that is most of a row's cells, it is chance that the others look sound.
         """
-        # Nearly every row is cleared by a first guess at its component, which is much cheaper.
-        marks = self._strays(rows.squarable, self.guess(rows), charge / 2)
+        # A row is sound if its likeliest component as it stands explains every cell.
+        marks = self._strays(rows.squarable, self.guess(rows), charge)
         doubtful = rows[at := marks.any(axis=1)]
         own = self._strays(doubtful.squarable, self.nearest(doubtful), charge)
         present = ~np.isnan(doubtful.numbers)
@@ -141,7 +141,9 @@ def _drawn_in(column: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if not len(values):
         return column
     # One value may be nearly all of the column, so the share is taken of the others.
-    distrusted = min(np.ceil(DISTRUSTED * (mass.sum() - mass.max())), (mass.sum() - 1) / 2)
+    distrusted = min(
+        np.ceil(DISTRUSTED * (mass.sum() - mass.max())), (mass.sum() - FEWEST_ROWS) / 2
+    )
     low = (np.cumsum(mass) > distrusted).argmax()
     high = -1 - (np.cumsum(mass[::-1]) > distrusted).argmax()
     return np.clip(column, values[low], values[high])

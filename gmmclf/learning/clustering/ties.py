@@ -8,6 +8,7 @@ from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.learning.clustering.sample import FEWEST_ROWS
 from gmmclf.learning.clustering.sketch import DISTRUSTED, Sketch, resolutions, tally
+from gmmclf.model.clustering import shares_and_scores
 from gmmclf.scoring.rows import Rows, column_moments
 
 # Values this close, as a share of their column's standard deviation, are one value.
@@ -19,13 +20,18 @@ def tie_floors(sketch: Sketch, rows: Rows) -> np.ndarray:
 
     A floor is the column's resolution, and what a few rows of the tightest other component add.
     """
-    guesses = sketch.guess(rows)
-    members = [rows[guesses == k] for k in np.unique(guesses)]
-    tied = np.array([_tied_columns(own, _SAME * sketch.scales) for own in members])
+    members = _members(rows, sketch.guess(rows))
+    tied = np.array([_tied_columns(own, sketch) for own in members])
     variances = np.array([column_moments(own)[1] for own in members])
     tightest = np.where(tied | (variances == 0), np.inf, variances).min(axis=0)
     added = np.nan_to_num(tightest, posinf=0) * FEWEST_ROWS / sketch.weights.mean()
     return np.where(tied.any(axis=0), resolutions(rows) + added, 0)
+
+
+def tied_in_a_cluster(mixture: Mixture, rows: Rows, sketch: Sketch) -> np.ndarray:
+    """Tell for each column whether the rows of some component of a mixture have one value in it."""
+    members = _members(rows, shares_and_scores(mixture, rows)[0].argmax(axis=0))
+    return np.any([_tied_columns(own, sketch) for own in members], axis=0)
 
 
 def without_floor(mixture: Mixture, floor: np.ndarray) -> Mixture:
@@ -38,7 +44,12 @@ def without_floor(mixture: Mixture, floor: np.ndarray) -> Mixture:
     return replace(mixture, covariance=as_covariance(covariance.matrices * factors))
 
 
-def _tied_columns(rows: Rows, units: np.ndarray) -> list[bool]:
-    """Tell for each column whether all but a distrusted few cells are one count of its unit."""
-    tallies = (tally(column, rows.weights)[1] for column in np.round(rows.numbers / units).T)
+def _members(rows: Rows, components: np.ndarray) -> list[Rows]:
+    return [rows[components == k] for k in np.unique(components)]
+
+
+def _tied_columns(rows: Rows, sketch: Sketch) -> list[bool]:
+    """Tell for each column whether all but a distrusted few of the cells have one value."""
+    rounded = np.round(rows.numbers / sketch.scales / _SAME)
+    tallies = (tally(column, rows.weights)[1] for column in rounded.T)
     return [it.max(initial=0) >= max((1 - DISTRUSTED) * it.sum(), FEWEST_ROWS) for it in tallies]
