@@ -46,7 +46,11 @@ def resampled_stability(
     affordable = _MOST_WORK / (rows * count * len(used) ** 2)
     resamples = int(np.clip(affordable, _FEWEST_RESAMPLES, _MOST_RESAMPLES))
     fixed = clone(model).set_params(
-        n_components=count, covariance_type=model.covariance_type_, tol=1e-4, verbose=0
+        n_components=count,
+        covariance_type=model.covariance_type_,
+        reg_covar=_floor_share(model),
+        tol=1e-4,
+        verbose=0,
     )
     generator, jaccard, adjusted_rand = np.random.default_rng(0), [], []
     with warnings.catch_warnings(), progress_bar(bool(model.verbose), "Resampling") as bar:
@@ -65,3 +69,11 @@ def resampled_stability(
             adjusted_rand.append(adjusted_rand_score(clusters[drawn], again))
             bar.update()
     return Resamples(np.array(jaccard), np.array(adjusted_rand), rows)
+
+
+def _floor_share(model: GaussianMixture) -> float:
+    """Return a `reg_covar` that gives no higher floors than the search's, despite a far group."""
+    mixture = model._model.mixture
+    offsets = mixture.means - mixture.weights @ mixture.means
+    variances = mixture.weights @ (offsets**2 + mixture.covariance.variances)
+    return float((model._model.floor / variances).min(initial=model.reg_covar))

@@ -120,3 +120,15 @@ def test_mistakes_are_named_and_write_nothing(table, tmp_path, arguments, messag
 
 def test_the_command_knows_every_covariance_model():
     assert set(options.COVARIANCE_TYPES.split()) == set(COVARIANCE_MODELS)
+
+
+def test_a_far_group_and_a_constant_column_are_stable():
+    truth = np.minimum(np.arange(160) // 50, 3)
+    X = np.random.default_rng(0).normal(size=(160, 3)) + 9 * np.eye(4, 3, k=-1)[truth]
+    X[truth == 0, 2] = 0
+    X[truth == 3, :2] += 99999
+    text = pd.DataFrame(X).add_prefix("x").to_csv(index=False)
+    choices = ["--components", "2,3,4,5", "--covariance", "EII,VVI", "-o", "out.csv", "--json"]
+    found = json.loads(run("-", *choices, input=text).stdout)
+    assert (sorted(found["sizes"]), found["set_aside"]) == ([10, 50, 50, 50], [])
+    assert min(found["stability"]) > 0.75

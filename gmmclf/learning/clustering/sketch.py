@@ -18,7 +18,7 @@ from gmmclf.learning.clustering.sample import FEWEST_ROWS, column_steps
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.rows import FARTHEST, Rows, column_moments
 
-# In nats, what a cell pays to be taken for an error. That pays from about 8 standard deviations,
+# In nats, what a cell pays to be taken for an error. That pays from about 7 standard deviations,
 # which is where a search would begin to spend a component on it.
 CHARGE = 20.0
 # The charge starts low, so that a doubtful cell is judged by components that have not seen it.
@@ -76,7 +76,8 @@ class Sketch:
         """
         # A row is sound if its likeliest component as it stands explains every cell.
         marks = self._strays(rows.squarable, self.guess(rows), charge)
-        doubtful = rows[at := marks.any(axis=1)]
+        at = np.flatnonzero(marks.any(axis=1))
+        doubtful = rows[at]
         own = self._strays(doubtful.squarable, self.nearest(doubtful), charge)
         present = ~np.isnan(doubtful.numbers)
         marks[at] = own | (present & (2 * own.sum(axis=1) > present.sum(axis=1))[:, None])
