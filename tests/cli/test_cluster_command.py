@@ -87,7 +87,15 @@ def test_any_kinds_of_column_get_a_report(columns, tmp_path):
 def test_a_typing_error_is_listed_by_its_line(table, tmp_path):
     table.loc[30, "width"] = 4321
     table.iloc[:, :2].to_csv("table.csv", index=False)
-    run("table.csv", *QUICK)
+    result = run("table.csv", "-o", "out.csv", "--json", *QUICK)
+    assert (
+        "set aside 1 cell far from every cluster, as unknown: 4321 in 'width' (line 32)"
+        in result.stderr
+    )
+    found = json.loads(result.stdout)
+    assert found["set_aside"] == [{"place": 32, "column": "width", "value": "4321"}]
+    assert found["n_components"] == 2
+    assert min(found["stability"]) > 0.95
     far = (tmp_path / "clusters.html").read_text(encoding="utf-8").partition('id="far"')[2]
     assert '<th scope="row">32</th>' in far
     assert "4321" in far
@@ -112,3 +120,15 @@ def test_mistakes_are_named_and_write_nothing(table, tmp_path, arguments, messag
 
 def test_the_command_knows_every_covariance_model():
     assert set(options.COVARIANCE_TYPES.split()) == set(COVARIANCE_MODELS)
+
+
+def test_a_far_group_and_a_constant_column_are_stable():
+    truth = np.minimum(np.arange(160) // 50, 3)
+    X = np.random.default_rng(0).normal(size=(160, 3)) + 9 * np.eye(4, 3, k=-1)[truth]
+    X[truth == 0, 2] = 0
+    X[truth == 3, :2] += 99999
+    text = pd.DataFrame(X).add_prefix("x").to_csv(index=False)
+    choices = ["--components", "2,3,4,5", "--covariance", "EII,VVI", "-o", "out.csv", "--json"]
+    found = json.loads(run("-", *choices, input=text).stdout)
+    assert (sorted(found["sizes"]), found["set_aside"]) == ([10, 50, 50, 50], [])
+    assert min(found["stability"]) > 0.75
