@@ -43,7 +43,7 @@ def traced(
 
 def texts_of(column: ColumnRule) -> tuple[str, ...]:
     """Return the levels of a column whose cells are text, whether they have an order or not."""
-    return column.levels or getattr(column, "order", ())
+    return column.levels or column.order
 
 
 def _codes(column: ColumnRule, start: int) -> dict[str, int]:

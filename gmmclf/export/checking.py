@@ -26,7 +26,7 @@ def made_up_cells(scorer: Scorer, count: int = 200, seed: int = 0) -> Cells:
     first, second = random.choice(typical, (2, count))
     numbers = first + (second - first) * random.random((count, 1))
     numbers += spreads * random.normal(0, 0.1, numbers.shape)
-    for date, origin in getattr(inputs, "gaps", {}).items():
+    for date, origin in inputs.gaps.items():
         numbers[:, date] += numbers[:, origin]
     odd_shares, cells = np.linspace(-0.3, 1, count).clip(0) ** 2, {}
     for j in inputs.numeric + inputs.categorical:
