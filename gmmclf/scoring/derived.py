@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -122,16 +122,18 @@ class Cycle(Derived):
             seconds = seconds + xp.take(xp.asarray(self.offsets), at)
         seconds = xp.astype(seconds, xp.int64)
         if self.period == "month":
-            steps = xp.take(xp.asarray(_months()), seconds // 86_400 % _CALENDAR_DAYS)
+            steps = _month(seconds // 86_400)
         else:
             steps = seconds // int(PERIODS[self.period][1] / self.size)
         return xp.where(xp.isnan(values), _UNKNOWN, steps % self.size)
 
 
-@cache
-def _months() -> np.ndarray:
-    """Return the month of each day from 1970 until the calendar repeats."""
-    return np.arange(_CALENDAR_DAYS).astype("M8[D]").astype("M8[M]").astype(np.int64)
+def _month(days: Array) -> Array:
+    """Return the month of days since 1970, from 2 for March to 13 for February."""
+    # Years are counted from 1 March of the year 0, so that a leap day comes last.
+    in_century = (4 * (days + 719_468) + 3) % _CALENDAR_DAYS // 4
+    since_march = (4 * in_century + 3) % 1461 // 4
+    return (5 * since_march + 2) // 153 + 2
 
 
 @dataclass(frozen=True, eq=False)
