@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gmmclf.cli import options
-from gmmclf.cli.console import as_sentences, report_title, say, say_notes
+from gmmclf.cli.console import as_sentences, printable, report_title, say, say_notes
 from gmmclf.cli.paths import check_output
 from gmmclf.files.settings import Format, Roles
 
@@ -99,6 +99,7 @@ def cluster(
     from gmmclf.cli.results import cluster_columns, csv_header, write_csv
     from gmmclf.cli.set_aside import SetAsideNote
     from gmmclf.cli.training import read_table
+    from gmmclf.estimators.inputs import keep_readings
     from gmmclf.files.cells import count
     from gmmclf.report.clusters import ClusterFindings, write_cluster_report
 
@@ -110,6 +111,7 @@ def cluster(
     model = GaussianMixture(**given, verbose=progress).fit(X, sample_weight=weights)
     note = SetAsideNote("set aside {} far from every cluster, as unknown")
     say_notes(note.add(model.set_aside_, data.places).notes)
+    keep_readings(model, data.readings)
     header, columns = csv_header(model, data.kept), cluster_columns(model, X)
 
     _, *proba, typicality = columns
@@ -127,7 +129,7 @@ def cluster(
     if as_json:
         click.echo(json.dumps(found.to_dict(), indent=2, allow_nan=False))
     else:
-        click.echo(found.summary(), err=output == "-")
+        click.echo(printable(found.summary()), err=output == "-")
     rows = None if output == "-" else f"{count(len(X), 'row')} to {output}"
     for written in filter(None, (rows, report, model_file)):
         say(f"wrote {written}")

@@ -88,6 +88,7 @@ def evaluate(
     data = load_table(table, roles, format, carry=carried if test is None else times, **features)
     from gmmclf.cli.saved_model import read_new_rows
     from gmmclf.estimators.classifier import families_in
+    from gmmclf.estimators.inputs import keep_readings
     from gmmclf.evaluation import schemes
     from gmmclf.evaluation.importance import ColumnGains
     from gmmclf.evaluation.logistic import fit_logistic_regression
@@ -98,6 +99,7 @@ def evaluate(
     shown = assessing.class_options(costs, positive, data.outcomes.classes)
     fit_mixture = partial(fit_classifier, **parameters)
     model = fit_mixture(data.X, data.outcomes, verbose=progress)
+    keep_readings(model, data.readings)
     # A column of names that the model leaves out would disguise the copies of a row.
     used = needed_columns(model.column_kinds_) or list(data.X)
     fitters: dict[str, Any] = {_MODEL: fit_mixture, _LOGISTIC: fit_logistic_regression}

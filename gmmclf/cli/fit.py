@@ -38,10 +38,12 @@ def fit(
     """
     check_output(output, [table], "a model file")
     from gmmclf.cli.training import fit_classifier, fit_notes, load_table
+    from gmmclf.estimators.inputs import keep_readings
     from gmmclf.files.cells import count, quote_some
 
     data = load_table(table, roles, format, **features)
     model = fit_classifier(data.X, data.outcomes, verbose=progress, **parameters)
+    keep_readings(model, data.readings)
     say_notes(fit_notes(model, data))
     model.save(output)
     lines = [f"Fitted to {count(len(data.X), 'row')}.", f"Classes: {quote_some(model.classes_)}"]

@@ -73,6 +73,7 @@ def predict(
     from gmmclf.cli import results
     from gmmclf.cli.class_values import parse_costs, parse_priors
     from gmmclf.cli.saved_model import class_labels
+    from gmmclf.estimators.inputs import column_rules
     from gmmclf.files.cells import count
     from gmmclf.files.features import FeatureReader, needed_columns
     from gmmclf.files.opening import open_table
@@ -91,7 +92,8 @@ def predict(
         kept = source.find_listed(keep)
         header = results.csv_header(model, (source.names[at] for at in kept), reasons)
         verbatim = kept + source.find_each(needed if reasons else [])
-        reader = FeatureReader(source, model.column_kinds_, model.levels_, verbatim=verbatim)
+        kinds, rules = model.column_kinds_, column_rules(model)
+        reader = FeatureReader(source, kinds, model.levels_, verbatim=verbatim, rules=rules)
     # The reader counts such rows over the whole table, and the library would for each chunk.
     warnings.filterwarnings("ignore", ".* seen in training")
     if isinstance(model, GMMClassifier):

@@ -48,6 +48,8 @@ def number_columns(frame: pd.DataFrame) -> pd.DataFrame:
             kind = infer_kind(str(name), cells)
             if kind in ("number", "date") or (kind == "unused" and cells.dtype.kind in "fmM"):
                 in_seconds = kind == "date" or cells.dtype.kind == "m"
+                if getattr(cells.dtype, "tz", None):  # hours and weekdays are local ones
+                    cells = cells.dt.tz_localize(None)
                 numbers = Column(str(name), kind).as_numbers(cells)
                 columns[name] = numbers / 86_400 if in_seconds else numbers
     return pd.DataFrame(columns, index=range(len(frame)))

@@ -226,6 +226,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
                     f"({census.classes.tolist()}), and a classifier needs at least two."
                 )
             require_classes(census.rows[:-1], census.weights[:-1], census.classes)
+            inputs.warn_if_renumbered(self.unlabeled, census)
             configuration = configure(self, census)
             sample = draw_sample(table, census, configuration.seed)
             self._model, _ = fit_classifier(configuration, sample, census, table)

@@ -39,6 +39,8 @@ def fit_logistic_regression(X: pd.DataFrame, outcomes: Outcomes) -> Pipeline:
 
 def _as_floats(X: pd.DataFrame) -> np.ndarray:
     def days(dates: pd.Series) -> pd.Series:
-        return (dates - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1).as_unit("s")
+        return (dates - pd.Timestamp(0, tz=dates.dt.tz).as_unit("s")) / pd.Timedelta(
+            days=1
+        ).as_unit("s")
 
     return np.column_stack([days(X[name]) if X[name].dtype.kind == "M" else X[name] for name in X])

@@ -143,7 +143,7 @@ def used_columns(schema: Schema) -> list[int]:
 
 def is_special_code(schema: Schema, j: int, values: np.ndarray) -> np.ndarray:
     flag = schema.flags.get(schema.flag_position(j))
-    return np.isin(values, flag.codes if flag else ())
+    return np.isin(values, list(flag.forms) if flag else ())
 
 
 def score_masses(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -68,6 +68,8 @@ class Profiles:
         spread_of = dict(zip(schema.numeric + schema.categorical, spreads, strict=True))
         for j, centres in schema.decode(self.centres, self.levels).items():
             name, is_date = schema.columns[j].name, schema.columns[j].kind == "date"
+            if schema.columns[j].order:  # its spread is in ranks, so its centre is too
+                centres = self.centres[:, schema.numeric.index(j)]
             columns[f"centre_{name}"] = centres
             columns[f"spread_{name}"] = spread_of[j].astype("m8[s]" if is_date else float)
         return columns

@@ -23,7 +23,8 @@ class SetAside:
         """List the cells of a block that one of the functions in `unusual` marks."""
         encoded = schema.encode(block.cells, block.first_row)
         rows, columns = np.nonzero(marks(encoded)[:, schema.numeric] & (block.weights > 0)[:, None])
-        return SetAside(block.first_row + rows, columns, encoded.numbers[rows, columns])
+        values = schema.without_gaps(encoded.numbers)[rows, columns]
+        return SetAside(block.first_row + rows, columns, values)
 
     @staticmethod
     def joined(parts: Iterable["SetAside"]) -> "SetAside":

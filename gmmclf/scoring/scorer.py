@@ -129,10 +129,12 @@ class Scorer:
 
         frame, keys = nw.from_native(native, eager_only=True), self._keys.values()
         _require_keys(keys, frame.columns, "The frame")
-        # As floats, whole numbers with gaps would lose the last digits of a long code.
+        # As an array, whole numbers with gaps would lose digits, and times their zone.
         columns = map(frame.get_column, keys)
         return [
-            it.to_list() if it.dtype.is_integer() and it.null_count() else it.to_numpy()
+            it.to_list()
+            if (it.dtype.is_integer() and it.null_count()) or getattr(it.dtype, "time_zone", None)
+            else it.to_numpy()
             for it in columns
         ], len(frame)
 

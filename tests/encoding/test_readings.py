@@ -37,7 +37,7 @@ def risk(tmp_path):
         read = scorer._read(records)
         traced = scorer.probabilities(read.with_cells(asarray(read.numbers), asarray(read.levels)))
         loaded = gmmclf.load(tmp_path / "model").predict_proba(X)
-        for answers in loaded, scorer.predict_proba(records), np.asarray(traced):
+        for answers in loaded, *map(scorer.predict_proba, (records, X)), np.asarray(traced):
             assert_allclose(answers, expected, atol=1e-9)
         return expected[:, 1]
 
@@ -185,6 +185,7 @@ def test_ordered_categories_are_worth_their_ranks(risk):
     assert log_loss(y, risk(model, X.astype(str))) == pytest.approx(expected)
     assert set(model.sample(20)[0].grade) <= set(names)
     assert model.impute(X.mask(X.index.to_series() == 0)).grade.dtype == X.grade.dtype
+    assert "grade" in model.summary()
     model.partial_fit(X, y)
     with pytest.warns(UserWarning, match="'grade' has a level not seen"):
         model.predict(pd.DataFrame({"grade": ["new"]}))

@@ -234,3 +234,29 @@ def test_control_characters_do_not_reach_the_terminal(tmp_path):
     shown = run("show", tmp_path / "m").output
     assert "\\x1b]0;title\\x07" in shown
     assert shown.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet"])
+def test_the_commands_keep_a_clock_a_format_and_an_order(save, tmp_path):
+    def table(start, days):
+        at = pd.Series(pd.date_range(start, periods=24 * days, freq="h", tz="Europe/Berlin"))
+        grade = pd.Categorical.from_codes(at.index % 5, list("edcba"), ordered=True)
+        y = (at.dt.hour == 8) ^ (at.index % 50 == 0)
+        frame = pd.DataFrame({"at": at, "on": at.dt.strftime("%y/%m/%d"), "grade": grade, "y": y})
+        getattr(frame, save)(tmp_path / start, index=False)
+        return tmp_path / start
+
+    winter, summer = table("2024-01-01", 20), table("2024-07-01", 1)
+    given = [winter, "--target", "y", "--date-format", "%y/%m/%d", *QUICK]
+    run("fit", *given, "-o", tmp_path / "m")
+    scores = pd.read_csv(io.StringIO(run("predict", tmp_path / "m", summer).stdout))
+    assert scores["p_True"].idxmax() == 8
+    run("evaluate", *given, "--test", summer, "--time", "at", "-o", tmp_path / "report.html")
+
+
+def test_labels_that_were_renumbered_past_the_unlabelled_mark_get_a_warning(blobs):
+    X, y = blobs
+    with pytest.warns(UserWarning, match="No label equals unlabeled=-1"):
+        gmmclf.GMMClassifier.textbook(1, unlabeled=-1).fit(
+            X, np.where(np.arange(400) % 4, y + 1, 0)
+        )

@@ -115,7 +115,7 @@ def test_weights_count_as_rows_do():
 
 def test_a_large_table_is_learnt_whole(fit):
     rows = curved(8000)[0]
-    all_rows = AllRows.of_rows(rows)
+    all_rows = AllRows(lambda work: work(rows))
     whole = ProjectedLearner((4, 4), steps=300).fit_all_rows(training_set(rows[:400]), all_rows)
     assert excess_loss(whole) < excess_loss(fit) / 2
 

@@ -75,7 +75,7 @@ def test_every_saved_model_scores_as_its_estimator(name, tmp_path):
         lambda X: json.loads(json.dumps(records(X), default=str)),
         lambda X: X[X.columns[::-1]].assign(id=7),
         lambda X: X.convert_dtypes(),
-        lambda X: X.assign(day=X.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+        lambda X: X.assign(day=X.day.dt.tz_localize("UTC")),
         lambda X: X.to_numpy(),
         lambda X: X.to_numpy().tolist(),
         lambda X: pl.from_pandas(X.astype({"branch": int})),
