@@ -1,3 +1,3 @@
 """The release, which the package, its wheel and its model files all state."""
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
