@@ -96,7 +96,7 @@ def _family_size(
     own = np.unique(owners[checked], return_inverse=True)[1]
     gains = np.bincount(own, before - after)
     sure = gains.sum() - gains.std() * np.sqrt(len(gains))
-    if sure <= _LEAST_EXCESS * before.sum():
+    if sure <= _LEAST_EXCESS * abs(before.sum()):
         return None
     # This is the design effect of a cluster sample: a family's errors all go the same way.
     errors = np.hstack([part.errors(temperature) for part in parts])

@@ -3,23 +3,29 @@
 import numpy as np
 from scipy.special import gammaln
 
-from gmmclf.engine.maximize import over_column, shares_by_column
+from gmmclf.engine.maximize import shares_by_column
 from gmmclf.engine.statistics import Stats
 
 _STRENGTHS = 4.0 ** np.arange(7)
+_NEGLIGIBLE = 1e-5
 
 
 def level_prior(counts: np.ndarray, shares: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """A Dirichlet prior about `shares` for (K, L) counts, as strong as is likeliest."""
+    """Return a Dirichlet prior about `shares` for (K, L) counts, as strong as is likeliest."""
     if not len(columns):
         return counts
-    strengths = _STRENGTHS[:, None, None]
-    cells = gammaln(counts + strengths * shares) - gammaln(strengths * shares)
-    totals = gammaln(over_column(np.add, counts, columns) + strengths) - gammaln(strengths)
-    evidence = over_column(np.add, cells.sum(axis=1), columns) - totals.sum(axis=1)
+    strengths = _STRENGTHS[:, None]
+    # With many levels most counts are next to nothing, and add as little to the evidence.
+    at = np.nonzero(counts > _NEGLIGIBLE * shares)
+    priors = strengths * np.broadcast_to(shares, counts.shape)[at]
+    cells = gammaln(counts[at] + priors) - gammaln(priors)
+    firsts = np.searchsorted(columns, np.arange(columns[-1] + 1))
+    totals = gammaln(np.add.reduceat(counts, firsts, axis=1) + strengths[:, None])
+    evidence = np.array([np.bincount(columns[at[1]], it, len(firsts)) for it in cells])
+    evidence -= (totals - gammaln(strengths[:, None])).sum(axis=1)
     # A posterior mean and not the mode, so that rounding cannot flip it.
     odds = np.exp(evidence - evidence.max(axis=0))
-    return np.exp(np.log(_STRENGTHS) @ odds / odds.sum(axis=0)) * shares
+    return np.exp(np.log(_STRENGTHS) @ odds / odds.sum(axis=0))[columns] * shares
 
 
 def class_level_prior(stats: Stats, shares: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -30,11 +30,12 @@ from gmmclf.scoring.rows import Rows, labelled
 # Held-out rows choose when training stops. Each length goes on from the one before.
 _STEPS = (100, 300, 900)
 _COMPONENTS_A_CLASS, _MOST_COMPONENTS = 12, 64
-_MOST_SLOTS = 6_000  # each step visits them all
+_MOST_SLOTS = 40_000  # each step visits them all
 _BATCH_ROWS = WIDTH, 4 * WIDTH  # at least, and at most
 _TAIL_DF = 10.0
 _RATE, _DECAY, _SPARSITY, _JITTER, _MOST_HIDDEN = 0.035, 0.1, 1e-3, 0.7, 0.25
 _FIRST_SPREAD = 0.5
+_LEVEL_UNIT, _RARE_CASES = 1.3, 10
 _NOISE_DRAWS = 4_096
 # A large table gets batches and steps that grow with the root of its rows, up to this factor.
 _MOST_GROWTH = 4.0
@@ -132,6 +133,9 @@ class ProjectedLearner(SlottedLearner):
         classes = np.repeat(np.arange(count), np.array(self.counts) * (shares > 0))
         own = bins.starts, bins.widths, bins.mass, bins.shares
         units = np.where(bins.is_rise, 2 / np.sqrt(np.diff(bins.starts))[bins.columns], 1.0)
+        # Adam moves a rare level as fast as a common one, so its unit is smaller.
+        cases = bins.mass * rows.weights.sum()
+        units *= np.where(bins.is_knot, 1, _LEVEL_UNIT * np.sqrt(cases / (cases + _RARE_CASES)))
         layout = Layout(*own, np.zeros(AXES, int), np.zeros(AXES))
         settings = _TAIL_DF, _RATE, _DECAY, _SPARSITY, _JITTER, _MOST_HIDDEN
         plan = kernels.Plan(layout, units, classes, *settings)
