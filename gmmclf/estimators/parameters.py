@@ -53,6 +53,9 @@ def configure(p: Any, census: Census) -> Configuration:
     priors, names = class_priors(p.priors, census.classes), column_names(p)
     directions = _directions(p.monotonic_cst, names, len(census.classes))
     learners, voters = _learners(p, bool(directions))
+    max_members = whole_number("max_members", p.max_members)
+    if voters == ("scorecard",):
+        counts, max_members = _scorecard_counts(p.n_components, census), 1
     return Configuration(
         learners=learners,
         voters=voters,
@@ -78,7 +81,7 @@ def configure(p: Any, census: Census) -> Configuration:
         ),
         hard=choice("assignment", p.assignment, ("soft", "hard")) == "hard",
         selection=selection,
-        max_members=whole_number("max_members", p.max_members),
+        max_members=max_members,
         calibrate=calibrate,
         priors=None if priors is None else tuple(priors),
         column_names=tuple(names),
@@ -91,15 +94,16 @@ def configure(p: Any, census: Census) -> Configuration:
 
 def _learners(p: Any, monotone: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Those that take part, and those of them that may give members."""
-    binning = choice("binning", p.binning, ("auto", True, False))
+    binning = choice("binning", p.binning, ("auto", True, False, "scorecard"))
     may_train = p.mixture == "per_class" and p.selection == "cv"
     if monotone or (binning and not is_auto(binning)):
         if not (may_train and binning):
             raise ValueError(
-                "monotonic_cst and binning=True need binned members, and so mixture='per_class', "
-                "selection='cv' and binning='auto' or True."
+                "A scorecard, monotonic_cst and binning=True need binned members, and so "
+                "mixture='per_class', selection='cv' and binning='auto' or True."
             )
-        return ("generative", "binned"), ("binned",)
+        voter = "scorecard" if binning == "scorecard" else "binned"
+        return ("generative", voter), (voter,)
     learners = ["shared" if p.mixture == "shared" else "generative"]
     if may_train and p.calibrate and is_auto(p.shrinkage):
         # A user who describes the Gaussians wants Gaussians.
@@ -107,6 +111,17 @@ def _learners(p: Any, monotone: bool) -> tuple[tuple[str, ...], tuple[str, ...]]
             learners += ["binned", "projected"]
         learners.append("discriminative")
     return tuple(learners), tuple(learners)
+
+
+def _scorecard_counts(n_components: Any, census: Census) -> tuple[tuple[int, ...], ...] | None:
+    if len(census.classes) != 2:
+        raise ValueError(
+            f"A scorecard needs two classes, and y has {len(census.classes)}. "
+            "Set one class against the rest, or give partial_fit both in classes."
+        )
+    if np.max(_counts(n_components, census, shared=False) or 1) > 1:
+        raise ValueError(f"A scorecard has one component a class; n_components is {n_components}.")
+    return _counts(1, census, shared=False)
 
 
 def _directions(constraints: Any, names: list[str], class_count: int) -> dict[int, int]:

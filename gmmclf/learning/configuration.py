@@ -61,6 +61,11 @@ class Configuration:
     verbose: bool = False
 
     @property
+    def scorecard(self) -> bool:
+        """Whether the log-odds must be a sum over the user's columns, with nothing after it."""
+        return self.voters == ("scorecard",)
+
+    @property
     def guarded(self) -> bool:
         """Whether to bound cells, look for codes and cycles, and check the final fit."""
         return not self.em.maximum_likelihood

@@ -51,6 +51,8 @@ def prepare(
     groups = _usable(sample.groups)
     folded = fold(given, groups, configuration.seed)
     schema, bounds = _with_bounds(configuration, schema, folded)
+    if configuration.scorecard:  # a blank has its points, whatever else is blank
+        schema = replace(schema, empty_rows_seen=True)
     rows = bounds.for_training(schema.with_derived(folded.rows))
     if configuration.em.thorough:  # a likelihood takes weights as counts
         rows = replace(
@@ -65,13 +67,17 @@ def prepare(
         independent = groups is None and folded.cases.sum() > 0.95 * len(labelled(given))
         # Where the likelihood is the aim, every row must count toward it.
         may_reserve = independent and configuration.calibrate and not configuration.em.thorough
+        may_reserve &= not configuration.scorecard
         all_rows = replace(
             AllRows.of(table, schema, census.classes, weight_unit),
             encoders=(bounds.for_training, partial(class_weighted, class_weights)),
             reserved_share=reserved_share(census.rows[:-1], len(sample), may_reserve),
         )
     directions = tuple(configuration.directions.get(j, 0) for j in schema.numeric)
-    data = SearchRows(rows, folded.cases, len(census.classes), schema.level_columns, directions)
+    dates = tuple(i for i, j in enumerate(schema.numeric) if schema.columns[j].kind == "date")
+    data = SearchRows(
+        rows, folded.cases, len(census.classes), schema.level_columns, directions, dates
+    )
     # In a coarse table strangers meet by chance, so there closeness proves nothing.
     may_have_families = groups is None and not folded.is_coarse and bool(schema.numeric)
     return Prepared(
@@ -118,9 +124,11 @@ def _with_bounds(
         schema = with_derived(schema, labelled(cases), endless, schema.numeric, declared)
         return schema, Bounds.none(len(schema.numeric))
     bulks = find_bulks(cases, codes)
-    schema = with_derived(schema, labelled(cases), bulks, monotone, declared)
+    # These columns get no cycles or gaps, and none of their far cells is taken as unknown.
+    plain = schema.numeric if configuration.scorecard else list(monotone)
+    schema = with_derived(schema, labelled(cases), bulks, plain, declared)
     if schema.gaps:  # it is the gaps that are held within bounds
         cases = schema.with_derived(cases)
         for i in schema.gaps:
             bulks[i] = find_bulk(cases.numbers[:, i], cases)
-    return schema, fit_bounds(schema, bulks, cases, monotone)
+    return schema, fit_bounds(schema, bulks, cases, plain)

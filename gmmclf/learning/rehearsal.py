@@ -1,5 +1,7 @@
 """Calibrating a model on its members as they were fitted without each fold."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gmmclf.encoding.schema import Schema
@@ -16,7 +18,9 @@ _CALIBRATION_CELLS = 120_000
 
 def rehearsed(average: Average, schema: Schema, panel: Panel) -> Average:
     """Fit the calibration of the mean of a panel's members, and then the trust in them."""
-    validator = panel.validator
+    validator, first = panel.validator, average.members[0]
+    if first.recipe.learner == "scorecard":  # only its own temperature leaves it a sum
+        return replace(average, members=(replace(first, smoothing=0.0),))
     if not (validator.calibrate and validator.held_out and average.by_class):
         return average
     most = max(_CALIBRATION_CELLS // validator.data.class_count, SUMMARY_ROWS)

@@ -23,6 +23,7 @@ class SearchRows:
     class_count: int
     level_columns: np.ndarray  # (L,) the column of each level
     directions: tuple[int, ...]  # for each number column: 1 or -1 if answers must be monotone in it
+    dates: tuple[int, ...] = ()  # their positions among all the number columns
 
     @cached_property
     def class_cases(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gmmclf.learning.learner import Learner
 from gmmclf.learning.learners.binned.learner import BinnedLearner, search_binned
+from gmmclf.learning.learners.binned.scorecard import ScorecardLearner, search_scorecard
 from gmmclf.learning.learners.discriminative import Discriminative, search_discriminative
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.learners.generative_search import search_per_class, search_shared
@@ -27,6 +28,7 @@ LEARNERS = {
         Entry(Generative, search_per_class),
         Entry(Shared, search_shared),
         Entry(BinnedLearner, search_binned),
+        Entry(ScorecardLearner, search_scorecard),
         Entry(ProjectedLearner, search_projected),
         Entry(Discriminative, search_discriminative),
     )

@@ -39,13 +39,13 @@ class BinnedLearner(SlottedLearner):
 
     def fit(self, data: TrainingSet) -> Fit:
         if not (data.final and data.folds):
-            return _as_fit(self._state(data))
+            return as_fit(self._state(data))
         state, rows = self._state(data.folds[self.replica % len(data.folds)]), labelled(data.rows())
         class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
         if self.finishes:
             feed = _feed(batchable(state.prior.bins, rows))
             state = training.train_further(state, class_weights, feed, self.generator(1))
-        return _as_fit(replace(state, base_rate=class_weights / class_weights.sum()))
+        return as_fit(replace(state, base_rate=class_weights / class_weights.sum()))
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
         """Fit a new model, with more knots, components and steps the more rows there are."""
@@ -60,7 +60,7 @@ class BinnedLearner(SlottedLearner):
             state = training.train_mixture(
                 state, counts, self.variance, parts.class_weights.sum(), feed, generator
             )
-        return _as_fit(state)
+        return as_fit(state)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -69,16 +69,9 @@ class BinnedLearner(SlottedLearner):
     def _state(self, data: TrainingSet) -> training.State:
         """Train on one fold's rows. Knots are chosen with the labels, so each chooses its own."""
 
-        def scorecard() -> tuple[training.State, Batchable]:
-            rows = labelled(data.rows())
-            prior = self._prior(rows, data.whole)
-            class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
-            located, generator = batchable(prior.bins, rows), self.generator(0, data)
-            return training.train_scorecard(
-                prior, class_weights, _feed(located), generator
-            ), located
-
-        start, located = data.once((self.name, self.seed), scorecard)
+        start, located = data.once(
+            (self.name, self.seed), lambda: self._one_a_class(labelled(data.rows()), data)
+        )
         if not self.variance:
             return start
         return data.once(
@@ -92,6 +85,13 @@ class BinnedLearner(SlottedLearner):
                 self.generator(0, data),
             ),
         )
+
+    def _one_a_class(self, rows: Rows, data: TrainingSet) -> tuple[training.State, Batchable]:
+        """Train one component a class, and return it with the rows as it has located them."""
+        prior = self._prior(rows, data.whole)
+        class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
+        located, generator = batchable(prior.bins, rows), self.generator(0, data)
+        return training.train_scorecard(prior, class_weights, _feed(located), generator), located
 
     def _prior(self, rows: Rows, whole: SearchRows, detail: int = 1) -> ColumnPrior:
         directions = np.pad(np.array(whole.directions, int), (0, rows.levels.shape[1]))
@@ -119,7 +119,7 @@ def search_binned(search: Search) -> None:
     search.advance([Candidate(search.plain, learner) for learner in series])
 
 
-def _as_fit(state: training.State) -> Fit:
+def as_fit(state: training.State) -> Fit:
     mixture = state.mixture()
     return Fit(mixture, Groups.by_class(mixture))
 
