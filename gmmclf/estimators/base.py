@@ -62,18 +62,31 @@ class MixtureEstimator(BaseEstimator):
         return plain_scorer(self._saved())
 
     def export(
-        self, path: str | os.PathLike[str], *, dialect: str | None = None, table: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        score: float | None = None,
+        odds: float | None = None,
+        doubling: float | None = None,
+        good_class: Any = None,
     ) -> None:
         """Write the model in a form that runs without Python, once that gives the same answers.
 
         Parameters
         ----------
         path : str or path-like
-            Its suffix chooses the form: ".onnx" or ".sql".
+            Its suffix chooses the form: ".onnx", ".sql", or ".csv" for a scorecard's points.
         dialect : {"duckdb", "postgres", "sqlite", "bigquery", "snowflake", "spark"}, default=None
             For SQL. None is "duckdb".
         table : str, default=None
             The table or view that the SQL reads, such as "loans.applicants". None is "new_rows".
+        score, odds, doubling : float, default=None
+            For a scorecard. A total of `score` means `odds` to 1 on `good_class`, and `doubling`
+            more points double the odds. None is 600, 50 and 20.
+        good_class : label, default=None
+            For a scorecard, the class that high scores speak for. None is the commoner in training.
 
         Raises
         ------
@@ -82,10 +95,11 @@ class MixtureEstimator(BaseEstimator):
         ImportError
             If the form's extra, `onnx` or `sql`, is not installed.
         """
+        scale = {"score": score, "odds": odds, "doubling": doubling, "good_class": good_class}
         # The export carries the hash of the model's file.
         with TemporaryDirectory() as folder:
             self.save(model_file := os.path.join(folder, "model.gmm"))
-            export_file(model_file, path, dialect=dialect, table=table)
+            export_file(model_file, path, dialect=dialect, table=table, **scale)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Give the log-density of each row's present cells, in the units of X."""

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.export.cells import texts_of
-from gmmclf.scoring.components import Gaussians
+from gmmclf.scoring.components import Binned, Gaussians
 from gmmclf.scoring.derived import Flag, WholeCodes
-from gmmclf.scoring.encoders import Narrowed, Warp
+from gmmclf.scoring.encoders import Narrowed, Unchanged, Warp
 from gmmclf.scoring.scorer import Scorer
+from gmmclf.scoring.steps import cuts_of
 
 TOLERANCE = 1e-6
 # By a used column's name: floats with NaN, datetime64 with NaT, or objects with None.
@@ -79,7 +80,7 @@ def require_agreement(scorer: Scorer, cells: Cells, answers: np.ndarray, runtime
 
 def _typical_numbers(scorer: Scorer, random: np.random.Generator) -> Iterator[np.ndarray]:
     """Yield (m, d) numbers like the training table's, from whatever the members know of it."""
-    d = len(scorer.inputs.numeric)
+    d, edges = len(scorer.inputs.numeric), np.nan_to_num(scorer.bounds.edges, posinf=1, neginf=-1)
     for member in scorer.head.members:
         encoder, mixture = member.encoder, member.mixture
         inner = encoder.inner if isinstance(encoder, Narrowed) else encoder
@@ -89,14 +90,18 @@ def _typical_numbers(scorer: Scorer, random: np.random.Generator) -> Iterator[np
             yield mixture.means
         elif inner is encoder and d and (bins := getattr(mixture, "bins", None)):
             yield bins.knots[random.integers(bins.starts[:d], bins.starts[1 : d + 1], (8, d))]
+            yield edges  # a column with one step has all its knots in one place
         else:
-            yield np.nan_to_num(scorer.bounds.edges, posinf=1, neginf=-1)
+            yield edges
 
 
 def _codes(scorer: Scorer, j: int) -> Iterator[float]:
     """Yield the numbers that mean something of their own in the user's column j."""
     if scorer.bounds.codes is not None:
         yield from scorer.bounds.codes[-2:]
+    first = scorer.head.members[0]
+    if isinstance(first.mixture, Binned) and isinstance(first.encoder, Unchanged):
+        yield from cuts_of(first.mixture.bins)[scorer.inputs.numeric.index(j)]
     for derived in scorer.inputs.derived:
         if isinstance(derived, Flag | WholeCodes) and derived.column == j:
             yield from derived.codes if isinstance(derived, Flag) else derived.values

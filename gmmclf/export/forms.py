@@ -18,16 +18,17 @@ from gmmclf.version import __version__
 FORMS = {
     ".onnx": ("onnx", ()),
     ".sql": ("sql", ("dialect", "table")),
+    ".csv": ("scorecard", ("score", "odds", "doubling", "good_class")),
 }
 
 
 def export_file(
-    model_file: str | os.PathLike[str], path: str | os.PathLike[str], **options: str | None
+    model_file: str | os.PathLike[str], path: str | os.PathLike[str], **options: Any
 ) -> None:
     """Write a saved model in the form that the path's suffix names. An option of None is unset."""
     suffix = Path(path).suffix.lower()
     if suffix not in FORMS:
-        raise ValueError(f"An export's name must end in {' or '.join(FORMS)}; got {path}.")
+        raise ValueError(f"An export's name must end in one of {', '.join(FORMS)}; got {path}.")
     name, allowed = FORMS[suffix]
     given = {option: value for option, value in options.items() if value is not None}
     if others := [option for option in given if option not in allowed]:

@@ -163,7 +163,7 @@ def test_the_command_writes_what_the_method_does(model, folder):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("-o model.pmml", "must end in .onnx or .sql"),
+        ("-o model.pmml", "must end in one of .onnx, .sql, .csv"),
         ("-o model.onnx --dialect sqlite", "A .onnx file takes no dialect"),
         ("-o model.sql --dialect oracle", "'oracle' is not one of"),
         ("-o model.sql --table loans.", "table must be a name"),
