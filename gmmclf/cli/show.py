@@ -10,6 +10,8 @@ from gmmclf.cli.console import printable
 def show(model_file: str) -> None:
     """Print what MODEL is: its classes or clusters, and their profiles in the table's units.
 
+    A scorecard is printed as its table of points.
+
     \b
     Example:
       gmmclf show loans.gmm

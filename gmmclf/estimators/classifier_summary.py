@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.estimators.summary_text import SummaryText, profile_table
+from gmmclf.export.points import is_scorecard, printed
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.scoring.encoders import bent_count
+from gmmclf.scoring.scorer import Scorer
 
 _MOST_CLASSES = 30
 _MOST_COMPONENTS = 6
@@ -17,6 +19,9 @@ _WIDTH = 100
 
 
 def summarise(model: Ensemble) -> SummaryText:
+    scorer = Scorer(model.schema, model.bounds, model.average, model.classes, None)
+    if is_scorecard(scorer):
+        return SummaryText(f"{_overview(model)}\n\n{_points(scorer)}")
     members = _members(model)
     heading = "One mixture" if len(members) == 1 else f"The average of {len(members)} mixtures"
     parts = [_overview(model), f"{heading}:\n{members.to_string(index=False)}", _components(model)]
@@ -44,6 +49,15 @@ def _overview(model: Ensemble) -> str:
         more = ", ..." * (len(unused) > _MOST_COLUMNS)
         lines.append(f"Not used: {', '.join(unused[:_MOST_COLUMNS])}{more}")
     return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines)
+
+
+def _points(scorer: Scorer) -> str:
+    advice, table = printed(scorer)
+    names = table["Column"].mask(table["Column"].duplicated(), "")
+    rows = [table.columns, *table.assign(Column=names).to_numpy()]
+    first, second, third = (max(map(len, cells)) for cells in zip(*rows, strict=True))
+    lines = (f"{name:{first}}  {cell:{second}}  {points:>{third}}" for name, cell, points in rows)
+    return "\n".join([textwrap.fill(f"Scorecard. {advice}", _WIDTH), "", *lines])
 
 
 def _members(model: Ensemble) -> pd.DataFrame:

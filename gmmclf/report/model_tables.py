@@ -1,9 +1,12 @@
 """Choose, spell and shade the rows of the tables about a fitted model."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from gmmclf.drawing import spell
+from gmmclf.export.points import is_scorecard, printed
 from gmmclf.report.mixture import MixtureView
 from gmmclf.report.tables import largest
 from gmmclf.report.wording import amount
@@ -33,6 +36,11 @@ def class_table(view: MixtureView) -> tuple[list, np.ndarray]:
 def far_cells(cells: pd.DataFrame) -> list[str]:
     """Return the first few of a column's cells that were set aside, each with its row."""
     return [f"{spell(cell.value)} in row {cell.row + 1:,}" for cell in cells[:_FEW].itertuples()]
+
+
+def scorecard(model: Any) -> tuple[str, pd.DataFrame] | None:
+    """Return how to use a scorecard, and its rows; or None for any other model."""
+    return printed(scorer) if is_scorecard(scorer := model.scorer()) else None
 
 
 def kept_candidates(search: pd.DataFrame) -> pd.DataFrame:
