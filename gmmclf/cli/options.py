@@ -148,6 +148,12 @@ model_options = _bundle(
         help="Use only members with free-form columns, or none.  [default: try both kinds]",
     ),
     click.option(
+        "--scorecard",
+        is_flag=True,
+        default=None,
+        help="Fit a table of points, for two classes. show prints it, and export writes it.",
+    ),
+    click.option(
         "--monotonic",
         multiple=True,
         metavar="COLUMN=CLASS,...",

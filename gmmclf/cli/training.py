@@ -76,6 +76,10 @@ def fit_classifier(X: pd.DataFrame, outcomes: Outcomes, /, **parameters: Any) ->
         parameters["special_codes"] = parse_codes(texts, X.select_dtypes("number"))
     if texts := parameters.pop("class_weight", None):
         parameters["class_weight"] = parse_class_weight(texts, outcomes.classes)
+    if parameters.pop("scorecard", None):
+        if parameters.get("binning") is False:
+            raise ValueError("a scorecard is binned, so leave out --no-binning")
+        parameters["binning"] = "scorecard"
     unlabeled = None if outcomes.labelled.all() else UNLABELLED
     model = gmmclf.GMMClassifier(unlabeled=unlabeled, **parameters)
     return model.fit(X, outcomes.y, sample_weight=outcomes.weights, groups=outcomes.groups)

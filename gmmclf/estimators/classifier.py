@@ -68,9 +68,10 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         Transform skewed and heavy-tailed columns toward a normal shape.
     tail_df : "auto", float or None, default="auto"
         Degrees of freedom of Student-t predictive tails. None is Gaussian.
-    binning : "auto" or bool, default="auto"
+    binning : "auto", bool or "scorecard", default="auto"
         Whether members have a free-form density for each column. "auto" tries them beside the
         Gaussians, unless `covariance_type`, `shrinkage`, `warp` or `tail_df` is given.
+        "scorecard" is what `GMMClassifier.scorecard` sets.
     monotonic_cst : array-like of int or dict, default=None
         1 or -1 for a column in which the second class's probability may only rise or only fall,
         and otherwise 0. A dict names the columns. For two classes; all members are then binned.
@@ -198,6 +199,24 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         """
         plain = {"covariance_type": "full", "shrinkage": 0, "warp": False, "tail_df": None}
         return cls(n_components, **{**plain, "max_members": 1, "calibrate": False, **params})
+
+    @classmethod
+    def scorecard(cls, **params: Any) -> Self:
+        """A table of points for two classes: one binned component a class, with a few round cuts.
+
+        Its log-odds are a sum over the columns. `summary()` prints the table, and
+        `export("card.csv")` writes it.
+
+        Parameters
+        ----------
+        **params
+            Any other parameters of the class, such as `monotonic_cst` and `special_codes`.
+
+        Returns
+        -------
+        GMMClassifier
+        """
+        return cls(binning="scorecard", **params)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search for the members, fit them, and calibrate their average.
