@@ -16,6 +16,12 @@ from gmmclf.files.settings import Format, Roles
 @click.option("-o", "--output", metavar="MODEL", required=True, help="The model file to write.")
 @options.feature_options
 @options.model_options
+@click.option(
+    "--resamples",
+    type=click.IntRange(min=2),
+    metavar="N",
+    help="Also save N refits to resampled cases, such as 20, for `predict --interval`.",
+)
 @options.format_options()
 @options.progress_option
 def fit(
@@ -24,6 +30,7 @@ def fit(
     output: str,
     features: dict[str, Any],
     parameters: dict[str, Any],
+    resamples: int | None,
     format: Format,
     progress: bool,
 ) -> None:
@@ -43,6 +50,9 @@ def fit(
     data = load_table(table, roles, format, **features)
     model = fit_classifier(data.X, data.outcomes, verbose=progress, **parameters)
     say_notes(fit_notes(model, data))
+    if resamples:
+        y, weights, groups = data.outcomes.y, data.outcomes.weights, data.outcomes.groups
+        model = model.bootstrapped(data.X, y, weights, groups, n_resamples=resamples)
     model.save(output)
     lines = [f"Fitted to {count(len(data.X), 'row')}.", f"Classes: {quote_some(model.classes_)}"]
     for kind in ("number", "date", "level"):

@@ -9,6 +9,8 @@ from gmmclf.cli.console import say, say_notes
 from gmmclf.cli.paths import check_output
 from gmmclf.files.settings import Format
 
+_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
 
 @click.command(short_help="Apply a saved model to a table and write CSV.")
 @click.argument("model_file", metavar="MODEL")
@@ -42,6 +44,22 @@ from gmmclf.files.settings import Format
     metavar="N",
     help="Add the N columns, with the row's values, that speak most for each prediction.",
 )
+@click.option(
+    "--interval",
+    "level",
+    type=_SHARE,
+    metavar="LEVEL",
+    help="Add lower_<class> and upper_<class>, at a level such as 0.9. Needs `fit --resamples`.",
+)
+@click.option(
+    "--sets",
+    "coverage",
+    type=_SHARE,
+    metavar="COVERAGE",
+    help="Add the set of classes that cannot be ruled out, which holds the true class in this "
+    "share of rows, such as 0.9.",
+)
+@click.option("--sets-by-class", is_flag=True, help="Hold that share in each class's rows.")
 @options.format_options("lookalikes")
 @options.progress_option
 def predict(
@@ -53,6 +71,9 @@ def predict(
     review_cost: float | None,
     priors: tuple[str, ...],
     reasons: int,
+    level: float | None,
+    coverage: float | None,
+    sets_by_class: bool,
     format: Format,
     progress: bool,
 ) -> None:
@@ -67,7 +88,10 @@ def predict(
       gmmclf predict loans.gmm applicants.csv --keep id -o scores.csv
       gmmclf predict loans.gmm applicants.csv --costs bad=5 --review-cost 0.4 --reasons 3
       gmmclf predict loans.gmm applicants.parquet --priors bad=0.1
+      gmmclf predict loans.gmm applicants.csv --sets 0.9 --interval 0.9
     """
+    if sets_by_class and not coverage:
+        raise click.UsageError("--sets-by-class needs --sets, such as --sets 0.9.")
     check_output(output, [model_file, table], "CSV")
     from gmmclf import GMMClassifier, load
     from gmmclf.cli import results
@@ -85,11 +109,14 @@ def predict(
     elif costs or review_cost is not None or priors or reasons:
         refused = "--costs, --review-cost, --priors and --reasons"
         raise ValueError(f"{model_file} holds clusters; {refused} need classes")
+    elif level or coverage:
+        raise ValueError(f"{model_file} holds clusters; --interval and --sets need classes")
+    certainty = results.Certainty(level, coverage, sets_by_class)
 
     needed = needed_columns(model.column_kinds_)
     with open_table(table, needed, format) as source:
         kept = source.find_listed(keep)
-        header = results.csv_header(model, (source.names[at] for at in kept), reasons)
+        header = results.csv_header(model, (source.names[at] for at in kept), reasons, certainty)
         verbatim = kept + source.find_each(needed if reasons else [])
         reader = FeatureReader(source, model.column_kinds_, model.levels_, verbatim=verbatim)
     # The reader counts such rows over the whole table, and the library would for each chunk.
@@ -97,7 +124,7 @@ def predict(
     if isinstance(model, GMMClassifier):
         if estimates_priors and reader.rows:
             model = results.with_estimated_priors(model, reader)
-        chunks = results.class_columns(model, reader, parsed_costs, review_cost, reasons)
+        chunks = results.class_columns(model, reader, parsed_costs, review_cost, reasons, certainty)
     else:
         chunks = ((results.cluster_columns(model, X), cells) for X, cells in reader)
     blocks = ([*columns, *(cells[at] for at in kept)] for columns, cells in chunks)

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,8 +26,31 @@ from gmmclf.files.output import write_columns
 _PRIOR_SAMPLE_CELLS = 2_000_000
 
 
+class Certainty(NamedTuple):
+    """The intervals and the prediction sets that are asked for."""
+
+    level: float | None
+    coverage: float | None
+    by_class: bool
+
+    def names(self, labels: list[str]) -> list[str]:
+        limits = [f"{end}_{label}" for label in labels for end in ("lower", "upper")]
+        return limits * bool(self.level) + ["set"] * bool(self.coverage)
+
+    def columns(self, model: GMMClassifier, X: pd.DataFrame) -> Iterator[np.ndarray]:
+        if self.level:
+            yield from np.dstack(model.predict_interval(X, self.level)).reshape(len(X), -1).T
+        if self.coverage:
+            sets = model.predict_set(X, self.coverage, by_class=self.by_class)
+            labels = class_labels(model)
+            yield np.array(["; ".join(compress(labels, row)) for row in sets], object)
+
+
 def csv_header(
-    model: GMMClassifier | GaussianMixture, kept: Iterable[str], reasons: int = 0
+    model: GMMClassifier | GaussianMixture,
+    kept: Iterable[str],
+    reasons: int = 0,
+    certainty: Certainty | None = None,
 ) -> list[str]:
     """Return the names of a model's results, followed by those of the `kept` columns."""
     if isinstance(model, GMMClassifier):
@@ -33,6 +58,7 @@ def csv_header(
     else:
         choice, labels = "cluster", list(map(str, range(model.n_components_)))
     header = [choice, *(PROBABILITY_PREFIX + label for label in labels), "typicality"]
+    header += certainty.names(labels) if certainty else []
     header += [f"reason_{rank + 1}" for rank in range(reasons)]
     header += ["flags"] * isinstance(model, GMMClassifier)
     for name in kept:
@@ -74,13 +100,14 @@ def class_columns(
     costs: Costs,
     review_cost: float | None,
     reasons: int,
+    certainty: Certainty,
 ) -> Iterator[tuple[list[np.ndarray], pd.DataFrame]]:
     """Yield a classifier's results for each chunk, with the chunk's verbatim cells."""
     labels, set_aside = class_labels(model), SetAsideNote("found {} far outside the usual values")
     for X, cells in reader:
         proba = model.predict_proba(X := model_input(model, X))
         actions = decide(proba, labels, costs, review_cost)
-        columns = [actions, *proba.T, model.typicality(X)]
+        columns = [actions, *proba.T, model.typicality(X), *certainty.columns(model, X)]
         if reasons:
             typed = pd.DataFrame({name: cells[at] for name, at in reader.positions.items()})
             columns += reason_columns(model, labels, X, typed, actions, proba, reasons)

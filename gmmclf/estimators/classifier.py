@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.neighbourhoods import all_neighbourhoods
 from gmmclf.learning.recalibration import Recalibration, recalibrate
+from gmmclf.learning.resampling import resample
 from gmmclf.learning.streams.stream import Stream
 from gmmclf.model.average import Average
 from gmmclf.model.density import Density
@@ -288,6 +290,110 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
 
         return self._predict(X, likeliest, model.classes[:0])
 
+    def predict_set(self, X: Any, coverage: float = 0.9, *, by_class: bool = False) -> np.ndarray:
+        """Mark the classes that cannot be ruled out. The predicted class is always among them.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        coverage : float, default=0.9
+            The least share of new rows whose set should hold their true class.
+        by_class : bool, default=False
+            Hold that share among the rows of each class, however rare, and not only overall.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples, n_classes)
+
+        Raises
+        ------
+        ValueError
+            If the model has no held-out scores, as after `partial_fit`.
+        """
+        model, coverage = self._fitted(), _share("coverage", coverage)
+        if (standings := model.standings) is None:
+            raise ValueError(
+                "Prediction sets need held-out scores, and this model has none: it learnt by "
+                "partial_fit, had too few rows, or was saved by an earlier release. Fit it again, "
+                "or recalibrate it on new labelled rows."
+            )
+
+        def sets(rows: Rows) -> np.ndarray:
+            priors = model.average.class_shares
+            return standings.sets(model.probabilities(rows), priors, coverage, by_class)
+
+        return self._predict(X, sets, np.empty((0, len(model.classes)), bool))
+
+    def bootstrapped(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        n_resamples: int = 20,
+    ) -> Self:
+        """Make a copy that has `predict_interval`, by refitting the members to reweighted cases.
+
+        There is no new search, and the copy's probabilities are the same.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            What the model was fitted to. A group's rows are reweighted together.
+        n_resamples : int, default=20
+            Each adds a copy of the members to the model and its file.
+
+        Returns
+        -------
+        GMMClassifier
+        """
+        model = self._fitted()
+        self._require_labels(y)
+        if whole_number("n_resamples", n_resamples) < 2:
+            raise ValueError("n_resamples must be 2 or more, or the refits would have no spread.")
+        table = self._table(X, y, sample_weight, groups, self.unlabeled, reset=False)
+        census = take_census(table, model.classes)
+        found, fitted = census.classes[census.rows[:-1] > 0], model.average.base_rate > 0
+        if found.tolist() != model.classes[fitted].tolist():
+            raise ValueError(
+                f"Give the rows that the model was fitted to: y has {found.tolist()}, "
+                f"and those had {model.classes[fitted].tolist()}."
+            )
+        configuration, resampled = configure(self, census), copy.copy(self)
+        with resampled._fitting():
+            sample = draw_sample(table, census, configuration.seed)
+            share = len(sample) / census.rows.sum()
+            resamples = resample(model, configuration, sample, share, n_resamples)
+        resampled._model = replace(model, resamples=resamples)
+        return resampled
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Give an interval around each of `predict_proba`'s values. Call `bootstrapped` first.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        level : float, default=0.9
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_samples, n_classes)
+        """
+        model, level = self._fitted(), _share("level", level)
+        if (resamples := model.resamples) is None:
+            raise ValueError(
+                "Intervals need resamples, and this model has none. Use the copy that "
+                "bootstrapped(X, y) returns, or the command's fit --resamples."
+            )
+
+        def limits(rows: Rows) -> np.ndarray:
+            return np.hstack(resamples.interval(model.average, model.bounds(rows), level))
+
+        count = len(model.classes)
+        both = self._predict(X, limits, np.empty((0, 2 * count)))
+        return both[:, :count], both[:, count:]
+
     def _predict(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
         """Answer, and warn of the rows that have a far cell or a new level."""
         model, tallies = self._model, []
@@ -426,7 +532,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     @property
     def priors_(self) -> np.ndarray:
         """(classes,) the probabilities of a row with no evidence."""
-        return self._fitted().average.base_rate * self._model.average.shift
+        return self._fitted().average.class_shares
 
     @property
     def class_table_(self) -> np.ndarray:
@@ -720,6 +826,12 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
                 f"{name} has {labels[indexes.argmin()]!r}, and the model's classes are {classes}."
             )
         return indexes
+
+
+def _share(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, such as 0.9; got {value!r}.")
+    return float(value)
 
 
 def _log_probabilities(model: Ensemble, rows: Rows) -> np.ndarray:

@@ -22,6 +22,7 @@ from gmmclf.learning.preparation import Prepared, prepare
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.learning.rehearsal import rehearsed
 from gmmclf.learning.stacking import stack
+from gmmclf.learning.standings import group_counts, held_out_scores, standings
 from gmmclf.learning.trust import with_trust
 from gmmclf.learning.views import searched
 from gmmclf.model.average import Average
@@ -58,19 +59,26 @@ def fit_classifier(
             fit_finally, all_rows=all_rows and all_rows.unreserved(), checked=configuration.guarded
         )
         *fits, densest = finish(last.validator, [*last.chosen, last.densest])
-        average = _calibrated(_average(last, fits, list(weights)), schema, last, all_rows)
+        average, held_out = _calibrated(_average(last, fits, list(weights)), schema, last, all_rows)
         if familiarity:
             sharp = finish(panels[0].validator, panels[0].chosen)
             average = _beside(_average(panels[0], sharp, list(weights)), average, familiarity)
             fits = sharp + fits
         density = Density.of(last.validator.member(last.densest, densest))
         priors = None if configuration.priors is None else np.array(configuration.priors)
+        average, stood = replace(average, priors=priors), None
+        if held_out:  # with two panels they are the cautious one's, so sets hold for strangers
+            scored, cases = held_out
+            answers = average.calibrated(scored.mean_of(average), scored.unknown)
+            labels = sample.codes(census.classes)
+            most = group_counts(sample.groups, labels, sample.weights, len(census.classes))
+            stood = standings(average, answers, scored, cases, most)
         strays = partial(SetAside.of, schema, partial(stray_cells, schema, bounds))
         model = Ensemble(
             schema,
             census.classes,
             bounds,
-            replace(average, priors=priors),
+            average,
             density,
             summaries.typicality(last.validator, last.densest, density),
             summaries.profiles(last.validator, schema, average.members, not configuration.guarded),
@@ -82,6 +90,7 @@ def fit_classifier(
                 prepared.weight_unit,
             ),
             SetAside.joined(table.map(strays) if table and configuration.guarded else []),
+            standings=stood,
         )
         return with_population(model, sample, last, prepared.class_weights), last.log_loss
 
@@ -134,9 +143,11 @@ def _beside(sharp: Average, cautious: Average, familiarity: Familiarity) -> Aver
 
 def _calibrated(
     average: Average, schema: Schema, panel: Panel, all_rows: AllRows | None
-) -> Average:
+) -> tuple[Average, tuple[Scored, np.ndarray] | None]:
+    """Calibrate an average. Also give held-out rows' scores, and the cases that each is worth."""
     if not (all_rows and all_rows.reserved_share):
-        return rehearsed(average, schema, panel)
+        return rehearsed(average, schema, panel), held_out_scores(panel)
     rows, free = all_rows.reserved().through(labelled).part(0, 1), Free.MEMBERS | Free.MEAN
-    average = calibrate(average, Scored.of(average, rows, free), free)
-    return with_trust(average, panel.sturdy, schema, [(average, rows)])
+    average = calibrate(average, scored := Scored.of(average, rows, free), free)
+    average = with_trust(average, panel.sturdy, schema, [(average, rows)])
+    return average, (scored, np.ones(len(rows)))

@@ -12,6 +12,7 @@ import numpy as np
 from gmmclf.encoding.cases import find_cases
 from gmmclf.encoding.folds import deal_folds
 from gmmclf.learning.calibration import Free, Scored, calibrate
+from gmmclf.learning.standings import group_counts, standings
 from gmmclf.model.average import Average
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.scoring.arrays import known_shares
@@ -59,16 +60,21 @@ def recalibrate(
     free = Free.SHARPNESS_AND_INTERCEPTS if old.by_class else Free.PRIORS | Free.TEMPERATURES
     scored = Scored.of(old, model.bounds(replace(rows, weights=weights * count)), free)
 
-    folds, truths = deal_folds(cases.units, rows.labels, _FOLDS, seed), np.empty(len(rows))
+    folds = deal_folds(cases.units, rows.labels, _FOLDS, seed)
+    answers = np.empty((len(model.classes), len(rows)))
     for fold in np.unique(folds):
-        truths[folds == fold] = scored[folds == fold].truths(_fit(old, scored[folds != fold], free))
+        own, without = scored[folds == fold], _fit(old, scored[folds != fold], free)
+        answers[:, folds == fold] = without.calibrated(own.mean_of(without), own.unknown)
+    truths = answers[rows.labels, np.arange(len(rows))]
     before, after = -np.log(np.maximum([scored.truths(old), truths], 1e-300))
     average = _fit(old, scored, free)
     sharpness = math.exp(_log_temperature(old) - _log_temperature(average))
     gains = before - after
     error = math.sqrt(weights @ (gains - weights @ gains) ** 2 / count)
     found = Recalibration(float(weights @ before), float(weights @ after), error, sharpness)
-    return replace(model, average=average), found
+    most = group_counts(groups, rows.labels, weights, len(answers))
+    stood = standings(average, answers, scored, cases.counts, most)
+    return replace(model, average=average, standings=stood), found
 
 
 def _fit(average: Average, scored: Scored, free: Free) -> Average:
@@ -80,7 +86,7 @@ def _fit(average: Average, scored: Scored, free: Free) -> Average:
         )
     # The priors become the rows' own shares. The intercepts undo that until the rows ask for it,
     # because the shares also move when the model is right and the population has changed.
-    priors = average.base_rate * average.shift
+    priors = average.class_shares
     masses = np.bincount(scored.labels, scored.weights, len(priors))
     shares = (masses + _PRIOR_ROWS * priors) / (masses.sum() + _PRIOR_ROWS)
     moved = np.log(np.divide(shares, priors, out=np.ones_like(priors), where=priors > 0))

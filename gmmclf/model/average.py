@@ -22,6 +22,11 @@ class Average(Head):
         """Whether each component has one class. Only then can calibration keep the class table."""
         return all(member.recipe.learner != "shared" for member in self.members)
 
+    @property
+    def class_shares(self) -> np.ndarray:
+        """(C,) the answer for a row with no evidence, under the priors."""
+        return self.base_rate * self.shift
+
     @cached_property
     def _unshifted_table(self) -> np.ndarray:
         return np.vstack([m.groups.table[m.groups.of_component] for m in self.members])

@@ -11,7 +11,9 @@ from gmmclf.model.average import Average
 from gmmclf.model.density import Density
 from gmmclf.model.population import Population
 from gmmclf.model.profiles import Profiles
+from gmmclf.model.resamples import Resamples
 from gmmclf.model.set_aside import SetAside
+from gmmclf.model.sets import Standings
 from gmmclf.model.typicality import Typicality
 from gmmclf.scoring.checks import POSITIVE, require, require_numbers
 from gmmclf.scoring.columns import UNSEEN
@@ -44,6 +46,8 @@ class Ensemble:
     history: History
     set_aside: SetAside
     population: Population | None = None  # format 1 has none
+    standings: Standings | None = None  # for prediction sets
+    resamples: Resamples | None = None  # for intervals
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         """Return (n, C) probabilities."""
@@ -106,3 +110,7 @@ class Ensemble:
         self.profiles.check(schema, sum(len(member.mixture.weights) for member in members))
         if self.population is not None:
             self.population.check(schema, classes)
+        if self.standings is not None:
+            self.standings.check(classes)
+        if self.resamples is not None:
+            self.resamples.check(self.average, schema, classes)

@@ -19,7 +19,9 @@ from gmmclf.model.ensemble import Ensemble, History
 from gmmclf.model.member import Member, Recipe
 from gmmclf.model.population import Histogram, Population
 from gmmclf.model.profiles import Profiles
+from gmmclf.model.resamples import Resamples
 from gmmclf.model.set_aside import SetAside
+from gmmclf.model.sets import Standings
 from gmmclf.model.typicality import ClassPeers, Typicality
 from gmmclf.storage import records
 from gmmclf.storage.records import SCORER_RECORDS, Records
@@ -51,6 +53,8 @@ _RECORDS: Records = {
     "set aside": (SetAside, "rows columns"),
     "baseline": (Population, "histograms weights cases scores atypical group_size? likeness?"),
     "histogram": (Histogram, "cuts span masses"),
+    "standings": (Standings, "quantiles cases priors"),
+    "resamples": (Resamples, "members cases"),
     "history": (History, "search_results objectives converged seen weight_unit"),
     # Format 3 has sections in place of these three.
     "estimator": (Saved, "model parameters column_count column_labels"),

@@ -78,7 +78,9 @@ class Stream:
         if model and (self.reservoir.made_up_in or after.population is model.population):
             after = followed(model, after, used)
         strays = partial(stray_cells, after.schema, after.bounds)
-        return replace(after, set_aside=SetAside.of(after.schema, strays, batch))
+        set_aside = SetAside.of(after.schema, strays, batch)
+        # Held-out standings and resamples describe members that the next batch will move.
+        return replace(after, set_aside=set_aside, standings=None, resamples=None)
 
     def _learn(
         self, model: Ensemble | None, batch: Block, configuration: Configuration

@@ -1,0 +1,52 @@
+"""Recording how the true classes of held-out rows stood, for prediction sets."""
+
+import numpy as np
+import pandas as pd
+
+from gmmclf.encoding.sampling import lowest_in_class
+from gmmclf.learning.calibration import Scored
+from gmmclf.learning.panels import Panel
+from gmmclf.learning.summaries import SUMMARY_ROWS
+from gmmclf.model.average import Average
+from gmmclf.model.sets import Standings
+from gmmclf.weights import effective_count, effective_counts
+
+_LEAST_QUOTA = 200  # of a class's rows, where there are many classes
+
+
+def held_out_scores(panel: Panel) -> tuple[Scored, np.ndarray] | None:
+    """Score some held-out rows of each class, and say how many cases each row is worth."""
+    validator, data = panel.validator, panel.validator.data
+    if not len(index := validator.all_held_out):
+        return None
+    quotas = np.full(data.class_count, max(SUMMARY_ROWS // data.class_count, _LEAST_QUOTA))
+    keys = np.random.default_rng(0).random(len(index))
+    kept = index[lowest_in_class(keys, data.rows.labels[index], quotas)]
+
+    def mean(fold: int) -> np.ndarray:
+        own = data.rows[kept[np.isin(kept, validator.held_out[fold])]]
+        return panel.fitted_without(fold).uncalibrated(own)
+
+    folds = [i for i, own in enumerate(validator.held_out) if np.isin(own, kept).any()]
+    means, rows = validator.workers.map("Calibrating", mean, folds), data.rows[kept]
+    return Scored(rows.labels, rows.weights, rows.unknown, mean=np.hstack(means)), data.cases[kept]
+
+
+def standings(
+    average: Average, probabilities: np.ndarray, scored: Scored, cases: np.ndarray, most: np.ndarray
+) -> Standings:
+    """Summarise (C, n) held-out probabilities. Each class's rows are worth at `most` so many."""
+    labels, weights = scored.labels, scored.weights
+    counts = np.minimum(effective_counts(weights / cases, labels, len(most), cases), most)
+    return Standings.of(probabilities.T, labels, weights, counts, average.class_shares)
+
+
+def group_counts(
+    groups: np.ndarray | None, labels: np.ndarray, weights: np.ndarray, classes: int
+) -> np.ndarray:
+    """Count the equal groups that each class's rows are worth. Without groups there is no limit."""
+    if groups is None:
+        return np.full(classes, np.inf)
+    subjects = pd.factorize(groups, use_na_sentinel=False)[0]
+    masses = (np.bincount(subjects, weights * (labels == label)) for label in range(classes))
+    return np.array(list(map(effective_count, masses)))
