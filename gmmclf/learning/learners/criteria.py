@@ -7,7 +7,8 @@ from itertools import product
 import numpy as np
 from scipy.special import logsumexp
 
-from gmmclf.engine.covariance import DIAG, FULL, SPHERICAL, TIED
+from gmmclf.engine.covariance import DIAG, EIGENVALUE_MODELS, FULL, SPHERICAL, TIED, CovarianceModel
+from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.passes import log_densities
 from gmmclf.learning.learner import Candidate, Trial
@@ -18,6 +19,9 @@ from gmmclf.scoring.encoders import Encoder, Warp
 _SIZES = (1, 2, 3, 4, 6)
 # A likelihood always prefers no shrinkage, so this one is not searched.
 _SHRINKAGE = 0.1
+_USUAL = (FULL, TIED, DIAG, SPHERICAL)
+# The rest of the 14. "spherical" is not VII, since its spheres are in standardised units.
+_OTHERS = tuple(it for it in EIGENVALUE_MODELS if it.name not in map(letters_of, _USUAL[:-1]))
 
 # An encoder and a learner, before its tails are chosen.
 Option = tuple[Encoder, Generative]
@@ -34,25 +38,37 @@ def compare_by_criterion(search: Search, learner: Generative) -> None:
         sizes = sorted({*sizes, *((size,) for size in range(1, min(10, sizes[-1][0]) + 1))})
     shrinkage = _SHRINKAGE if learner.em.shrinkage is None else learner.em.shrinkage
     learner = replace(learner, uses_unlabelled=bool((data.rows.labels < 0).any()))
-    learners = [
-        replace(learner, counts=counts, em_model=model, model=model.regularised(shrinkage))
-        for counts, model in product(sizes, [given] if given else [FULL, TIED, DIAG, SPHERICAL])
-    ]
-    options = [
-        (warp, own)
-        for own, warp in product(learners, search.warps)
-        if given or own.counts == sizes[0] or search.affordable(own)
-    ]
-    validator.batches([Candidate(*option) for option in options])
+    has_shapes = len(data.directions) > 1 and not search.is_wide
+    models = [given] if given else [*_USUAL, *_OTHERS * has_shapes]
+    # Some models constrain the user's own units, and so need all columns on one scale.
+    warps = {
+        keeps_units: Search.of(replace(configuration, covariance_model=model), validator).warps
+        for keeps_units, model in {it.keeps_units: it for it in models}.items()
+    }
 
     def rated(options: list[Option]) -> dict[Option, Rating]:
+        validator.batches([Candidate(*option) for option in options])
         ratings = validator.workers.map("Comparing", partial(_rate, search), options)
         return dict(zip(options, ratings, strict=True))
 
-    ratings = rated(options)
+    def at(sizes: list[tuple[int, ...]], models: list[CovarianceModel]) -> list[Option]:
+        return [
+            (warp, replace(learner, counts=counts, em_model=it, model=it.regularised(shrinkage)))
+            for counts, it in product(sizes, models)
+            for warp in warps[it.keeps_units]
+        ]
+
+    def criterion(trial: Trial) -> float:
+        return getattr(trial, configuration.selection)
+
+    ratings = rated(at(sizes[:1], models))
+    if not given:  # larger mixtures take most of the time, so only the best of the others goes on
+        leader = min(ratings, key=lambda option: min(map(criterion, ratings[option][0])))
+        models = list(dict.fromkeys([*_USUAL, leader[1].em_model]))
+    ratings |= rated([it for it in at(sizes[1:], models) if given or search.affordable(it[1])])
     ratings |= rated([mixed for mixed in _best_for_each_class(ratings) if mixed not in ratings])
     trials = [trial for own, _ in ratings.values() for trial in own]
-    best = min(trials, key=lambda trial: getattr(trial, configuration.selection))
+    best = min(trials, key=criterion)
     [judged] = validator.judge([best.candidate])
     search.trials.extend(replace(judged, bic=t.bic, aic=t.aic) if t is best else t for t in trials)
 
