@@ -182,12 +182,9 @@ class MixtureDisplay:
         if far := int(((plane.points < low) | (plane.points > high)).any(axis=1).sum()):
             note = f"{far:,} far row{'s' * (far > 1)} not shown"
             ax.set_title(note, loc="right", fontsize="small", color="0.35")
-        for i, (axis, names) in enumerate(zip((ax.xaxis, ax.yaxis), plane.axes, strict=False)):
-            text = ", ".join(
-                drawing.label(name, 40 if plane.is_exact else 20) for name in names[:2]
-            )
-            axis.set_label_text(text if plane.is_exact else f"Mostly {text}", parse_math=False)
-            if not plane.is_exact:
+        for i, axis in enumerate((ax.xaxis, ax.yaxis)[: len(plane.axes)]):
+            axis.set_label_text(_axis_title(plane, i), parse_math=False)
+            if not plane.is_exact and plane.loadings is None:
                 axis.set_ticks([])
             elif plane.are_dates is not None and plane.are_dates[i]:
                 axis.set_major_locator(locator := AutoDateLocator(maxticks=7))
@@ -271,6 +268,14 @@ class MixtureDisplay:
         ax.set(xlim=(low[0] - 2 * width, high[0] + 2 * width), ylabel="Density")
         ax.set_ylim(0, min(ax.get_ylim()[1], 2 * below.max()) or 1)
         return handles
+
+
+def _axis_title(plane: Plane, i: int) -> str:
+    names = [drawing.label(name, 40 if plane.is_exact else 20) for name in plane.axes[i][:2]]
+    if plane.loadings is None:
+        return "Mostly " * (not plane.is_exact) + ", ".join(names)
+    loadings = (f"{name} {r:+.2f}" for name, r in zip(names, plane.loadings[i], strict=False))
+    return "\n".join([f"Discriminant {i + 1}", *loadings])
 
 
 def _columns(features: Any, gaussians: Gaussians) -> list[int]:

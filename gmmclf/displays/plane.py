@@ -34,6 +34,7 @@ class Plane:
     is_exact: bool
     are_dates: np.ndarray | None = None  # for each axis, whether it counts days from 1970
     unbend: Callable[[np.ndarray], np.ndarray] | None = None
+    loadings: np.ndarray | None = None  # for each axis, its correlations with those columns
 
     def outline(self, component: int) -> np.ndarray:
         """Return points two standard deviations from a component's mean."""

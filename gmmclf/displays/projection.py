@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import eigh
 
 from gmmclf.displays.plane import Plane
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.covariance import as_covariance
-from gmmclf.engine.generating import imputed
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive, log_joints
+from gmmclf.model.discriminants import Discriminants
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.encoders import Warp
 from gmmclf.scoring.rows import Rows
@@ -57,38 +56,13 @@ class Gaussians:
         return Rows.of(numbers, np.full((len(points), len(self.schema.level_sources)), -1))
 
     def on_best_plane(self, rows: Rows) -> Plane:
-        """Project on the directions in which the means differ most, against the spread within.
-
-        Where the means differ along one line only, the second direction is that in which the
-        covariances differ most (as in Scrucca, 2010), or failing that the widest.
-        """
-        mixture, weights = self.mixture, self.mixture.weights
-        covariances, centre = self._covariances(np.arange(len(self.names))), weights @ mixture.means
-        scales = np.sqrt(weights @ (covariances.diagonal(0, 1, 2) + (mixture.means - centre) ** 2))
-        means = (mixture.means - centre) / scales
-        covariances = covariances / np.outer(scales, scales)
-        # The ridge keeps a direction with next to no spread from looking like the most telling.
-        within = np.tensordot(weights, covariances, 1) + 1e-4 * np.eye(len(scales))
-        between, gaps = means.T * weights @ means, covariances - within
-        unlike = np.tensordot(weights, gaps @ np.linalg.inv(within) @ gaps, 1)
-        total = within + between
-        directions = eigh(between + 1e-3 * unlike + 1e-5 * within @ within, within)[1][:, [-1, -2]]
-        closeness = total @ directions / np.sqrt(total.diagonal())[:, None]
-        leading = np.argsort(-np.abs(closeness), axis=0)
-        directions *= np.sign(closeness[leading[0], [0, 1]])
-        return Plane(
-            (self._filled(rows) - centre) / scales @ directions,
-            means @ directions,
-            directions.T @ covariances @ directions,
-            tuple([self.names[i] for i in own[:3]] for own in leading.T),
-            False,
-        )
-
-    def _filled(self, rows: Rows) -> np.ndarray:
-        """Return the numbers on the mixture's scale, with conditional means in the gaps."""
-        rows = self.warp(rows) if self.warp else rows
-        guesses = imputed(GaussianPredictive.of(self.mixture), rows, np.zeros(1, int))
-        return np.where(np.isnan(rows.numbers), guesses.numbers, rows.numbers)
+        """Project on the discriminant directions."""
+        found = Discriminants.of(self.mixture)
+        points = found.coordinates(self.warp(rows) if self.warp else rows)
+        leading = np.argsort(-np.abs(found.loadings), axis=0)[:3]
+        axes = tuple([self.names[i] for i in own] for own in leading.T)
+        loadings = np.take_along_axis(found.loadings, leading, axis=0).T
+        return Plane(points, found.means, found.covariances, axes, False, loadings=loadings)
 
     def _covariances(self, columns: np.ndarray) -> np.ndarray:
         shape = (len(self.mixture.weights), len(columns), len(columns))

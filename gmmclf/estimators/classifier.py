@@ -14,12 +14,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gmmclf.encoding.limits import require_classes
-from gmmclf.encoding.sampling import draw_sample, take_census
+from gmmclf.encoding.sampling import Census, draw_sample, take_census
 from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.estimators import inputs
 from gmmclf.estimators.base import MixtureEstimator, require_weight
 from gmmclf.estimators.classifier_summary import summarise
+from gmmclf.estimators.formula_text import formula_text
 from gmmclf.estimators.parameters import class_priors, configure, whole_number
+from gmmclf.estimators.summary_text import SummaryText
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.neighbourhoods import all_neighbourhoods
@@ -28,6 +30,7 @@ from gmmclf.learning.resampling import resample
 from gmmclf.learning.streams.stream import Stream
 from gmmclf.model.average import Average
 from gmmclf.model.density import Density
+from gmmclf.model.discriminants import Discriminants
 from gmmclf.model.drift import Drift, measure_drift
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.explanations import Explanation
@@ -353,13 +356,14 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         if whole_number("n_resamples", n_resamples) < 2:
             raise ValueError("n_resamples must be 2 or more, or the refits would have no spread.")
         table = self._table(X, y, sample_weight, groups, self.unlabeled, reset=False)
-        census = take_census(table, model.classes)
-        found, fitted = census.classes[census.rows[:-1] > 0], model.average.base_rate > 0
-        if found.tolist() != model.classes[fitted].tolist():
+        census, fitted = take_census(table), model.classes[model.average.base_rate > 0].tolist()
+        if census.classes.tolist() != fitted:
             raise ValueError(
-                f"Give the rows that the model was fitted to: y has {found.tolist()}, "
-                f"and those had {model.classes[fitted].tolist()}."
+                f"Give the rows that the model was fitted to: y has {census.classes.tolist()}, "
+                f"and those had {fitted}."
             )
+        # A stream may have been told of classes that never came.
+        census = Census(model.classes, *np.zeros((2, len(model.classes) + 1))).plus(census)
         configuration, resampled = configure(self, census), copy.copy(self)
         with resampled._fitting():
             sample = draw_sample(table, census, configuration.seed)
@@ -444,6 +448,29 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         return self._answer(
             X, self._fitted().responsibilities, np.empty((0, len(self.class_table_)))
         )
+
+    def discriminants(self, X: Any) -> np.ndarray:
+        """Give each row's two coordinates on the plane that parts the components best.
+
+        `MixtureDisplay` draws these. Their unit is the standard deviation within components, and
+        with one component a class they are Fisher's linear discriminants. One column gives one.
+        """
+        found, warp = self._discriminants(), self._model.density.encoder
+        return self._answer(X, lambda rows: found.coordinates(warp(rows)), found.means[:0])
+
+    @property
+    def discriminant_loadings_(self) -> pd.DataFrame:
+        """Each number column's correlation with each of `discriminants`, under the model."""
+        schema = self._fitted().schema
+        if not schema.numeric:
+            raise AttributeError("discriminant_loadings_ needs a column of numbers or dates.")
+        names = [schema.columns[j].name for j in schema.numeric]
+        return pd.DataFrame(self._discriminants().loadings, names)
+
+    def _discriminants(self) -> Discriminants:
+        if not self._fitted().schema.numeric:
+            raise ValueError("Discriminants need a column of numbers or dates.")
+        return Discriminants.of(self._model.density.mixture)
 
     def familiarity(self, X: Any) -> np.ndarray:
         """Give each row's share of the sharp answer, from 0 for a stranger to 1.
@@ -756,8 +783,12 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         return self._fitted().classes
 
     def summary(self) -> str:
-        """Describe the model in a page of text: its classes, members and leading components."""
-        return summarise(self._fitted())
+        """Describe the model in a page of text: its classes, members and leading components.
+
+        A small model of one Gaussian member also gets its formula, with all its numbers.
+        """
+        parts = summarise(self._fitted()), formula_text(self._model)
+        return SummaryText("\n\n".join(filter(None, parts)))
 
     @property
     def weights_(self) -> np.ndarray:

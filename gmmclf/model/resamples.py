@@ -32,7 +32,7 @@ class Resamples:
         # Refits agree on a nearly certain row, yet n cases cannot show an error rate under 1 / n.
         variance = sampling + form + 1 / (4 * self.cases)
         reach = stdtrit(len(refits), (1 + level) / 2) * np.sqrt(variance) * (average.shift > 0)
-        lower, upper = np.sin(np.clip(_angles(own) + [-reach, reach], 0, np.pi / 2)) ** 2
+        lower, upper = np.sin(np.clip(_angles(own) + np.array([-reach, reach]), 0, np.pi / 2)) ** 2
         return [np.minimum(lower, own), np.maximum(upper, own)]
 
     def _averages(self, average: Average) -> list[Average]:
