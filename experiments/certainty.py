@@ -11,8 +11,7 @@ from scipy.stats import multivariate_normal
 
 from gmmclf import GMMClassifier
 
-SIZES = (150, 600, 2400)
-REPEATS = 4
+REPEATS = {150: 16, 600: 6, 2400: 3}  # for each count of rows
 TABLES = ("iris", "glass", "pima", "vehicle", "phoneme")
 
 
@@ -76,9 +75,9 @@ if __name__ == "__main__":
     asked = sys.argv[1:] or ["intervals", "sets"]
     if "intervals" in asked:
         results = {
-            (draw.__name__, n): pd.DataFrame(intervals(draw, n, i) for i in range(REPEATS)).mean()
+            (draw.__name__, n): pd.DataFrame(intervals(draw, n, i) for i in range(repeats)).mean()
             for draw in (linear, curved, clusters)
-            for n in SIZES
+            for n, repeats in REPEATS.items()
         }
         show("90% intervals and sets", pd.DataFrame(results).T)
     if "sets" in asked:
