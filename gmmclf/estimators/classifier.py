@@ -60,8 +60,9 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     n_components : "auto", int, dict or sequence of int, default="auto"
         Components for each class, or in all if `mixture="shared"`. A dict gives each class its own
         count, and a sequence is searched. Capped by the distinct rows.
-    covariance_type : str, default="auto"
+    covariance_type : str or list of str, default="auto"
         "full", "tied", "diag", "spherical", "low_rank", or one of the 14 models "EII" to "VVV".
+        BIC or AIC chooses among a list of them, or under "auto" among the 14.
     mixture : {"per_class", "shared"}, default="per_class"
         One mixture for each class, or one for all rows, fitted with the labels hidden.
     selection : {"cv", "bic", "aic"}, default="cv"
@@ -139,7 +140,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     def __init__(
         self,
         n_components: Any = "auto",
-        covariance_type: str = "auto",
+        covariance_type: Any = "auto",
         *,
         mixture: str = "per_class",
         selection: str = "cv",

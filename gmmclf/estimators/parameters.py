@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.sampling import Census
-from gmmclf.engine.covariance import COVARIANCE_MODELS
+from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel
 from gmmclf.estimators.inputs import column_names, seed_from, thread_count
 from gmmclf.learning.configuration import TAIL_DFS, Configuration, EMSettings
 
@@ -47,7 +47,7 @@ def configure(p: Any, census: Census) -> Configuration:
     calibrate = choice("calibrate", p.calibrate, (True, False))
     selection = choice("selection", p.selection, ("cv", "bic", "aic"))
     warp = choice("warp", p.warp, ("auto", True, False, None))
-    covariance_type = choice("covariance_type", p.covariance_type, ["auto", *COVARIANCE_MODELS])
+    given, listed = _covariance_models(p.covariance_type, selection)
     shrinkage = None if is_auto(p.shrinkage) else non_negative("shrinkage", p.shrinkage)
     counts, seed = _counts(p.n_components, census, shared), seed_from(p.random_state)
     priors, names = class_priors(p.priors, census.classes), column_names(p)
@@ -60,7 +60,8 @@ def configure(p: Any, census: Census) -> Configuration:
         special_codes=_special_codes(p.special_codes, names),
         class_weights=_class_weights(p.class_weight, census),
         counts=counts,
-        covariance_model=COVARIANCE_MODELS.get(covariance_type),
+        covariance_model=given,
+        listed_models=listed,
         warps=(False, True) if is_auto(warp) else (bool(warp),),
         tail_dfs=TAIL_DFS if is_auto(p.tail_df) else (_tail_df(p.tail_df),),
         em=EMSettings(
@@ -87,6 +88,19 @@ def configure(p: Any, census: Census) -> Configuration:
         seed=seed,
         verbose=bool(p.verbose),
     )
+
+
+def _covariance_models(
+    names: Any, selection: str
+) -> tuple[CovarianceModel | None, tuple[CovarianceModel, ...]]:
+    """Return the one model that is given, or those that are listed."""
+    if not (isinstance(names, list | tuple | np.ndarray) and len(names)):
+        name = choice("covariance_type", names, ["auto", *COVARIANCE_MODELS])
+        return COVARIANCE_MODELS.get(name), ()
+    if selection == "cv":
+        raise ValueError("A list for covariance_type needs selection='bic' or 'aic'.")
+    checked = dict.fromkeys(choice("covariance_type", name, COVARIANCE_MODELS) for name in names)
+    return None, tuple(COVARIANCE_MODELS[name] for name in checked)
 
 
 def _learners(p: Any, monotone: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:

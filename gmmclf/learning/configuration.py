@@ -41,6 +41,7 @@ class Configuration:
     voters: tuple[str, ...] = ("generative", "discriminative")
     counts: tuple[tuple[int, ...], ...] | None = None
     covariance_model: CovarianceModel | None = None
+    listed_models: tuple[CovarianceModel, ...] = ()  # for a criterion to choose among
     warps: tuple[bool, ...] = (False, True)
     tail_dfs: tuple[float, ...] = TAIL_DFS
     em: EMSettings = field(default_factory=EMSettings)

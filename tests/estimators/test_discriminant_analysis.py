@@ -27,6 +27,14 @@ def test_bic_finds_the_covariance_model_that_made_the_rows():
     assert results["bic"]["VII"] == pytest.approx(alone.bic(rows, labels))
 
 
+def test_a_criterion_chooses_among_a_list():
+    model = GMMClassifier.textbook(1, covariance_type=["EII", "VEV", "tied"], selection="aic")
+    weights = model.fit(X, y).search_results_.set_index("covariance_type")["weight"]
+    assert weights.to_dict() == {"EII": 0, "VEV": 1, "tied": 0}
+    with pytest.raises(ValueError, match="needs selection"):
+        model.set_params(selection="cv").fit(X, y)
+
+
 def test_discriminants_are_scikit_learns():
     own = GMMClassifier.textbook(1, covariance_type="tied").fit(X[20:], y[20:])
     expected = LinearDiscriminantAnalysis().fit(X[20:], y[20:]).transform(X[20:])

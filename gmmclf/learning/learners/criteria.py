@@ -32,14 +32,15 @@ Rating = tuple[list[Trial], np.ndarray]
 def compare_by_criterion(search: Search, learner: Generative) -> None:
     """Add trials with `bic` and `aic`. The winner is judged on the folds, for its temperature."""
     configuration, validator = search.configuration, search.validator
-    given, data = configuration.covariance_model, validator.data
+    one, data = configuration.covariance_model, validator.data
+    given = [one] if one else list(configuration.listed_models)
     sizes = list(configuration.counts or learner.sizes(data, _SIZES))
     if learner.blind and not configuration.counts:
         sizes = sorted({*sizes, *((size,) for size in range(1, min(10, sizes[-1][0]) + 1))})
     shrinkage = _SHRINKAGE if learner.em.shrinkage is None else learner.em.shrinkage
     learner = replace(learner, uses_unlabelled=bool((data.rows.labels < 0).any()))
     has_shapes = len(data.directions) > 1 and not search.is_wide
-    models = [given] if given else [*_USUAL, *_OTHERS * has_shapes]
+    models = given or [*_USUAL, *_OTHERS * has_shapes]
     # Some models constrain the user's own units, and so need all columns on one scale.
     warps = {
         keeps_units: Search.of(replace(configuration, covariance_model=model), validator).warps
