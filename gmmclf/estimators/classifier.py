@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,19 +14,23 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gmmclf.encoding.limits import require_classes
-from gmmclf.encoding.sampling import draw_sample, take_census
+from gmmclf.encoding.sampling import Census, draw_sample, take_census
 from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.estimators import inputs
 from gmmclf.estimators.base import MixtureEstimator, require_weight
 from gmmclf.estimators.classifier_summary import summarise
+from gmmclf.estimators.formula_text import formula_text
 from gmmclf.estimators.parameters import class_priors, configure, whole_number
+from gmmclf.estimators.summary_text import SummaryText
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.neighbourhoods import all_neighbourhoods
 from gmmclf.learning.recalibration import Recalibration, recalibrate
+from gmmclf.learning.resampling import resample
 from gmmclf.learning.streams.stream import Stream
 from gmmclf.model.average import Average
 from gmmclf.model.density import Density
+from gmmclf.model.discriminants import Discriminants
 from gmmclf.model.drift import Drift, measure_drift
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.explanations import Explanation
@@ -55,8 +60,9 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     n_components : "auto", int, dict or sequence of int, default="auto"
         Components for each class, or in all if `mixture="shared"`. A dict gives each class its own
         count, and a sequence is searched. Capped by the distinct rows.
-    covariance_type : str, default="auto"
+    covariance_type : str or list of str, default="auto"
         "full", "tied", "diag", "spherical", "low_rank", or one of the 14 models "EII" to "VVV".
+        BIC or AIC chooses among a list of them, or under "auto" among the 14.
     mixture : {"per_class", "shared"}, default="per_class"
         One mixture for each class, or one for all rows, fitted with the labels hidden.
     selection : {"cv", "bic", "aic"}, default="cv"
@@ -135,7 +141,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     def __init__(
         self,
         n_components: Any = "auto",
-        covariance_type: str = "auto",
+        covariance_type: Any = "auto",
         *,
         mixture: str = "per_class",
         selection: str = "cv",
@@ -308,6 +314,111 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
 
         return self._predict(X, likeliest, model.classes[:0])
 
+    def predict_set(self, X: Any, coverage: float = 0.9, *, by_class: bool = False) -> np.ndarray:
+        """Mark the classes that cannot be ruled out. The predicted class is always among them.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        coverage : float, default=0.9
+            The least share of new rows whose set should hold their true class.
+        by_class : bool, default=False
+            Hold that share among the rows of each class, however rare, and not only overall.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples, n_classes)
+
+        Raises
+        ------
+        ValueError
+            If the model has no held-out scores, as after `partial_fit`.
+        """
+        model, coverage = self._fitted(), _share("coverage", coverage)
+        if (standings := model.standings) is None:
+            raise ValueError(
+                "Prediction sets need held-out scores, and this model has none: it learnt by "
+                "partial_fit, had too few rows, or was saved by an earlier release. Fit it again, "
+                "or recalibrate it on new labelled rows."
+            )
+
+        def sets(rows: Rows) -> np.ndarray:
+            priors = model.average.class_shares
+            return standings.sets(model.probabilities(rows), priors, coverage, by_class)
+
+        return self._predict(X, sets, np.empty((0, len(model.classes)), bool))
+
+    def bootstrapped(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        n_resamples: int = 20,
+    ) -> Self:
+        """Make a copy that has `predict_interval`, by refitting the members to reweighted cases.
+
+        There is no new search, and the copy's probabilities are the same.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            What the model was fitted to. A group's rows are reweighted together.
+        n_resamples : int, default=20
+            Each adds a copy of the members to the model and its file.
+
+        Returns
+        -------
+        GMMClassifier
+        """
+        model = self._fitted()
+        self._require_labels(y)
+        if whole_number("n_resamples", n_resamples) < 2:
+            raise ValueError("n_resamples must be 2 or more, or the refits would have no spread.")
+        table = self._table(X, y, sample_weight, groups, self.unlabeled, reset=False)
+        census, fitted = take_census(table), model.classes[model.average.base_rate > 0].tolist()
+        if census.classes.tolist() != fitted:
+            raise ValueError(
+                f"Give the rows that the model was fitted to: y has {census.classes.tolist()}, "
+                f"and those had {fitted}."
+            )
+        # A stream may have been told of classes that never came.
+        census = Census(model.classes, *np.zeros((2, len(model.classes) + 1))).plus(census)
+        configuration, resampled = configure(self, census), copy.copy(self)
+        with resampled._fitting():
+            sample = draw_sample(table, census, configuration.seed)
+            share = len(sample) / census.rows.sum()
+            resamples = resample(model, configuration, sample, share, n_resamples)
+        resampled._model = replace(model, resamples=resamples)
+        return resampled
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Give an interval around each of `predict_proba`'s values. Call `bootstrapped` first.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+        level : float, default=0.9
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_samples, n_classes)
+        """
+        model, level = self._fitted(), _share("level", level)
+        if (resamples := model.resamples) is None:
+            raise ValueError(
+                "Intervals need resamples, and this model has none. Use the copy that "
+                "bootstrapped(X, y) returns, or the command's fit --resamples."
+            )
+
+        def limits(rows: Rows) -> np.ndarray:
+            return np.hstack(resamples.interval(model.average, model.bounds(rows), level))
+
+        count = len(model.classes)
+        both = self._predict(X, limits, np.empty((0, 2 * count)))
+        return both[:, :count], both[:, count:]
+
     def _predict(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
         """Answer, and warn of the rows that have a far cell or a new level."""
         model, tallies = self._model, []
@@ -358,6 +469,29 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         return self._answer(
             X, self._fitted().responsibilities, np.empty((0, len(self.class_table_)))
         )
+
+    def discriminants(self, X: Any) -> np.ndarray:
+        """Give each row's two coordinates on the plane that parts the components best.
+
+        `MixtureDisplay` draws these. Their unit is the standard deviation within components, and
+        with one component a class they are Fisher's linear discriminants. One column gives one.
+        """
+        found, warp = self._discriminants(), self._model.density.encoder
+        return self._answer(X, lambda rows: found.coordinates(warp(rows)), found.means[:0])
+
+    @property
+    def discriminant_loadings_(self) -> pd.DataFrame:
+        """Each number column's correlation with each of `discriminants`, under the model."""
+        schema = self._fitted().schema
+        if not schema.numeric:
+            raise AttributeError("discriminant_loadings_ needs a column of numbers or dates.")
+        names = [schema.columns[j].name for j in schema.numeric]
+        return pd.DataFrame(self._discriminants().loadings, names)
+
+    def _discriminants(self) -> Discriminants:
+        if not self._fitted().schema.numeric:
+            raise ValueError("Discriminants need a column of numbers or dates.")
+        return Discriminants.of(self._model.density.mixture)
 
     def familiarity(self, X: Any) -> np.ndarray:
         """Give each row's share of the sharp answer, from 0 for a stranger to 1.
@@ -446,7 +580,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     @property
     def priors_(self) -> np.ndarray:
         """(classes,) the probabilities of a row with no evidence."""
-        return self._fitted().average.base_rate * self._model.average.shift
+        return self._fitted().average.class_shares
 
     @property
     def class_table_(self) -> np.ndarray:
@@ -670,8 +804,12 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         return self._fitted().classes
 
     def summary(self) -> str:
-        """Describe the model in a page of text: its classes, members and leading components."""
-        return summarise(self._fitted())
+        """Describe the model in a page of text: its classes, members and leading components.
+
+        A small model of one Gaussian member also gets its formula, with all its numbers.
+        """
+        parts = summarise(self._fitted()), formula_text(self._model)
+        return SummaryText("\n\n".join(filter(None, parts)))
 
     @property
     def weights_(self) -> np.ndarray:
@@ -740,6 +878,12 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
                 f"{name} has {labels[indexes.argmin()]!r}, and the model's classes are {classes}."
             )
         return indexes
+
+
+def _share(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, such as 0.9; got {value!r}.")
+    return float(value)
 
 
 def _log_probabilities(model: Ensemble, rows: Rows) -> np.ndarray:
