@@ -68,6 +68,7 @@ class SelectionDisplay:
         """
         check_is_fitted(estimator)
         results = estimator.search_results_
+        criterion = criterion or getattr(estimator._model, "criterion", None)
         criterion = criterion or {"cv": "log_loss"}.get(estimator.selection, estimator.selection)
         known = [name for name in _TITLES if name in results and np.isfinite(results[name]).any()]
         if criterion not in known:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from gmmclf.encoding.limits import MOST_LEVELS, require_at_most
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.scoring.columns import level_text
-from gmmclf.scoring.derived import Derived, WholeCodes
+from gmmclf.scoring.derived import Derived, Pair, WholeCodes
 from gmmclf.scoring.rows import Rows
 
 # By the position of a user's column: its level texts, or its whole numbers if they are codes.
@@ -26,7 +28,11 @@ def with_all_levels(table: Table, schema: Schema, rows: Rows) -> tuple[Schema, R
         replace(column, levels=tuple(sorted(found[j]))) if column.kind == "level" else column
         for j, column in enumerate(schema.columns)
     )
-    derived = tuple(_with_codes(it, found) for it in schema.derived)
+    plain = Schema(columns)
+    derived = tuple(
+        plain.pair(*it.sources) if isinstance(it, Pair) else _with_codes(it, found)
+        for it in schema.derived
+    )
     complete = replace(schema, columns=columns, derived=derived)
     lists = zip(_lists(schema), _lists(complete), complete.level_starts[:-1], strict=True)
     numbers = np.concatenate([start + new.get_indexer(old) for old, new, start in lists])
@@ -73,5 +79,11 @@ def _with_codes(derived: Derived, found: Values) -> Derived:
 def _lists(schema: Schema) -> list[pd.Index]:
     """The levels in each column of `Rows.levels`."""
     own = [schema.columns[j].levels for j in schema.categorical]
-    derived = [it.values if isinstance(it, WholeCodes) else range(it.size) for it in schema.derived]
+    derived = [_derived_levels(schema, it) for it in schema.derived]
     return [pd.Index(levels) for levels in (*own, *derived)]
+
+
+def _derived_levels(schema: Schema, derived: Derived) -> Any:
+    if isinstance(derived, Pair):
+        return list(product(*(schema.columns[j].levels for j in derived.sources)))
+    return derived.values if isinstance(derived, WholeCodes) else range(derived.size)

@@ -38,7 +38,10 @@ def find_bulks(rows: Rows, declared: Sequence[Sequence[float]]) -> list[Bulk]:
         bulk = find_bulk(np.where(np.isin(column, codes), np.nan, column), rows)
         return replace(bulk, codes=tuple(sorted({*bulk.codes, *codes})))
 
-    bulks = [without(*pair) for pair in zip(rows.numbers.T, declared, strict=True)]
+    bulks = [
+        without(column, [*codes, *_negative_codes(column, rows.weights)])
+        for column, codes in zip(rows.numbers.T, declared, strict=True)
+    ]
     found = sorted({code for bulk in bulks for code in bulk.codes})
     for i, column in enumerate(rows.numbers.T if found else ()):
         values = np.unique(column[(bulks[i].low <= column) & (column <= bulks[i].high)])
@@ -49,6 +52,22 @@ def find_bulks(rows: Rows, declared: Sequence[Sequence[float]]) -> list[Bulk]:
             apart = own[(own / 4 < others[0] - margin) | (own / 4 > others[-1] + margin)]
             bulks[i] = without(column, [*bulks[i].codes, *apart.tolist()])
     return bulks
+
+
+def _negative_codes(column: np.ndarray, weights: np.ndarray) -> list[float]:
+    """Return a few frequent whole numbers below a gap, in a column that is otherwise not negative.
+
+    Codes such as -9 for "no record" lie near a count's values, and so inside its bulk.
+    """
+    codes, index = np.unique(column[column < 0], return_inverse=True)
+    if not 0 < len(codes) <= _MOST_NEARBY_CODES or (codes % 1).any():
+        return []
+    amounts = np.unique(column[column >= 0]) / 4
+    if len(amounts) <= 2 * _MOST_NEARBY_CODES:
+        return []
+    is_apart = amounts[0] - codes[-1] / 4 > _CODE_GAPS * np.median(np.diff(amounts))
+    is_frequent = np.bincount(index, weights[column < 0]).min() >= _FEWEST_CODE_CASES
+    return codes.tolist() if is_apart and is_frequent else []
 
 
 def find_bulk(column: np.ndarray, rows: Rows) -> Bulk:

@@ -189,7 +189,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
                 sketch,
                 Workers(inputs.thread_count(self.n_jobs), bar),
             )
-        return replace(fitted, seen=weight, set_aside=set_aside)
+        return replace(fitted, seen=weight, set_aside=set_aside, criterion=self.selection)
 
     def _judge_convergence(self, continued: bool) -> None:
         """Judge convergence over warm starts, each of which may be only one step long."""
@@ -254,7 +254,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
 
     def summary(self) -> str:
         """Describe the model: its covariance type, criteria, rivals, and each cluster's profile."""
-        return summarise(self._fitted(), self.selection)
+        return summarise(self._fitted(), self._model.criterion or self.selection)
 
     @property
     def components_(self) -> pd.DataFrame:

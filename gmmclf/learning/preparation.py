@@ -11,6 +11,7 @@ from gmmclf.encoding.bounds import fit_bounds
 from gmmclf.encoding.bulk import Bulk, find_bulk, find_bulks
 from gmmclf.encoding.deriving import with_derived
 from gmmclf.encoding.folds import Folded, fold
+from gmmclf.encoding.pairs import telling_pairs
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import Schema, infer_schema
 from gmmclf.encoding.tables import Block, Table
@@ -127,6 +128,8 @@ def _with_bounds(
     # These columns get no cycles or gaps, and none of their far cells is taken as unknown.
     plain = schema.numeric if configuration.scorecard else list(monotone)
     schema = with_derived(schema, labelled(cases), bulks, plain, declared)
+    if "binned" in configuration.voters and not configuration.counts:
+        schema = replace(schema, derived=(*schema.derived, *telling_pairs(schema, labelled(cases))))
     if schema.gaps:  # it is the gaps that are held within bounds
         cases = schema.with_derived(cases)
         for i in schema.gaps:

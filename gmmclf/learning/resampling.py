@@ -75,11 +75,13 @@ def _learner(model: Ensemble, member: Member, configuration: Configuration, seed
     mixture, recipe, results = member.mixture, member.recipe, model.history.search_results
     owners = np.bincount(mixture.table.argmax(axis=1), minlength=len(model.classes))
     counts = tuple(owners.tolist())
-    if recipe.learner == BinnedLearner.name:
-        return BinnedLearner(counts, seed, variance=results["deviation_variance"][recipe.trial])
+    kind, constraint = LEARNERS[recipe.learner].learner, recipe.covariance_model
+    if issubclass(kind, BinnedLearner):
+        hides = "hides_cells" in results and bool(results["hides_cells"][recipe.trial])
+        variance = results["deviation_variance"][recipe.trial]
+        return kind(counts, seed, variance=variance, hides_cells=hides)
     if recipe.learner == ProjectedLearner.name:
         return ProjectedLearner(counts, seed, steps=int(results["steps"][recipe.trial]))
-    kind, constraint = LEARNERS[recipe.learner].learner, recipe.covariance_model
     assert issubclass(kind, Generative)
     assert isinstance(mixture, GaussianPredictive)
     assert constraint

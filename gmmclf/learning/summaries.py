@@ -22,6 +22,7 @@ SUMMARY_ROWS = 4_000
 # The settings in `search_results_`, as they stand for a learner that does not have them.
 _NO_SETTINGS = {
     "covariance_type": "",
+    "hides_cells": False,
     **dict.fromkeys(
         ["shrinkage", "decorrelation", "blur", "tail_df", "deviation_variance", "steps"], np.nan
     ),

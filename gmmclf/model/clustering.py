@@ -37,6 +37,7 @@ class Clustering:
     converged: bool
     search_results: dict[str, np.ndarray]
     set_aside: SetAside = field(default_factory=SetAside)
+    criterion: str = ""  # that chose it; formats 1 and 2 leave that to the parameters
 
     @property
     def parameter_count(self) -> int:

@@ -1,4 +1,4 @@
-"""Level columns that are derived from a user's column, for what its value as a number hides."""
+"""Level columns that are derived from the user's columns, for what those hide as they stand."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -26,12 +26,17 @@ class Derived(ABC):
     column: int  # the position of its source among the user's columns
 
     @property
+    def sources(self) -> tuple[int, ...]:
+        """The user's columns whose cells `levels` takes."""
+        return (self.column,)
+
+    @property
     @abstractmethod
     def size(self) -> int:
         """The count of levels."""
 
     @abstractmethod
-    def levels(self, values: Array) -> Array:
+    def levels(self, values: Array, *others: Array) -> Array:
         """Return the levels of the source's numbers or level codes, or -1 where none is known."""
 
 
@@ -57,7 +62,7 @@ class Flag(Derived):
         forms |= {float(str(it)): at for at, it in singles if float(it) == self.codes[at]}
         return forms | {code: at for at, code in enumerate(self.codes)}
 
-    def levels(self, values: Array) -> Array:
+    def levels(self, values: Array, *others: Array) -> Array:
         xp = namespace(values)
         if values.dtype != xp.float64:
             unseen = 1 if self.unseen_is_blank else _UNKNOWN
@@ -78,7 +83,7 @@ class PastLimit(Derived):
     def size(self) -> int:
         return 1 + max(level for _, _, level in self.spans)
 
-    def levels(self, values: Array) -> Array:
+    def levels(self, values: Array, *others: Array) -> Array:
         xp = namespace(values)
         levels = xp.astype(xp.isnan(values), xp.int64) * _UNKNOWN
         for low, high, level in self.spans:
@@ -96,7 +101,7 @@ class Gap(Derived):
     def size(self) -> int:
         return 1
 
-    def levels(self, values: Array) -> Array:
+    def levels(self, values: Array, *others: Array) -> Array:
         xp = namespace(values)
         return xp.astype(xp.isnan(values), xp.int64) * _UNKNOWN
 
@@ -113,7 +118,7 @@ class Cycle(Derived):
     def size(self) -> int:
         return PERIODS[self.period][0]
 
-    def levels(self, values: Array) -> Array:
+    def levels(self, values: Array, *others: Array) -> Array:
         xp = namespace(values)
         seconds = xp.clip(xp.where(xp.isnan(values), 0.0, values), -1e15, 1e15)
         seconds = xp.floor(seconds)
@@ -146,8 +151,31 @@ class WholeCodes(Derived):
     def size(self) -> int:
         return len(self.values)
 
-    def levels(self, values: Array) -> Array:
+    def levels(self, values: Array, *others: Array) -> Array:
         xp = namespace(values)
         known = xp.asarray(self.values)
         at = xp.minimum(xp.searchsorted(known, values), self.size - 1)
         return xp.where(xp.take(known, at) == values, at, _UNKNOWN)
+
+
+@dataclass(frozen=True, eq=False)
+class Pair(Derived):
+    """Every combination of two level columns, for an effect that neither has alone."""
+
+    other: int  # the second column's position among the user's
+    # Where each one's levels start in the numbering of all levels, and how many it has.
+    starts: tuple[int, int]
+    counts: tuple[int, int]
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return self.column, self.other
+
+    @property
+    def size(self) -> int:
+        return self.counts[0] * self.counts[1]
+
+    def levels(self, values: Array, *others: Array) -> Array:
+        xp, [second] = namespace(values), others
+        levels = (values - self.starts[0]) * self.counts[1] + (second - self.starts[1])
+        return xp.where((values < 0) | (second < 0), _UNKNOWN, levels)

@@ -10,7 +10,7 @@ import numpy as np
 from gmmclf.scoring.arrays import Array, namespace
 from gmmclf.scoring.checks import require, require_numbers
 from gmmclf.scoring.columns import MISSING, ColumnRule, Kind
-from gmmclf.scoring.derived import Cycle, Derived, Flag, Gap
+from gmmclf.scoring.derived import Cycle, Derived, Flag, Gap, Pair
 from gmmclf.scoring.rows import Rows
 
 
@@ -47,6 +47,13 @@ class Inputs:
         """The origin of each date that counts from another, both by their place among numbers."""
         place = self.numeric.index
         return {place(it.column): place(it.origin) for it in self.derived if isinstance(it, Gap)}
+
+    def pair(self, column: int, other: int) -> Pair:
+        """Return the pair of two of the user's level columns."""
+        first, second = map(self.categorical.index, (column, other))
+        starts = int(self.level_starts[first]), int(self.level_starts[second])
+        counts = len(self.columns[column].levels), len(self.columns[other].levels)
+        return Pair(column, other, starts, counts)
 
     def flag_position(self, j: int) -> int:
         """The column of `Rows.levels` that has the flag of the user's column j, or -1."""
@@ -89,7 +96,9 @@ class Inputs:
         if not self.derived:
             return rows
         xp, numbers = namespace(rows.numbers), rows.numbers
-        derived = [it.levels(self.source(rows, it.column))[:, None] for it in self.derived]
+        derived = [
+            it.levels(*(self.source(rows, j) for j in it.sources))[:, None] for it in self.derived
+        ]
         levels = xp.concat(derived, axis=1)
         is_unknown = (
             levels < 0 if self.empty_rows_seen else (levels < 0) | self.is_empty(rows)[:, None]
@@ -123,16 +132,21 @@ class Inputs:
 
         `hidden` is a mask over all the schema's columns: (columns,), or (n, columns).
         """
+        others = self.categorical + [derived.sources[-1] for derived in self.derived]
         return replace(
             rows,
             numbers=np.where(hidden[..., self.numeric], np.nan, rows.numbers),
-            levels=np.where(hidden[..., self.level_sources], -1, rows.levels),
+            levels=np.where(hidden[..., self.level_sources] | hidden[..., others], -1, rows.levels),
         )
 
     def check(self) -> None:
         require(all(column.kind in get_args(Kind) for column in self.columns), "a column's kind")
         for derived in self.derived:
-            # Only a flag of blanks can be derived from levels.
+            if isinstance(derived, Pair):
+                require(set(derived.sources) <= set(self.categorical), "a pair of columns")
+                require(vars(derived) == vars(self.pair(*derived.sources)), "a pair of columns")
+                continue
+            # Only a flag of blanks can be derived from one column of levels.
             of_blanks = isinstance(derived, Flag) and derived.blanks is True and not derived.codes
             sources = self.numeric + self.categorical * of_blanks
             require(derived.column in sources and derived.size > 0, "a derived column")

@@ -20,7 +20,7 @@ _SECTIONS = {
     "scorer": SCORER_FIELDS,
     "description": (
         *("density", "typicality", "profiles", "set_aside", "population"),
-        *("covariance_model", "search_results", "standings", "resamples"),
+        *("covariance_model", "criterion", "search_results", "standings", "resamples"),
     ),
     "training": ("parameters", "recipes", "history", "floor", "seen", "converged"),
 }

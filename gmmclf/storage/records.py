@@ -15,7 +15,7 @@ import numpy as np
 from gmmclf.scoring.columns import ColumnRule
 from gmmclf.scoring.components import Binned, Gaussians, Projected, Slots
 from gmmclf.scoring.covariances import Dense, Diagonal, LowRank
-from gmmclf.scoring.derived import Cycle, Flag, Gap, PastLimit, WholeCodes
+from gmmclf.scoring.derived import Cycle, Flag, Gap, Pair, PastLimit, WholeCodes
 from gmmclf.scoring.encoders import Bounds, Narrowed, Unchanged, Warp, unchanged
 from gmmclf.scoring.gates import Familiarity, Space, Trust
 from gmmclf.scoring.groups import Groups
@@ -35,6 +35,7 @@ SCORER_RECORDS: Records = {
     "flag": (Flag, "column codes blanks unseen_is_blank codes_tell?"),
     "cycle": (Cycle, "column period changes? offsets?"),
     "past limit": (PastLimit, "column spans"),
+    "pair": (Pair, "column other starts counts"),
     "gap": (Gap, "column origin"),
     "whole codes": (WholeCodes, "column values"),
     "bounds": (Bounds, "edges limits flags codes? usual?"),

@@ -232,3 +232,11 @@ def test_bad_requests_are_refused(resampled, linear):
     for labels in (y + 1, y * 0, y.astype(str)):
         with pytest.raises(ValueError, match="was fitted to"):
             resampled.bootstrapped(X, labels)
+
+
+def test_a_scorecard_has_intervals_too():
+    X, y = shifted(400, 0.5, 0)
+    model = GMMClassifier.scorecard().fit(X, y).bootstrapped(X, y, n_resamples=4)
+    (lower, upper), proba = model.predict_interval(X), model.predict_proba(X)
+    assert ((lower <= proba) & (proba <= upper)).all()
+    assert 0.03 < (upper - lower).mean() < 0.5

@@ -253,3 +253,9 @@ def test_a_stream_after_a_fit_reads_text_as_the_fit_did():
     assert_allclose(model.means_[:, 0], [5000, 9000], atol=100)
     # The second of January alone shows no order of day and month.
     assert model.score_samples(X[1:2])[0] == pytest.approx(model.score_samples(X)[1])
+
+
+def test_the_summary_describes_the_fit_whatever_is_set_later():
+    model = GaussianMixture([2, 3], covariance_type="VEV").fit(IRIS)
+    before = model.summary()
+    assert model.set_params(selection="aic").summary() == before

@@ -92,7 +92,7 @@ class ProjectedLearner(SlottedLearner):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"tail_df": _TAIL_DF, "steps": self.steps}
+        return {"tail_df": _TAIL_DF, "hides_cells": True, "steps": self.steps}
 
     def fit(self, data: TrainingSet) -> Fit:
         fold = data.folds[self.replica % len(data.folds)] if data.final and data.folds else data

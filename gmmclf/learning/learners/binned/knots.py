@@ -41,6 +41,30 @@ def fit_bins(
     return replace(bins, mass=mass, shares=evidence / evidence.sum()), steps
 
 
+def with_gaps(bins: Bins) -> Bins:
+    """Add a last column for training, with a slot for each real column's being unknown.
+
+    Like any column's factors, its factors have mean zero. So a row of gaps gets the base rate.
+    """
+    count = len(bins.shares)
+    return Bins(
+        bins.knots,
+        np.append(bins.starts, bins.starts[-1] + count),
+        np.append(bins.mass, np.full(count, 1 / count)),
+        np.append(bins.shares, 0),
+        np.append(bins.directions, 0),
+    )
+
+
+def without_gaps(bins: Bins, factors: np.ndarray) -> tuple[Bins, np.ndarray]:
+    """Undo `with_gaps`. Taking a gap's factor from its column's gives every row the same score."""
+    slots = bins.starts[-2]
+    real = Bins(
+        bins.knots, bins.starts[:-1], bins.mass[:slots], bins.shares[:-1], bins.directions[:-1]
+    )
+    return real, factors[:slots] - factors[slots + real.columns]
+
+
 def _knots(
     column: np.ndarray, rows: Rows, class_count: int, detail: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from gmmclf.engine.kernels.binned import Batchable
 from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.binned import training
 from gmmclf.learning.learners.binned.feeding import Parts, batchable
-from gmmclf.learning.learners.binned.knots import fit_bins
+from gmmclf.learning.learners.binned.knots import fit_bins, with_gaps
 from gmmclf.learning.learners.binned.prior import ColumnPrior
 from gmmclf.learning.learners.binned.slotted import SlottedLearner, has_enough_for_slots
 from gmmclf.learning.search import Search
@@ -36,6 +36,11 @@ class BinnedLearner(SlottedLearner):
     name = "binned"
 
     variance: float = 0.0  # of the components' deviations from their class; 0 is a scorecard
+    hides_cells: bool = False  # in training, which costs some sharpness
+
+    @property
+    def is_sturdy(self) -> bool:
+        return self.hides_cells
 
     def fit(self, data: TrainingSet) -> Fit:
         if not (data.final and data.folds):
@@ -43,7 +48,7 @@ class BinnedLearner(SlottedLearner):
         state, rows = self._state(data.folds[self.replica % len(data.folds)]), labelled(data.rows())
         class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
         if self.finishes:
-            feed = _feed(batchable(state.prior.bins, rows))
+            feed = _feed(_located(state.prior, rows))
             state = training.train_further(state, class_weights, feed, self.generator(1))
         return as_fit(replace(state, base_rate=class_weights / class_weights.sum()))
 
@@ -53,7 +58,7 @@ class BinnedLearner(SlottedLearner):
         parts = Parts.of(all_rows, whole)
         growth = int(np.clip(1 + np.log2(2 * parts.rows / _ROWS_TO_GROW), 1, _MOST_GROWTH))
         prior = self._prior(parts.first, whole, growth)
-        feed = training.Feed(parts.in_turn(partial(batchable, prior.bins)), parts.count, growth)
+        feed = training.Feed(parts.in_turn(partial(_located, prior)), parts.count, growth)
         state = training.train_scorecard(prior, parts.class_weights, feed, generator)
         if self.variance:
             counts = np.array(self.counts) * (2 if growth > 1 else 1)
@@ -64,13 +69,13 @@ class BinnedLearner(SlottedLearner):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"deviation_variance": self.variance}
+        return {"deviation_variance": self.variance, "hides_cells": self.hides_cells}
 
     def _state(self, data: TrainingSet) -> training.State:
         """Train on one fold's rows. Knots are chosen with the labels, so each chooses its own."""
-
         start, located = data.once(
-            (self.name, self.seed), lambda: self._one_a_class(labelled(data.rows()), data)
+            (self.name, self.seed, self.hides_cells),
+            lambda: self._one_a_class(labelled(data.rows()), data),
         )
         if not self.variance:
             return start
@@ -90,12 +95,14 @@ class BinnedLearner(SlottedLearner):
         """Train one component a class, and return it with the rows as it has located them."""
         prior = self._prior(rows, data.whole)
         class_weights = np.bincount(rows.labels, rows.weights, data.whole.class_count)
-        located, generator = batchable(prior.bins, rows), self.generator(0, data)
+        located, generator = _located(prior, rows), self.generator(0, data)
         return training.train_scorecard(prior, class_weights, _feed(located), generator), located
 
     def _prior(self, rows: Rows, whole: SearchRows, detail: int = 1) -> ColumnPrior:
         directions = np.pad(np.array(whole.directions, int), (0, rows.levels.shape[1]))
         bins, steps = fit_bins(rows, whole.class_count, whole.level_columns, directions, detail)
+        if self.hides_cells:
+            return ColumnPrior(with_gaps(bins), np.pad(steps, (0, len(bins.shares))), has_gaps=True)
         return ColumnPrior(bins, steps)
 
 
@@ -117,11 +124,23 @@ def search_binned(search: Search) -> None:
     if configuration.voters != (BinnedLearner.name,) and not has_enough_for_slots(search):
         return
     search.advance([Candidate(search.plain, learner) for learner in series])
+    if configuration.voters == (BinnedLearner.name,):  # no other kind can stand in for a lost cell
+        best = min(filter(search.votes, search.trials), key=lambda trial: trial.log_loss).candidate
+        assert isinstance(best.learner, BinnedLearner)
+        search.judge([replace(best, learner=replace(best.learner, hides_cells=True))])
 
 
 def as_fit(state: training.State) -> Fit:
     mixture = state.mixture()
     return Fit(mixture, Groups.by_class(mixture))
+
+
+def _located(prior: ColumnPrior, rows: Rows) -> Batchable:
+    located = batchable(prior.bins, rows)
+    if not prior.has_gaps:
+        return located
+    gaps = np.arange(*prior.bins.starts[-2:], dtype=located.slots.dtype)
+    return located._replace(slots=np.where(rows.unknown, gaps, located.slots))
 
 
 def _feed(located: Batchable) -> training.Feed:

@@ -24,6 +24,7 @@ _TYPICAL_SHARE = 0.3
 class ColumnPrior:
     bins: Bins
     steps: np.ndarray  # (slots,) whether a step ends at the knot
+    has_gaps: bool = False  # whether the bins are from `with_gaps`, for training with cells hidden
 
     @cached_property
     def units(self) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.kernels import binned as kernels
+from gmmclf.learning.learners.binned.knots import without_gaps
 from gmmclf.learning.learners.binned.prior import ColumnPrior
 
 _FIRST_VARIANCE = 0.3
@@ -33,6 +34,8 @@ _FIRST_DEVIATION = 2.5
 # Under a mixture, the classes' own factors have more to do than in the scorecard.
 _CLASS_LOOSENING = 2.0
 _INTERCEPT_VARIANCE = 100.0
+# Each round hides this share of a column's cells, in at most this share of the rows.
+_HIDDEN_CELLS, _HIDING_ROWS = 0.04, 0.5
 
 
 class Feed(NamedTuple):
@@ -69,6 +72,8 @@ class State:
         kernels.expand(layout, self.parameters, factors)
         table = np.eye(len(self.counts))[layout.classes]
         bins, log_factors = self.prior.bins, factors[:-2, :count].copy()
+        if self.prior.has_gaps:
+            bins, log_factors = without_gaps(bins, log_factors)
         return BinnedMixture(np.exp(layout.log_weights), table, bins, log_factors)
 
 
@@ -169,6 +174,15 @@ class _Descent:
         start = np.where(signs == 0, state.parameters, np.abs(state.parameters) * signs)
         self.adam = kernels.Adam(start, *np.zeros((5, *start.shape)), signs)  # type: ignore[call-arg]
 
+    def _with_cells_hidden(self, rows: kernels.Batchable) -> kernels.Batchable:
+        """Hide one cell in some of the rows, so that the mixture learns to do without each."""
+        (n, columns), slots, fractions = rows.slots.shape, rows.slots.copy(), rows.fractions.copy()
+        at = self.generator.permutation(n)[: int(n * min(_HIDDEN_CELLS * columns, _HIDING_ROWS))]
+        hidden = np.arange(len(at)) % columns
+        slots[at, hidden], is_number = self.layout.starts[-2] + hidden, hidden < fractions.shape[1]
+        fractions[at[is_number], hidden[is_number]] = 0
+        return rows._replace(slots=slots, fractions=fractions)
+
     def settle(self, state: State, steps: int, rate: float) -> State:
         """Run the last round: shorter steps, averaged over all the rows."""
         rate *= _LAST_ROUND_RATE / max(self.feed.effort, 1)
@@ -181,6 +195,7 @@ class _Descent:
     ) -> tuple[State, float]:
         """Take some steps under the state's prior, and return their mean parameters and loss."""
         adam, rows, count = self.adam, next(self.feed.rounds), len(self.layout.classes)
+        rows = self._with_cells_hidden(rows) if state.prior.has_gaps else rows
         variances = np.ones_like(adam.parameters)
         variances[:, count:] = np.append(state.class_variances, _INTERCEPT_VARIANCE)[:, None]
         if state.deviation_variances is not None:
