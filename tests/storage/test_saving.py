@@ -123,6 +123,23 @@ def test_format_2_keeps_its_answers(kind):
         assert_allclose(getattr(model, name)(rows), expected, rtol=1e-8, atol=1e-9, err_msg=name)
 
 
+FORMAT_3 = json.loads((FIXTURES / "format-3-answers.json").read_text())
+
+
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
+@pytest.mark.parametrize("kind", FORMAT_3)
+def test_format_3_keeps_its_answers(kind):
+    """On rows with a zone, an order, a limit, codes, a blank, a new level and a far cell."""
+    path, expected = FIXTURES / f"format-3-{kind}.gmm", FORMAT_3[kind]
+    model = gmmclf.load(path)
+    rows = pd.read_parquet(FIXTURES / "format-3-rows.parquet")[list(model.feature_names_in_)]
+    for name in expected:
+        answers = getattr(model, name)(rows)
+        assert_allclose(answers, expected[name], rtol=1e-8, atol=1e-9, err_msg=name)
+    served = gmmclf.load_scorer(path).predict_proba(rows)
+    assert_allclose(served, expected["predict_proba"], atol=1e-9)
+
+
 @pytest.fixture
 def saved(blobs, tmp_path):
     GMMClassifier.textbook(1).fit(*blobs).save(tmp_path / "model")
