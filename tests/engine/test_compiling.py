@@ -82,3 +82,14 @@ def test_a_failed_write_does_not_bring_old_code_back(package):
         patch.setattr("numba.core.caching.IndexDataCacheFile._save_data", disk_is_full)
         assert run() == (30, False)
     assert run() == (30, False)
+
+
+@pytest.mark.parametrize("read_only", ["InTreeCacheLocator", "_CacheLocator"])
+def test_a_warm_cache_is_used_where_it_cannot_be_written(package, monkeypatch, read_only):
+    def refuse(_):
+        raise PermissionError
+
+    run()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(package.parent / "home"))
+    monkeypatch.setattr(f"numba.core.caching.{read_only}.ensure_cache_path", refuse)
+    assert run() == (20, True)

@@ -10,7 +10,12 @@ from functools import cache
 from typing import Any, TypeVar
 
 from numba import njit
-from numba.core.caching import FunctionCache
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    IndexDataCacheFile,
+    InTreeCacheLocator,
+)
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -26,25 +31,45 @@ inlined = njit(**_UNCOUNTED, forceinline=True)
 def compiled(function: Kernel) -> Kernel:
     """A kernel that Python calls. Where no cache can be kept, each process compiles it again."""
     kernel: Any = njit(nogil=True, error_model="numpy")(function)
-    # Numba raises the first if no folder is writable, and `inspect` the second without a source.
+    # Numba and `inspect` raise these where there is no source file.
     with suppress(RuntimeError, OSError):
         kernel._cache = _KernelCache(function)
     return kernel
 
 
+class _ReadOnlyLocator(InTreeCacheLocator):
+    """The package's own folder, for when no folder is writable."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Storage(CompileResultCacheImpl):
+    _locator_classes = (*CompileResultCacheImpl._locator_classes, _ReadOnlyLocator)  # type: ignore[assignment]
+
+
 class _KernelCache(FunctionCache):
     """Numba's cache, which also watches the files that a kernel imports, and never fails a call."""
 
+    _impl_class = _Storage
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_digest(function.__module__)
+        self._cache_file._source_stamp = stamp = _source_digest(function.__module__)
+        # Numba passes over a folder that it cannot write, even if an image was built with it warm.
+        folder = InTreeCacheLocator(function, inspect.getfile(function)).get_cache_path()
+        self._installed = IndexDataCacheFile(folder, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            if (found := super().load_overload(sig, target_context)) is not None:
+                return found
         except Exception:  # a damaged pickle can raise almost anything
             self._forget()
-            return None
+        with suppress(Exception):
+            data = self._installed.load(self._index_key(sig, target_context.codegen()))
+            return data and self._impl.rebuild(target_context, data)
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
