@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from gmmclf.encoding.association import g_test, tally
+from gmmclf.encoding.association import g_statistic, g_test, quantile_bins, tally
 from gmmclf.encoding.schema import Schema
 from gmmclf.scoring.derived import Pair
 from gmmclf.scoring.rows import Rows
@@ -16,6 +16,9 @@ _MOST_COLUMNS, _MOST_PAIRS = 30, 10
 # With fewer cases for each combination and class, the test finds interactions that are not there.
 _FEWEST_CASES = 10
 _SWEEPS = 12
+# Beside a far stronger column, a pair mostly repeats that one. So it needs this share of its gain.
+_LEAST_SHARE = 0.1
+_BINS = 8
 
 
 def telling_pairs(schema: Schema, rows: Rows) -> list[Pair]:
@@ -32,7 +35,16 @@ def telling_pairs(schema: Schema, rows: Rows) -> list[Pair]:
         deviance, freedom = interaction(counts.reshape(*pair.counts, -1))
         if freedom > 0 and chdtrc(freedom, deviance) * len(pairs) < _FALSE_CHANCE:
             gains[pair] = round(deviance - freedom, 6)
-    return sorted(gains, key=gains.__getitem__, reverse=True)[:_MOST_PAIRS]
+    least = _LEAST_SHARE * _strongest_alone(rows) if gains else 0
+    best = sorted(gains, key=gains.__getitem__, reverse=True)[:_MOST_PAIRS]
+    return [pair for pair in best if gains[pair] > least]
+
+
+def _strongest_alone(rows: Rows) -> float:
+    """Return the most deviance that one column explains, beyond what chance gives it."""
+    columns = (*(quantile_bins(it, _BINS) for it in rows.numbers.T), *rows.levels.T)
+    tables = (it[it.any(axis=1)] for it in (tally(codes, rows) for codes in columns))
+    return max(g_statistic(it) - (len(it) - 1) * (it.shape[1] - 1) for it in tables if len(it))
 
 
 def interaction(counts: np.ndarray) -> tuple[float, int]:

@@ -24,8 +24,8 @@ from gmmclf.scoring.groups import Groups
 # The check refits the heaviest few candidates, on as many folds as hold this many rows.
 _CHECKED_CANDIDATES = 2
 _CHECKED_ROWS = 1_000
-# A higher temperature must save this share of the loss, once a standard error is taken off.
-_LEAST_EXCESS = 0.075
+# A higher temperature must save this share of the loss, once so many standard errors are taken off.
+_LEAST_EXCESS, _DOUBT = 0.05, 1.3
 # A stranger is the costlier row to get wrong, so those rows count this many times. Real ones also
 # lie nearer than a whole neighbourhood away, so a sharp share for them costs this share of a
 # cautious row's loss.
@@ -45,7 +45,7 @@ def find_families(sharp: Panel) -> Families | None:
     """Return the rows' neighbourhoods, if the panel is too sure when those are held out."""
     data = sharp.validator.data
     space = fit_space(data.rows, data.level_columns)
-    found = (_families(sharp, space, it) for it in neighbourhoods(space.points(data.rows))[::-1])
+    found = (_families(sharp, space, it) for it in neighbourhoods(space.points(data.rows)))
     return next(filter(None, found), None)
 
 
@@ -95,7 +95,7 @@ def _family_size(
     )
     own = np.unique(owners[checked], return_inverse=True)[1]
     gains = np.bincount(own, before - after)
-    sure = gains.sum() - gains.std() * np.sqrt(len(gains))
+    sure = gains.sum() - _DOUBT * gains.std() * np.sqrt(len(gains))
     if sure <= _LEAST_EXCESS * abs(before.sum()):
         return None
     # This is the design effect of a cluster sample: a family's errors all go the same way.

@@ -45,8 +45,11 @@ def _narrowed(whole: Search) -> Search | None:
         columns = telling_columns(labelled(replace(part, whole=cases).rows()))
         return np.union1d(columns, np.flatnonzero(data.directions))
 
-    if len(columns := telling(warped)) >= _NEARLY_ALL * len(data.directions):
+    if len(telling(warped)) >= _NEARLY_ALL * len(data.directions):
         return None
     by_fold = validator.workers.map("Screening", telling, warped.folds)
+    # A column that most folds left out has not been judged, and one such can ruin a mixture.
+    judged, counts = np.unique(np.concatenate(by_fold), return_counts=True)
+    columns = judged[counts >= min(len(by_fold) / 2, counts.max())]
     plain, *warps = (validator.narrowed(it, columns, by_fold) for it in (whole.plain, *whole.warps))
     return Search(configuration, validator, [], plain, warps)

@@ -45,6 +45,15 @@ def test_only_a_pair_that_interacts_is_taken(crossed, expected):
     assert [pair.sources for pair in telling_pairs(schema, rows)] == expected
 
 
+def test_a_slight_pair_is_not_taken_beside_a_far_stronger_column():
+    X, y, _ = offers(6000, crossed=0.5)
+    for size, count in (X["size"], 1), (X["size"] + 5 * y, 0):
+        schema = infer_schema(X, list(X), (), ())
+        rows = schema.encode(X.assign(size=size))
+        rows.labels[:] = y
+        assert len(telling_pairs(schema, rows)) == count
+
+
 @pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_a_pair_holds_on_a_long_table_and_in_every_form(monkeypatch, tmp_path):
     monkeypatch.setattr(sampling, "SEARCH_ROWS", 1500)

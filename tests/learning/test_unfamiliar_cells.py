@@ -183,3 +183,11 @@ def test_a_code_of_one_column_counts_in_the_others_unless_it_is_among_their_valu
 def test_wrong_codes_are_named(codes, message):
     with pytest.raises(ValueError, match=message):
         GMMClassifier(special_codes=codes).fit(pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), [0, 1])
+
+
+def test_a_column_that_the_folds_left_out_does_not_reach_a_narrowed_member(split):
+    X, y, test, truth = split("records/lending")
+    model = GMMClassifier().fit(X, y)
+    assert not model.search_results_.query("weight > 0")["all_columns"].all()
+    rates = model.predict_proba(test).mean(axis=0)
+    assert rates[0] == pytest.approx(np.mean(truth == model.classes_[0]), abs=0.01)  # not 0.03 out
