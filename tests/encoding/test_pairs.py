@@ -46,7 +46,7 @@ def test_only_a_pair_that_interacts_is_taken(crossed, expected):
 
 
 def test_a_slight_pair_is_not_taken_beside_a_far_stronger_column():
-    X, y, _ = offers(6000, crossed=0.5)
+    X, y, _ = offers(6000, crossed=0.9)
     for size, count in (X["size"], 1), (X["size"] + 5 * y, 0):
         schema = infer_schema(X, list(X), (), ())
         rows = schema.encode(X.assign(size=size))
