@@ -39,19 +39,23 @@ def fit_space(rows: Rows, level_columns: np.ndarray) -> Space:
     points, scales = space.points(rows), space.scales
     some = np.arange(0, len(rows), 1 + len(rows) // _SCALING_ROWS)
     for _ in range(_RESCALINGS):
-        scaled = points * scales
-        distances = (scaled**2).sum(axis=1) / 2 - scaled[some] @ scaled.T
-        distances[np.arange(len(some)), some] = np.inf
-        count = min(_SHORTLIST, len(rows) - 1)
-        offsets = np.abs(
-            points[some, None] - points[np.argpartition(distances, count - 1)[:, :count]]
-        )
+        offsets = np.abs(points[some, None] - points[_shortlists(points * scales, some)])
         # Square roots favour a row that matches exactly on most axes, however far off on the rest.
         gaps = offsets[
             np.arange(len(some)), np.sqrt(offsets * scales).sum(axis=2).argmin(axis=1)
         ].mean(axis=0)
         scales = 1 / (gaps / np.maximum(points.std(axis=0), _LEAST_GAP) + _LEAST_GAP)
     return replace(space, scales=scales / np.linalg.norm(scales))
+
+
+def _shortlists(points: np.ndarray, some: np.ndarray) -> np.ndarray:
+    """Return the indexes of the points that are nearest to each of `some`, besides itself."""
+    halves, count, found = (points**2).sum(axis=1) / 2, min(_SHORTLIST, len(points) - 1), []
+    for own in np.array_split(some, 1 + len(some) * len(points) // _BLOCK_DISTANCES):
+        distances = halves - points[own] @ points.T
+        distances[np.arange(len(own)), own] = np.inf
+        found.append(np.argpartition(distances, count - 1)[:, :count].copy())
+    return np.vstack(found)
 
 
 def neighbourhoods(points: np.ndarray) -> list[np.ndarray]:
