@@ -14,8 +14,9 @@ from gmmclf.scoring.rows import labelled
 
 # With more of the columns than this share, a second search would only repeat the first.
 _NEARLY_ALL = 0.9
-# Members trained on the labels can silence useless columns, as long as those are not the majority.
-_MINORITY = 0.5
+# Members trained on the labels can silence useless columns, and they find effects that screening
+# misses. So they keep all columns, unless the useless outnumber the telling by more than this.
+_MOST_SURPLUS = 10
 
 
 def searched(configuration: Configuration, validator: CrossValidator) -> Search:
@@ -25,10 +26,9 @@ def searched(configuration: Configuration, validator: CrossValidator) -> Search:
     views = [whole, narrow] if narrow else [whole]
     for view in views:
         LEARNERS[first].search(view)
+    is_swamped = narrow and d - 2 * len(narrow.data.directions) > _MOST_SURPLUS
     for name in trained:
-        LEARNERS[name].search(
-            narrow if narrow and len(narrow.data.directions) < _MINORITY * d else whole
-        )
+        LEARNERS[name].search(views[-1] if is_swamped else whole)
     return replace(whole, trials=[trial for view in views for trial in view.trials])
 
 

@@ -111,7 +111,8 @@ def test_any_mix_of_members_and_gates(runtimes, runtime, kinds, seed, gated, bou
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.gmm")), ids=lambda path: path.stem)
 def test_every_saved_model(runtimes, path):
-    assert_same(runtimes, "sqlite", gmmclf.load_scorer(path))
+    is_too_large_for_sql = path.stem == "format-3-families"
+    assert_same(runtimes, "onnx" if is_too_large_for_sql else "sqlite", gmmclf.load_scorer(path))
 
 
 @pytest.mark.parametrize("runtime", ["onnx", "duckdb", "postgres"])

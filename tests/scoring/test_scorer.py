@@ -57,7 +57,10 @@ def test_every_saved_model_scores_as_its_estimator(name, tmp_path):
     model = gmmclf.load(FIXTURES / name)
     model.save(tmp_path / "again")
     table = "format-1-rows.csv" if name.startswith("format-1") else "format-2-far-rows.csv"
-    rows = pd.read_csv(FIXTURES / table)[list(model.feature_names_in_)]
+    rows = pd.read_csv(FIXTURES / table)
+    if name.startswith("format-3"):
+        rows = pd.read_parquet(FIXTURES / "format-3-rows.parquet")
+    rows = rows[list(model.feature_names_in_)]
     expected = model.predict_proba(rows)
     for scorer in (model.scorer(), *map(gmmclf.load_scorer, (FIXTURES / name, tmp_path / "again"))):
         alone = np.vstack([scorer.predict_proba(row) for row in records(rows)])
