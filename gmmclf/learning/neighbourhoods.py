@@ -62,21 +62,23 @@ def neighbourhoods(points: np.ndarray) -> list[np.ndarray]:
     """Number the rows' neighbourhoods, by merging each with its nearest, round after round.
 
     Rows that are closer to each other than to any others merge first, and so are never parted.
-    Small neighbourhoods come first, and then any larger ones that stand well apart.
+    There may be two sizes: small ones, and larger ones that stand well apart. The likelier to hold
+    whole families comes first.
     """
     owners = np.arange(len(points))
-    found = [owners]
+    small, large, were_whole = owners, [], False
     most, shortest = min(len(points) * _NEIGHBOURHOODS_A_ROW, _MOST_NEIGHBOURHOODS), np.inf
     while owners.max():
         merged, lengths = _merged(points, owners, np.arange(owners.max() + 1))
         # Large families take more rounds. They are whole once even the short links are far longer.
         before, shortest = shortest, np.quantile(lengths, 0.1)
-        if found[0].max() >= most:
-            found = [owners]
-        elif shortest > _GAP * before and owners.max() >= _FEWEST_FAMILIES:
-            found = [found[0], owners]
+        is_gap = shortest > _GAP * before and owners.max() >= _FEWEST_FAMILIES
+        if small.max() >= most:
+            small, were_whole = owners, were_whole or is_gap
+        elif is_gap:
+            large = [owners]
         owners = merged
-    return found
+    return [small, *large] if were_whole else [*large, small]
 
 
 def all_neighbourhoods(rows: Rows, level_columns: np.ndarray) -> np.ndarray:
@@ -85,7 +87,7 @@ def all_neighbourhoods(rows: Rows, level_columns: np.ndarray) -> np.ndarray:
     space = fit_space(sample, level_columns)
     points, known = space.points(rows), space.points(sample)
     nearest = nearest_elsewhere(points, np.zeros(len(rows)), known, np.ones(len(known)))
-    return neighbourhoods(known)[-1][nearest]
+    return neighbourhoods(known)[0][nearest]
 
 
 def prototypes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

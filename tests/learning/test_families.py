@@ -96,5 +96,5 @@ def test_lopsided_groups_do_no_harm(linear, sizes):
 def test_a_tight_family_is_never_parted_and_no_prototype_is_a_row(seed, copies):
     r = np.random.default_rng(seed)
     points = near_copies(r.normal(size=(60, 3)), np.zeros(60), copies, 1e-4, seed)[0]
-    assert not np.ptp(neighbourhoods(points)[-1].reshape(60, copies), axis=1).any()
+    assert not np.ptp(neighbourhoods(points)[0].reshape(60, copies), axis=1).any()
     assert np.bincount(prototypes(points)[1]).min() >= 3
