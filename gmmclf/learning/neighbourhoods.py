@@ -22,6 +22,8 @@ _LEAST_GAP = 0.001
 _NEIGHBOURHOODS_A_ROW = 1 / 8
 _MOST_NEIGHBOURHOODS = 400
 _GAP, _FEWEST_FAMILIES = 5.0, 5
+# Fewer may be whole regions, such as a column's levels, whose rows lie further out than strangers.
+_MANY_FAMILIES = 50
 # A centre of fewer rows would be little more than a copy of one.
 _FEWEST_PROTOTYPE_ROWS = 3
 _BLOCK_DISTANCES = 250_000
@@ -78,7 +80,8 @@ def neighbourhoods(points: np.ndarray) -> list[np.ndarray]:
         elif is_gap:
             large = [owners]
         owners = merged
-    return [small, *large] if were_whole else [*large, small]
+    are_few = all(it.max() < _MANY_FAMILIES for it in large)
+    return [small, *large] if were_whole and are_few else [*large, small]
 
 
 def all_neighbourhoods(rows: Rows, level_columns: np.ndarray) -> np.ndarray:
