@@ -89,8 +89,7 @@ def log_densities(
 
     `at_peak` gives what the row would score if its observed numbers sat on every component's mean.
     """
-    group_weights = np.add.reduceat(mixture.weights, starts[:-1])
-    log_weights = np.log(mixture.weights / np.repeat(group_weights, np.diff(starts)))
+    log_weights = mixture.log_shares(starts)
     if isinstance(mixture.covariance, LowRankCovariance):
         joints = _low_rank_joints(mixture, rows, log_weights, tail_dfs, at_peak)
         return np.array([np.logaddexp.reduceat(own, starts[:-1]) for own in joints])

@@ -30,7 +30,8 @@ def filled(rows: Rows) -> Rows:
 
 def choose_seeds(rows: Rows, draws: np.ndarray, scales: np.ndarray | float = 1.0) -> Rows:
     rows = filled(rows)
-    return rows[spread_seeds(rows.numbers / scales, rows.levels, rows.weights, draws)]
+    numbers, levels = map(np.ascontiguousarray, ((rows.numbers / scales).T, rows.levels.T))
+    return rows[spread_seeds(numbers, levels, rows.weights, draws)]
 
 
 def class_seeds(rows: Rows, counts: tuple[int, ...], draws: np.ndarray) -> Rows:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from gmmclf.model.member import Member
-from gmmclf.model.shared_slots import SharedSlots
 from gmmclf.scoring.head import Head
 from gmmclf.scoring.rows import Rows
 
@@ -54,15 +53,8 @@ class Average(Head):
         """Return the members' (M, C, n) probabilities."""
         return np.array(list(self._votes(rows)))
 
-    @cached_property
-    def _shared_slots(self) -> list[SharedSlots]:
-        return SharedSlots.among(self.members)
-
     def _votes(self, rows: Rows) -> Iterator[np.ndarray]:
-        scores = dict(pair for shared in self._shared_slots for pair in shared.scores(rows))
-        for member, own in zip(self.members, self.encoded(rows), strict=True):
-            own_scores = scores.pop(member) if member in scores else member.scores(own)
-            yield member.groups.votes(member.posteriors(own_scores))
+        return map(Member.probabilities, self.members, self.encoded(rows))
 
     def uncalibrated(self, rows: Rows) -> np.ndarray:
         return sum(map(np.multiply, self.shares(rows), self._votes(rows)), np.zeros(1))

@@ -35,6 +35,11 @@ class Components(ABC):
         """Return (K, n) log p(row | component), up to a term that is the same for all of them."""
         return self.formula([self])(rows)
 
+    def log_shares(self, starts: np.ndarray) -> np.ndarray:
+        """Return each component's log share of its group, for groups that begin at `starts`."""
+        totals = np.add.reduceat(self.weights, starts[:-1])
+        return np.log(self.weights / np.repeat(totals, np.diff(starts)))
+
     @abstractmethod
     def scratch_size(self, missing: int) -> int:
         """Count the entries in the largest array that a row with so many missing numbers needs."""
@@ -191,12 +196,12 @@ class Projected(Components):
             np.array([it.means for it in mixtures])[..., None],
             np.array([it.precisions for it in mixtures])[..., None],
             np.concatenate([it.log_heights for it in mixtures])[:, None],
-            np.concatenate([it._blank_scores for it in mixtures]),
+            np.concatenate([it.blank_scores for it in mixtures]),
             mixtures[0].tail_df,
         )
 
     @cached_property
-    def _blank_scores(self) -> np.ndarray:
+    def blank_scores(self) -> np.ndarray:
         """(K, 1) the score of each component's class at the origin, where a blank row lies."""
         lengths = (self.means**2 * self.precisions).sum(axis=1)
         power = (self.tail_df + self.means.shape[1]) / 2
@@ -205,14 +210,6 @@ class Projected(Components):
         top = np.where(shares > 0, scores, -np.inf).max(axis=1, keepdims=True)
         odds = shares / shares.sum(axis=1, keepdims=True) * np.exp(np.minimum(scores - top, 0))
         return top + np.log(odds.sum(axis=1, keepdims=True))
-
-    @cached_property
-    def _places(self) -> Places:
-        return self.formula([self])
-
-    def scores_of(self, misfits: Array, rows: Rows) -> Array:
-        """Return the scores of rows whose log(df + squared distance) are these (K, n) `misfits`."""
-        return self._places.scores_of(misfits, rows)
 
     def scratch_size(self, missing: int) -> int:
         return max(len(self.bins.knots), self.means.size)

@@ -110,18 +110,16 @@ class Places:
         deviations = xp.reshape(self.ramps(rows), (mixtures, 1, axes, -1)) - xp.asarray(self.means)
         lengths = xp.asarray(self.precisions.mT) @ (deviations * deviations)
         misfits = xp.log(self.tail_df + xp.reshape(lengths, (mixtures * count, -1)))
-        return self.scores_of(misfits, rows)
-
-    def scores_of(self, misfits: Array, rows: Rows) -> Array:
-        """Return the scores of rows whose log(df + squared distance) are these `misfits`."""
-        xp, power = namespace(misfits), (self.tail_df + self.means.shape[2]) / 2
-        scores = misfits * -power
-        scores += xp.asarray(self.log_heights)
-        if may_have(rows.unknown):
-            # A blank row is no evidence. This hardly moves rows with a few blanks, as in training.
-            blank = 1 - rows.known_shares
-            scores -= xp.asarray(self.blank_scores) * (blank * blank * blank * blank)
+        scores = xp.asarray(self.log_heights) - (self.tail_df + axes) / 2 * misfits
+        if rows.has_unknown:
+            scores -= xp.asarray(self.blank_scores) * blankness(rows)
         return scores
+
+
+def blankness(rows: Rows) -> Array:
+    """Return 1 for a blank row, which is no evidence, and next to 0 for one with a few blanks."""
+    blank = 1 - rows.known_shares
+    return blank * blank * blank * blank
 
 
 def with_spare_rows(terms: np.ndarray) -> np.ndarray:

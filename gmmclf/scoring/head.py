@@ -147,7 +147,7 @@ class Head:
         if self.familiarity:
             odds = self.familiarity.log_odds(rows)
             shares = xp.asarray(self.panel_weights.T) @ normalised(xp.stack([odds, 0 * odds]))
-        if self.trust and may_have(rows.unknown):
+        if self.trust and rows.has_unknown:
             changes = xp.asarray(self.trust.log_weights) @ xp.astype(rows.unknown, xp.float64).T
             shares = normalised(xp.log(xp.maximum(shares, 1e-300)) + changes)
         return shares

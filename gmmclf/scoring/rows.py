@@ -84,6 +84,10 @@ class Rows:
         return xp.concat([xp.isnan(self.numbers), self.levels < 0], axis=1)
 
     @cached_property
+    def has_unknown(self) -> bool:
+        return may_have(self.unknown)
+
+    @cached_property
     def known_shares(self) -> Array:
         """(n,) the share of each row's cells that are known."""
         return known_shares(self.unknown)
@@ -96,6 +100,11 @@ class Rows:
     @cached_property
     def most_missing(self) -> int:
         return int(self.missing_counts.max(initial=0))
+
+    @cached_property
+    def located(self) -> dict[bytes, tuple[np.ndarray, np.ndarray]]:
+        """The cells' places among each set of knots, which mixtures with the same knots share."""
+        return {}
 
     @cached_property
     def by_missing(self) -> np.ndarray:

@@ -4,14 +4,14 @@ from typing import Any
 
 from gmmclf.encoding.columns import Column
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.binned import BinnedMixture, Bins
+from gmmclf.engine.bins import Bins
 from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel
 from gmmclf.engine.covariance.diagonal import DiagonalCovariance
 from gmmclf.engine.covariance.full import FullCovariance
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.predictive import GaussianPredictive
-from gmmclf.engine.projected import ProjectedMixture
+from gmmclf.engine.slotted import BinnedMixture, ProjectedMixture
 from gmmclf.model.average import Average
 from gmmclf.model.clustering import Clustering
 from gmmclf.model.density import Density

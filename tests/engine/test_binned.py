@@ -8,9 +8,13 @@ from scipy.optimize import approx_fprime
 from scipy.special import logsumexp, softmax
 from sklearn.linear_model import LogisticRegression
 
-from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.kernels import binned as kernels
+from gmmclf.engine.kernels.compiling import compiled
+from gmmclf.engine.kernels.descending import Batchable
+from gmmclf.engine.slotted import BinnedMixture
 from gmmclf.learning.learners.binned.knots import fit_bins
+from gmmclf.learning.learners.binned.prior import ColumnPrior
+from gmmclf.learning.learners.binned.training import State
 from gmmclf.scoring.rows import Rows
 
 CLASSES = np.array([0, 0, 0, 0, 0, 1, 1, 1, 1, 2])  # more than one SIMD block
@@ -24,9 +28,11 @@ def problem(seed, n=40):
     return rows, fit_bins(rows, 3, np.zeros(3, int), np.zeros(3))[0], r
 
 
-def layout_of(bins, classes):
-    log_weights = np.full(len(classes), -np.log(len(classes)))
-    return kernels.Layout(bins.starts, bins.widths, bins.mass, bins.shares, classes, log_weights)
+def state_of(bins, classes):
+    """A mixture whose components have equal weights, and parameters of zero."""
+    counts = np.bincount(classes)
+    parameters = np.zeros((len(bins.mass) + 1, len(classes) + len(counts)))
+    return State(ColumnPrior(bins, None), counts / len(classes), counts, parameters, None)
 
 
 @given(st.integers(0, 10**6))
@@ -48,14 +54,14 @@ def test_scores_are_interpolated_factors_and_flat_outside(seed):
 
 
 def test_the_gradient_is_the_numerical_one():
-    rows, bins, r = problem(0)
-    layout, height = layout_of(bins, CLASSES), len(bins.mass) + 1
-    batchable = kernels.Batchable(*bins.locate(rows), rows.weights, rows.labels)
+    rows, bins, r = problem(0, n=70)  # a strip and part of another
+    state, height = state_of(bins, CLASSES), len(bins.mass) + 1
+    batchable = Batchable(*bins.locate(rows), rows.weights, rows.labels)
     shared = r.normal(size=(height, 3))
 
     def table(own):
-        factors = np.zeros((height + 1, 16))
-        kernels.expand(layout, np.hstack([own.reshape(height, 10), shared]), factors)
+        factors, parameters = np.zeros((height + 1, 16)), np.c_[own.reshape(height, 10), shared]
+        kernels.fill_factors(state.plan, state.padded(parameters), factors)
         return factors
 
     def loss(own):
@@ -63,8 +69,10 @@ def test_the_gradient_is_the_numerical_one():
         return -rows.weights @ np.log((shares * (rows.labels[:, None] == CLASSES)).sum(axis=1))
 
     own, out = 0.3 * r.normal(size=height * 10), np.zeros((height + 1, 16))
-    assert_allclose(kernels.gradient(layout, table(own), batchable, np.arange(40), out), loss(own))
+    gradient = compiled(kernels.gradient.py_func)
+    assert_allclose(gradient(state.plan, table(own), batchable, np.arange(70), out), loss(own))
     assert_allclose(out[:-1, :10].ravel(), approx_fprime(own, loss, 1e-7), atol=1e-4)
+    assert not out[:, 10:].any()
 
 
 def test_a_scorecard_on_levels_converges_to_penalised_logistic_regression():
@@ -73,17 +81,15 @@ def test_a_scorecard_on_levels_converges_to_penalised_logistic_regression():
     labels = (r.logistic(size=200) < r.normal(size=8)[levels].sum(axis=1)).astype(int)
     rows = Rows.of(np.empty((200, 0)), levels, labels=labels)
     bins = fit_bins(rows, 2, np.repeat([0, 1], 4), np.zeros(2))[0]
-    layout, strips = layout_of(bins, np.arange(2)), np.zeros((7, 1, 64))
-    adam = kernels.Adam(*(strip[0, :36].reshape(9, 4) for strip in strips))
-    adam.precisions[:-1], adam.strides[:, 2:] = 1 / 200, 1
-    batchable = kernels.Batchable(*bins.locate(rows), rows.weights, labels)
+    state = state_of(bins, np.arange(2))
+    adam = kernels.Adam(*np.zeros((4, 9, 16)), *np.zeros((2, 9, 2)), np.zeros(9), np.zeros((1, 16)))
+    adam.precisions[:-1], adam.strides[:, 1] = 1 / 200, 1
+    batchable = Batchable(*bins.locate(rows), rows.weights, labels)
     for done, rate in ((0, 0.05), (300, 0.002)):
         batches, adam.means[:] = np.tile(np.arange(200), (300, 1)), 0
-        kernels.descend(
-            layout, batchable, batches, rate, kernels.Adam(*strips), adam.parameters, done
-        )
+        kernels.descend(state.plan, batchable, batches, rate, adam, done)
     factors = np.zeros((10, 8))
-    kernels.expand(layout, adam.means, factors)
+    kernels.fill_factors(state.plan, adam.means, factors)
     # Each class has factors with variance 1, so their difference has variance 2.
     design = bins.design(rows)
     peer = LogisticRegression(C=2, tol=1e-10).fit(design, labels)

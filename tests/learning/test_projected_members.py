@@ -16,6 +16,7 @@ import gmmclf
 from gmmclf import GMMClassifier
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.engine.kernels import projected as kernels
+from gmmclf.engine.kernels.compiling import compiled
 from gmmclf.engine.predictive import log_joints
 from gmmclf.learning.learners.binned.feeding import batchable
 from gmmclf.learning.learners.projected import ProjectedLearner
@@ -84,12 +85,16 @@ def test_the_gradient_is_the_numerical_one():
     r, rows = np.random.default_rng(0), with_blanks(curved(90)[0], 0)
     rows = replace(rows, weights=r.random(90))
     state = ProjectedLearner((2, 3))._start(rows, training_set(rows).whole, r)
-    plan, batch = state.plan, batchable(state.bins, rows)
-    values, slopes = state.adam[0] + r.normal(0, 0.1, state.adam.shape[1]), state.adam[1]
+    plan, batch = state.plan._replace(jitter=0.0, most_hidden=0.0), batchable(state.bins, rows)
+    values, slopes = state.adam[0] + r.normal(0, 0.1, state.adam.shape[1:]), state.adam[1]
+
+    def coordinates(parts):
+        kernels.fill_coordinates(plan, parts, table := np.zeros((len(plan.units) + 2, 16)))
+        return table
 
     def loss(values):
-        parts = kernels.parts_of(plan, values)
-        places = state.bins.design(rows) @ kernels.coordinates(plan, parts)[:-2]
+        parts = state.parts_of(values)
+        places = state.bins.design(rows) @ coordinates(parts)[:-2]
         joints = [
             bias + multivariate_t(mean, np.exp(-it), plan.tail_df).logpdf(places)
             for bias, mean, it in zip(parts.biases, parts.means, parts.log_precisions, strict=True)
@@ -97,11 +102,13 @@ def test_the_gradient_is_the_numerical_one():
         is_own = plan.classes[:, None] == rows.labels
         return -batch.weights @ np.log((softmax(joints, axis=0) * is_own).sum(axis=0))
 
-    parts, out = kernels.parts_of(plan, values), kernels.parts_of(plan, slopes)
-    table = kernels.coordinates(plan, parts)
-    kernels.gradient(plan, parts, table, batch, np.zeros((90, kernels.AXES)), out)
-    for move in 1e-6 * r.normal(size=(5, len(values))):
-        assert 2 * slopes @ move == pytest.approx(loss(values + move) - loss(values - move), 1e-5)
+    parts, out = state.parts_of(values), state.parts_of(slopes)
+    table, visits = coordinates(parts), np.c_[:90, np.zeros(90, int)]
+    gradient = compiled(kernels.gradient.py_func)
+    gradient(plan, parts, table, batch, visits, np.ones(30), np.zeros(table.shape), out)
+    for move in 1e-6 * r.normal(size=(5, *values.shape)):
+        change = loss(values + move) - loss(values - move)
+        assert 2 * np.vdot(slopes, move) == pytest.approx(change, 1e-5)
 
 
 def test_weights_count_as_rows_do():

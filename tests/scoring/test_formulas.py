@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.predictive import GaussianPredictive
+from gmmclf.engine.slotted import BinnedMixture
 from gmmclf.learning.learners.binned.knots import fit_bins
 from gmmclf.scoring.covariances import Dense
 from gmmclf.scoring.derived import Cycle

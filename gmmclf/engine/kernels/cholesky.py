@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.compiling import compiled
 from gmmclf.scoring.covariances import SMALLEST_PIVOT
 
@@ -14,9 +15,9 @@ def inverse_factors(covariances: np.ndarray) -> np.ndarray:
     ones determine gets the smallest pivot, which adds that much to its variance alone.
     """
     count, d, _ = covariances.shape
-    factors = np.zeros((count, d, d))
-    work = np.zeros((d, d))
-    column = np.zeros(d)
+    factors = zeros((count, d, d))
+    work = zeros((d, d))
+    column = zeros((d,))
     for s in range(count):
         for i in range(d):
             for j in range(d):

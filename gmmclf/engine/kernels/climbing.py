@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.kernels.compiling import compiled
 from gmmclf.engine.kernels.eigenvalue import Constraint, constrain
@@ -41,7 +42,7 @@ def maximize_in_place(
     Returns the log-density of the prior on levels, or NaN if a component has no rows left.
     """
     count, height, d = sums.second.shape
-    scatter, mass, whole = np.zeros(sums.second.shape), np.zeros(count), 0.0
+    scatter, mass, whole = zeros(sums.second.shape), zeros((count,)), 0.0
     for k in range(count):
         mass[k], sums.mass[k, 0] = sums.mass[k, 0], 0.0
         whole += mass[k]
@@ -82,7 +83,7 @@ def maximize_in_place(
 
     log_prior = 0.0
     for k in range(count if len(level_prior) else 0):
-        totals = np.zeros(len(level_prior))
+        totals = zeros((len(level_prior),))
         for level in range(len(level_prior)):
             totals[level_columns[level]] += sums.level_mass[k, level] + level_prior[level]
         for level in range(len(level_prior)):
@@ -109,7 +110,7 @@ def add_shared_rows(
     n, d = numbers.shape
     height = sums.second.shape[1]
     for k in range(len(shares)):
-        present, total, deviations = np.zeros(d), np.zeros(d), np.zeros(d)
+        present, total, deviations = zeros((d,)), zeros((d,)), zeros((d,))
         for row in range(n):
             if shares[k, row] > _NO_SHARE:
                 weight = shares[k, row] * weights[row]

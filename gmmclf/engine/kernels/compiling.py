@@ -17,9 +17,16 @@ from numba.core.caching import (
     InTreeCacheLocator,
 )
 
+from gmmclf.engine.kernels.pipeline import Pipeline
+
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+    "pipeline_class": Pipeline,
+}
 # These have no entry point from Python, which cannot pass `Lanes` and would slow the compiler.
 _INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 allocating = njit(**_INNER)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
 
@@ -47,7 +48,7 @@ def constrain(
         turned = principal_axes(scatter, axes)
     else:
         turned = scatter if diagonal else _along(scatter, axes)
-    variances, last = np.zeros((count, 1, d)), np.inf
+    variances, last = zeros((count, 1, d)), np.inf
     for done in range(rounds + 1):
         loss = _fit_variances(turned, mass, constraint, variances)
         if last - loss < _SETTLED or done == rounds:
@@ -57,7 +58,7 @@ def constrain(
         last = loss
     if diagonal:
         return variances
-    covariances = np.zeros(scatter.shape)
+    covariances = zeros(scatter.shape)
     for k in range(count):
         s = min(k, len(axes) - 1)
         for a in range(d):
@@ -73,10 +74,10 @@ def _proportional(
 ) -> np.ndarray:
     """EEE, VEE, EVV and VVV: a covariance is a multiple of its own scatter or of a pooled one."""
     count, _, d = scatter.shape
-    volumes, sizes, last = constraint.volumes, np.zeros(count), np.inf
-    pooled = np.zeros((1, d, d))
+    volumes, sizes, last = constraint.volumes, zeros((count,)), np.inf
+    pooled = zeros((1, d, d))
     bases = pooled if constraint.shape == EQUAL else scatter
-    determinants = np.zeros(count)
+    determinants = zeros((count,))
     for _ in range(rounds):
         if constraint.shape == EQUAL:
             for i in range(d):
@@ -104,7 +105,7 @@ def _proportional(
         if last - loss < _SETTLED or constraint.volume == EQUAL or constraint.shape == VARYING:
             break
         last = loss
-    covariances = np.zeros(scatter.shape)
+    covariances = zeros(scatter.shape)
     for k in range(count):
         s, factor = min(k, len(bases) - 1), volumes[k] / determinants[k]
         for i in range(d):
@@ -119,7 +120,7 @@ def _fit_variances(
 ) -> float:
     """Fit the shapes for these axes and volumes, and then the volumes for those shapes."""
     count, height, d = turned.shape
-    volumes, sizes, pooled = constraint.volumes, np.zeros(count), np.zeros(d)
+    volumes, sizes, pooled = constraint.volumes, zeros((count,)), zeros((d,))
     for k in range(count):
         for j in range(d):
             variances[k, 0, j] = max(turned[k, min(j, height - 1), j], _TINY)
@@ -165,7 +166,7 @@ def _fit_volumes(sizes: np.ndarray, mass: np.ndarray, constraint: Constraint) ->
 def _along(matrices: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """Turn the matrices into the coordinates of their axes."""
     count, _, d = matrices.shape
-    half, turned = np.zeros(matrices.shape), np.zeros(matrices.shape)
+    half, turned = zeros(matrices.shape), zeros(matrices.shape)
     for k in range(count):
         s = min(k, len(axes) - 1)
         for a in range(d):

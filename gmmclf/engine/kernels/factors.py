@@ -6,6 +6,7 @@ where that one ended, so all the copies that explain a row cost little more than
 
 import numpy as np
 
+from gmmclf.engine.kernels.arrays import integers, zeros
 from gmmclf.engine.kernels.compiling import compiled
 
 # In noise deviations. Squares of larger values could overflow.
@@ -20,7 +21,7 @@ def find_chains(numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
     Within a chain, every row has all the cells of the row before it, with the same values.
     """
     n, d = numbers.shape
-    chains, ends = np.zeros(n, np.intp), np.zeros(_OPEN_CHAINS, np.intp)
+    chains, ends = integers((n,)), integers((_OPEN_CHAINS,))
     started = 0
     for row in range(n):
         best = -1
@@ -55,10 +56,10 @@ def filter_cells(
     a chain are side by side.
     """
     (n, d), count, rank = numbers.shape, len(means), factors.shape[1]
-    lengths, log_determinants = np.zeros((count, n)), np.zeros(n)
+    lengths, log_determinants = zeros((count, n)), zeros((n,))
     # The factors' covariance and means, given the cells so far
-    spread, scores = np.zeros((rank, rank)), np.zeros((count, rank))
-    gain = np.zeros(rank)
+    spread, scores = zeros((rank, rank)), zeros((count, rank))
+    gain = zeros((rank,))
     for row in range(n):
         continues = row > 0 and chains[row] == chains[row - 1]
         if continues:

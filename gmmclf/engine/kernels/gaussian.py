@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gmmclf.engine.kernels.arrays import integers, positions, zeros
 from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
 from gmmclf.engine.kernels.lanes import (
     WIDTH,
@@ -21,10 +22,10 @@ from gmmclf.engine.kernels.lanes import (
     load,
     log,
     maximum,
-    scratch,
     sqrt,
     store,
 )
+from gmmclf.engine.kernels.pooling import log_sum
 from gmmclf.engine.kernels.tiles import (
     HEIGHT,
     add_one_column,
@@ -70,18 +71,17 @@ class _Strip(NamedTuple):
 
 @allocating
 def _new_strip(d: int, level_columns: int, most_solved: int) -> _Strip:
-    one = np.intp(1)
     return _Strip(
-        scratch(d),
-        scratch(d),
-        scratch(one),
-        np.zeros((d, WIDTH), np.uintp),
-        np.zeros((level_columns, WIDTH), np.intp),
-        scratch(d + 1),
-        scratch(d + 1),
-        scratch(most_solved * most_solved),
-        scratch(np.intp(HEIGHT)),
-        scratch(one),
+        zeros((d, WIDTH)),
+        zeros((d, WIDTH)),
+        zeros((1, WIDTH)),
+        positions((d, WIDTH)),
+        integers((level_columns, WIDTH)),
+        zeros((d + 1, WIDTH)),
+        zeros((d + 1, WIDTH)),
+        zeros((most_solved * most_solved, WIDTH)),
+        zeros((HEIGHT, WIDTH)),
+        zeros((1, WIDTH)),
     )
 
 
@@ -246,7 +246,7 @@ def _whiten(strip: _Strip, densities: Densities) -> None:
 @allocating
 def _whitened_means(densities: Densities, count: int) -> np.ndarray:
     means = densities.means
-    white = np.zeros((count, means.shape[1]))
+    white = zeros((count, means.shape[1]))
     for k in range(count):
         for i in range(means.shape[1]):
             for j in range(i + 1):
@@ -388,7 +388,7 @@ def accumulate(
     it does not visit. Returns the weighted log-likelihood if `sharpness` is 1.
     """
     strip = _new_strip(numbers.shape[1], levels.shape[1], most_solved)
-    shares = scratch(len(mass))
+    shares = zeros((len(mass), WIDTH))
     log_likelihood = 0.0
     start: Any = np.intp(0)  # a literal would have its callees compiled twice
     while start < len(order):
@@ -457,7 +457,7 @@ def score(
     """
     strip = _new_strip(numbers.shape[1], levels.shape[1], most_solved)
     count = len(log_weights)
-    distances, offsets, joints = scratch(count), scratch(count), scratch(count)
+    distances, offsets, joints = zeros((count, WIDTH)), zeros((count, WIDTH)), zeros((count, WIDTH))
     # Components with one covariance share its determinant, its factors and the whitened rows.
     tied = len(densities.log_scales) < count and not densities.diagonal
     centres = _whitened_means(densities, count if tied else 0)
@@ -491,20 +491,13 @@ def score(
                 strip.spare[0, lane] = log_norms[t, int(strip.observed[0, lane])]
             log_norm = load(strip.spare, 0)
             for g in range(len(starts) - 1):
-                best = fill(-np.inf)
                 for k in range(starts[g], starts[g + 1]):
                     if df == np.inf:
                         joint = load(offsets, k) - 0.5 * load(distances, k)
                     else:
                         joint = load(offsets, k) - power * log(1.0 + load(distances, k) * (1 / df))
                     store(joints, k, joint)
-                    best = maximum(best, joint)
-                if starts[g + 1] - starts[g] > 1:
-                    total = fill(0.0)
-                    for k in range(starts[g], starts[g + 1]):
-                        total += exp(load(joints, k) - best)
-                    best += log(total)
-                store(strip.spare, 0, best + log_norm)
+                store(strip.spare, 0, log_sum(joints, starts[g], starts[g + 1]) + log_norm)
                 for lane in range(stop - start):
                     out[t, g, order[start + lane]] = strip.spare[0, lane]
 

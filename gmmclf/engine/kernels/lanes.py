@@ -1,4 +1,4 @@
-"""A Numba value that holds one float64 for each row of a strip.
+"""Numba values that hold several float64: `WIDTH` of them for a strip's rows, or one `BLOCK`.
 
 The kernels do arithmetic on `Lanes` as if on scalars, and LLVM maps it to the widest SIMD
 registers that the processor has. Numba's own loop vectoriser cannot keep a running sum in
@@ -10,19 +10,16 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from gmmclf.engine.kernels.compiling import allocating
-
-# An intrinsic is defined with a typing context that its callers do not pass.
-intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
+from gmmclf.engine.kernels.arrays import intrinsic
 
 # Eight 512-bit registers: enough independent sums to hide the latency of a multiply-add.
 WIDTH = 64
+BLOCK = 8
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
@@ -34,17 +31,18 @@ _LN2_LOW = 1.4286068203094173e-06
 
 
 class Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, count: int) -> None:
+        self.vector = ir.VectorType(ir.DoubleType(), count)
+        super().__init__(f"Lanes({count})")
 
 
-LANES = Lanes()
+LANES, BLOCK_LANES = Lanes(WIDTH), Lanes(BLOCK)
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Lanes) -> None:
-        super().__init__(manager, numba_type, _DOUBLES)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
 def _doubles(value: float) -> ir.Constant:
@@ -60,11 +58,12 @@ def pick(builder: Any, vector: Any, indexes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _widen(builder: Any, value: Any) -> Any:
-    if value.type == _DOUBLES:
+def widen(builder: Any, value: Any, vector: Any = _DOUBLES) -> Any:
+    """Put a scalar in every lane of that type of vector."""
+    if value.type == vector:
         return value
-    first = builder.insert_element(ir.Constant(_DOUBLES, None), value, ir.IntType(32)(0))
-    return pick(builder, first, [0] * WIDTH)
+    first = builder.insert_element(ir.Constant(vector, None), value, ir.IntType(32)(0))
+    return pick(builder, first, [0] * vector.count)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
@@ -84,18 +83,10 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@allocating
-def scratch(height: int) -> np.ndarray:
-    """Allocate zeros that start on a cache line, so that no vector load spans two."""
-    raw = np.zeros(height * WIDTH + 8)
-    start = (8 - np.intp(raw.ctypes.data) // 8 % 8) % 8
-    return raw[start : start + height * WIDTH].reshape((height, WIDTH))
-
-
 @intrinsic
 def fill(_: Any, value: Any) -> Any:
     """Put the same value in every lane."""
-    return LANES(types.float64), lambda context, builder, signature, args: _widen(builder, args[0])
+    return LANES(types.float64), lambda context, builder, signature, args: widen(builder, args[0])
 
 
 @intrinsic
@@ -125,7 +116,7 @@ def dot(_: Any, left: Any, right: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = None
-        for start in range(0, WIDTH, 8):
+        for start in range(0, left.vector.count, 8):
             part = (pick(builder, side, list(range(start, start + 8))) for side in args)
             product = builder.fmul(*part, flags=FUSE)
             total = product if total is None else builder.fadd(total, product, flags=FUSE)
@@ -134,23 +125,38 @@ def dot(_: Any, left: Any, right: Any) -> Any:
             total = builder.fadd(low, pick(builder, total, list(range(half, 2 * half))))
         return builder.extract_element(total, ir.IntType(32)(0))
 
-    return types.float64(LANES, LANES), emit
+    return types.float64(left, left), emit
 
 
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
-    return LANES(LANES, LANES), lambda context, builder, signature, args: _larger(builder, *args)
+    """Take the larger in each lane. `right` may be a scalar, and is taken where `left` is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _larger(builder, args[0], widen(builder, args[1], left.vector))
+
+    return left(left, right), emit
+
+
+@intrinsic
+def at_least(_: Any, values: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    """Choose `then` in the lanes where values >= limit. Any of the four may be a scalar."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right, *choices = (widen(builder, arg) for arg in args)
+        return builder.select(builder.fcmp_ordered(">=", left, right), *choices)
+
+    return LANES(values, limit, then, otherwise), emit
 
 
 @intrinsic
 def sqrt(_: Any, x: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_DOUBLES, [_DOUBLES])
-        return builder.call(
-            get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64"), args
-        )
+        kind = ir.FunctionType(x.vector, [x.vector])
+        name = f"llvm.sqrt.v{x.vector.count}f64"
+        return builder.call(get_or_insert_function(builder.module, kind, name), args)
 
-    return LANES(LANES), emit
+    return x(x), emit
 
 
 @intrinsic
@@ -197,14 +203,15 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
     """Give `Lanes` an arithmetic operator; a scalar on either side applies to every lane."""
 
     def typer(left: Any, right: Any) -> Lanes | None:
-        return LANES if LANES in (left, right) else None
+        return next((side for side in (left, right) if isinstance(side, Lanes)), None)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(*(_widen(builder, a) for a in args), flags=FUSE)
+        sides = (widen(builder, arg, signature.return_type.vector) for arg in args)
+        return getattr(builder, instruction)(*sides, flags=FUSE)
 
     for symbol in operators:
         type_callable(symbol)(lambda context: typer)
-        for sides in ((LANES, LANES), (LANES, types.float64), (types.float64, LANES)):
+        for sides in ((Lanes, Lanes), (Lanes, types.float64), (types.float64, Lanes)):
             lower_builtin(symbol, *sides)(emit)
 
 

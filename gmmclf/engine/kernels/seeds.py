@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gmmclf.engine.kernels.arrays import integers, zeros
 from gmmclf.engine.kernels.compiling import compiled
 
 
@@ -12,14 +13,16 @@ def spread_seeds(
     """Greedy k-means++: one row for each row of uniform `draws`, fewer if the rest are copies.
 
     Any prefix of the result is itself a k-means++ seeding. Differing levels are 2 apart, as two
-    draws from a standardised column are on average. `numbers` has no missing cells.
+    draws from a standardised column are on average. The cells are (columns, n), and none of the
+    `numbers` is missing.
     """
-    n = len(numbers)
-    seeds = np.zeros(len(draws), np.intp)
-    odds, nearest = weights.copy(), np.full(n, np.inf)
-    trial, best = np.zeros(n), np.zeros(n)
+    n = len(weights)
+    seeds = integers((len(draws),))
+    odds, nearest = zeros((n,)), zeros((n,))
+    trial, best = zeros((n,)), zeros((n,))
     total = 0.0
     for i in range(n):
+        odds[i], nearest[i] = weights[i], np.inf
         total += odds[i]
     for s in range(len(draws)):
         lowest = np.inf
@@ -28,14 +31,19 @@ def spread_seeds(
             while passed <= draws[s, t] * total and row < n - 1:
                 row += 1
                 passed += odds[row]
+            for i in range(n):
+                trial[i] = 0.0
+            for j in range(len(numbers)):
+                centre = numbers[j, row]
+                for i in range(n):
+                    trial[i] += (numbers[j, i] - centre) * (numbers[j, i] - centre)
+            for j in range(len(levels)):
+                level = levels[j, row]
+                for i in range(n):
+                    trial[i] += 2.0 * (levels[j, i] != level)
             cost = 0.0
             for i in range(n):
-                distance = 0.0
-                for j in range(numbers.shape[1]):
-                    distance += (numbers[i, j] - numbers[row, j]) ** 2
-                for j in range(levels.shape[1]):
-                    distance += 2.0 * (levels[i, j] != levels[row, j])
-                trial[i] = min(distance, nearest[i])
+                trial[i] = min(trial[i], nearest[i])
                 cost += weights[i] * trial[i]
             if cost < lowest * (1 - 1e-6):
                 seeds[s], lowest = row, cost

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.compiling import compiled
-from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, maximum, scratch, store
+from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, maximum, store
 
 # Added to the true class's probability, so that one mislabelled row cannot set the temperature.
 SLIP = 1e-6
@@ -20,8 +21,8 @@ def tempered_loss(
 ) -> tuple[np.ndarray, float, float]:
     """Return each true class's probability; the loss's slope and curvature in log(sharpness)."""
     count, n = scores.shape
-    truths = np.zeros(n)
-    strip, votes, spare = scratch(count), scratch(count), scratch(np.intp(1))
+    truths = zeros((n,))
+    strip, votes, spare = zeros((count, WIDTH)), zeros((count, WIDTH)), zeros((1, WIDTH))
     slope = curvature = 0.0
     for start in range(0, n, WIDTH):
         size = min(WIDTH, n - start)

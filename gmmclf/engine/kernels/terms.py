@@ -1,115 +1,146 @@
-"""Adding up a row's terms from a table, and the transpose, `BLOCK` numbers at a time.
+"""Tables of terms, which binned and projected mixtures add up over a row's cells.
 
-The table has a row for each slot, and its width is a multiple of `BLOCK`. A number cell touches two
-slots, in the shares that its `fraction` gives, and a level cell touches one. The last row is zeros.
+A *slot* is a knot of a number column or a level of a level column. A table has a row for each slot,
+and its width is a multiple of `BLOCK`. A number touches the two knots around it, and a level its
+one slot. A missing cell points to two spare rows of zeros at the table's end.
 """
 
-from typing import Any
+from typing import NamedTuple
 
-from llvmlite import ir
-from numba import types
-from numba.extending import models, register_model
+import numpy as np
 
-from gmmclf.engine.kernels.compiling import allocating, helper, inlined
-from gmmclf.engine.kernels.lanes import FUSE, WIDTH, intrinsic, pick, scratch
-
-BLOCK = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), BLOCK)
+from gmmclf.engine.kernels.arrays import positions, zeros
+from gmmclf.engine.kernels.blocks import get, get_down, nothing, put, put_down
+from gmmclf.engine.kernels.compiling import compiled, helper
+from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, at_least, fill, load, maximum, store
 
 
-class _Block(types.Type):
-    """A Numba value of `BLOCK` numbers, which stays in registers."""
+class Layout(NamedTuple):
+    """How parameters make a table. They have a row for each slot, and then the intercepts.
+
+    A level's parameter is its term. A knot's is the rise from the knot before, and the first
+    knot's is the slope of the whole column.
+    """
+
+    starts: np.ndarray  # (columns + 1,) each column's first slot, numbers before levels
+    widths: np.ndarray  # (knots,) from the knot before, in standard deviations
+    mass: np.ndarray  # (slots,) each slot's share of its column's rows
+    shares: np.ndarray  # (columns,) each column's share of the intercepts
 
 
-_BLOCK = _Block("Block")
-register_model(_Block)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+@compiled
+def locate(
+    numbers: np.ndarray, levels: np.ndarray, knots: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's level or the knot below it, and the fraction of the way to the next.
 
-
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    start = builder.add(builder.mul(args[1], builder.extract_value(array.shape, 1)), args[2])
-    return builder.bitcast(builder.gep(array.data, [start]), _VECTOR.as_pointer())
-
-
-@intrinsic
-def _get(_: Any, array: Any, row: Any, at: Any) -> Any:
-    """Load array[row, at : at + BLOCK]."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8)
-
-    return _BLOCK(array, types.intp, types.intp), emit
-
-
-@intrinsic
-def _put(_: Any, array: Any, row: Any, at: Any, block: Any) -> Any:
-    """Store array[row, at : at + BLOCK]."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[3], _address(context, builder, signature, args), align=8)
-        return context.get_dummy_value()
-
-    return types.none(array, types.intp, types.intp, _BLOCK), emit
-
-
-@intrinsic
-def _plus(_: Any, total: Any, factor: Any, block: Any) -> Any:
-    """Return total + factor * block."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_VECTOR, None), args[1], ir.IntType(32)(0))
-        product = builder.fmul(pick(builder, first, [0] * BLOCK), args[2], flags=FUSE)
-        return builder.fadd(args[0], product, flags=FUSE)
-
-    return _BLOCK(_BLOCK, types.float64, _BLOCK), emit
-
-
-@inlined
-def add_block(target: Any, row: int, source: Any, other: int, at: int, factor: float) -> None:
-    """Add factor * source[other] to target[row], in the block that starts `at`."""
-    _put(target, row, at, _plus(_get(target, row, at), factor, _get(source, other, at)))
-
-
-@helper
-def add_row(table: Any, slots: Any, fractions: Any, i: int, scores: Any, row: int) -> None:
-    """Add the terms of row i's cells to a row of `scores`."""
-    d = fractions.shape[1]
-    for at in range(0, table.shape[1], BLOCK):
-        # With two running sums, neither waits for the other.
-        total, upper = _get(scores, row, at), _get(table, len(table) - 1, at)
+    A number beyond the knots stays at the last.
+    """
+    (n, d), spare = numbers.shape, starts[-1]
+    slots, fractions, strip = positions((n, d + levels.shape[1])), zeros((n, d)), zeros((2, WIDTH))
+    for top in range(0, n, WIDTH):
+        count = min(WIDTH, n - top)
         for j in range(d):
-            slot, fraction = slots[i, j], fractions[i, j]
-            total = _plus(total, 1 - fraction, _get(table, slot, at))
-            upper = _plus(upper, fraction, _get(table, slot + 1, at))
-        for j in range(d, slots.shape[1]):
-            total = _plus(total, 1.0, _get(table, slots[i, j], at))
-        _put(scores, row, at, _plus(total, 1.0, upper))
+            for i in range(count):
+                strip[0, np.uintp(i)] = numbers[np.uintp(top + i), j]
+            values, first = load(strip, 0), starts[j]
+            below, lows, highs = fill(first), fill(knots[first]), fill(knots[first + 1])
+            # Knots are few, so comparing whole strips with each is quicker than bisecting.
+            for slot in range(first + 1, starts[j + 1] - 1):
+                below = at_least(values, knots[slot], float(slot), below)
+                lows = at_least(values, knots[slot], knots[slot], lows)
+                highs = at_least(values, knots[slot], knots[slot + 1], highs)
+            part = maximum((values * 0.5 - lows * 0.5) / (highs * 0.5 - lows * 0.5), 0.0)
+            store(strip, 0, at_least(values, -np.inf, below, float(spare)))
+            store(strip, 1, at_least(part, 1.0, 1.0, part))
+            for i in range(count):
+                slots[np.uintp(top + i), j] = np.intp(strip[0, np.uintp(i)])
+                fractions[np.uintp(top + i), j] = strip[1, np.uintp(i)]
+    for i in range(n):
+        for j in range(levels.shape[1]):
+            slots[i, d + j] = len(knots) + levels[i, j] if levels[i, j] >= 0 else spare
+    return slots, fractions
 
 
 @helper
-def spread_row(table: Any, slots: Any, fractions: Any, i: int, scores: Any, row: int) -> None:
-    """Add a row of `scores` to the table at row i's slots, which is the transpose of `add_row`."""
+def add_terms(
+    table: np.ndarray, slots: np.ndarray, fractions: np.ndarray, rows: np.ndarray, sums: np.ndarray
+) -> None:
+    """Set a lane of the (width, WIDTH) `sums` to the terms of each of these rows' cells."""
     d = fractions.shape[1]
-    for at in range(0, table.shape[1], BLOCK):
-        own = _get(scores, row, at)
-        for j in range(d):
-            slot, fraction = slots[i, j], fractions[i, j]
-            _put(table, slot, at, _plus(_get(table, slot, at), 1 - fraction, own))
-            _put(table, slot + 1, at, _plus(_get(table, slot + 1, at), fraction, own))
-        for j in range(d, slots.shape[1]):
-            slot = slots[i, j]
-            _put(table, slot, at, _plus(_get(table, slot, at), 1.0, own))
-
-
-@allocating
-def scratch_table(height: int, width: int) -> Any:
-    """Return zeros that start on a cache line, so that no block spans two."""
-    return scratch(-(-height * width // WIDTH)).reshape(-1)[: height * width].reshape(height, width)
+    for lane in range(len(rows)):
+        i = np.uintp(rows[lane])
+        for at in range(0, table.shape[1], BLOCK):
+            # With two running sums, neither waits for the other.
+            lower = upper = nothing()
+            for j in range(d):
+                lower += (1 - fractions[i, j]) * get(table, slots[i, j], at)
+                upper += fractions[i, j] * get(table, slots[i, j] + 1, at)
+            for j in range(d, slots.shape[1]):
+                lower += get(table, slots[i, np.uintp(j)], at)
+            put_down(sums, at, lane, lower + upper)
 
 
 @helper
-def clear(table: Any) -> None:
-    """Fill a table with zeros. Assigning to a slice would take Numba far longer to compile."""
-    for i in range(table.shape[0]):
-        for j in range(table.shape[1]):
-            table[i, j] = 0.0
+def spread_terms(
+    table: np.ndarray, slots: np.ndarray, fractions: np.ndarray, rows: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add each lane of `sums` to the table at its row's slots: the transpose of `add_terms`."""
+    d = fractions.shape[1]
+    for lane in range(len(rows)):
+        i = np.uintp(rows[lane])
+        for at in range(0, table.shape[1], BLOCK):
+            own = get_down(sums, at, lane)
+            for j in range(d):
+                slot, fraction = slots[i, j], fractions[i, j]
+                put(table, slot, at, get(table, slot, at) + (1 - fraction) * own)
+                put(table, slot + 1, at, get(table, slot + 1, at) + fraction * own)
+            for j in range(d, slots.shape[1]):
+                slot = slots[i, np.uintp(j)]
+                put(table, slot, at, get(table, slot, at) + own)
+
+
+@helper
+def expand(layout: Layout, table: np.ndarray) -> None:
+    """Turn parameters into terms in place. A column's have its share of the intercepts as mean."""
+    starts, spare = layout.starts, len(layout.mass)
+    for j in range(len(starts) - 1):
+        first, end = starts[j], starts[j + 1]
+        for at in range(0, table.shape[1], BLOCK):
+            if first < len(layout.widths):
+                slope, height = get(table, first, at), nothing()
+                put(table, first, at, height)
+                for slot in range(first + 1, end):
+                    height += get(table, slot, at) + layout.widths[slot] * slope
+                    put(table, slot, at, height)
+            offset = layout.shares[j] * get(table, spare, at)
+            for slot in range(first, end):
+                offset -= layout.mass[slot] * get(table, slot, at)
+            for slot in range(first, end):
+                put(table, slot, at, get(table, slot, at) + offset)
+    for at in range(0, table.shape[1], BLOCK):
+        put(table, spare, at, nothing())
+
+
+@helper
+def contract(layout: Layout, table: np.ndarray) -> None:
+    """Apply the transpose of `expand` in place."""
+    starts, spare = layout.starts, len(layout.mass)
+    for at in range(0, table.shape[1], BLOCK):
+        put(table, spare, at, nothing())
+    for j in range(len(starts) - 1):
+        first, end = starts[j], starts[j + 1]
+        for at in range(0, table.shape[1], BLOCK):
+            total = nothing()
+            for slot in range(first, end):
+                total += get(table, slot, at)
+            put(table, spare, at, get(table, spare, at) + layout.shares[j] * total)
+            for slot in range(first, end):
+                put(table, slot, at, get(table, slot, at) - layout.mass[slot] * total)
+            if first < len(layout.widths):
+                slope = above = nothing()
+                for slot in range(end - 1, first, -1):
+                    above += get(table, slot, at)
+                    put(table, slot, at, above)
+                    slope += layout.widths[slot] * above
+                put(table, first, at, slope)

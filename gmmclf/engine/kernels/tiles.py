@@ -12,7 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils, codegen
 
-from gmmclf.engine.kernels.lanes import FUSE, WIDTH, intrinsic, pick
+from gmmclf.engine.kernels.arrays import intrinsic
+from gmmclf.engine.kernels.lanes import FUSE, WIDTH, pick, widen
 
 HEIGHT = 4
 _REGISTER = 8 if "+avx512f" in codegen.get_host_cpu_features() else 4
@@ -49,8 +50,7 @@ class _Emitter:
 
     def spread(self, address: Any) -> Any:
         """Load one number into every lane of a register."""
-        first = self.builder.insert_element(_ZEROS, self.load(address), ir.IntType(32)(0))
-        return pick(self.builder, first, [0] * _REGISTER)
+        return widen(self.builder, self.load(address), _VECTOR)
 
     def new_sum(self) -> Any:
         address = cgutils.alloca_once(self.builder, _VECTOR)

@@ -7,10 +7,9 @@ looked at with that axis shortened, and by splitting an earlier fit.
 
 import numpy as np
 
-from gmmclf.engine.kernels.seeds import spread_seeds
-from gmmclf.engine.starts import SEED_TRIALS, filled
+from gmmclf.engine.starts import SEED_TRIALS, choose_seeds, filled
 from gmmclf.learning.clustering.sample import Sample
-from gmmclf.scoring.rows import column_moments
+from gmmclf.scoring.rows import Rows, column_moments
 
 _LLOYD_STEPS = 6
 # Starts see only the commonest levels, and only the longest axes of a wide table.
@@ -58,8 +57,8 @@ def k_means(
     points: np.ndarray, weights: np.ndarray, count: int, generator: np.random.Generator
 ) -> np.ndarray:
     """Share out centred points by a few of Lloyd's steps."""
-    points, draws = np.ascontiguousarray(points), generator.random((count, SEED_TRIALS))
-    centres = points[spread_seeds(points, np.empty((len(points), 0), np.intp), weights, draws)]
+    draws = generator.random((count, SEED_TRIALS))
+    centres = choose_seeds(Rows.of(points, weights=weights), draws).numbers
     for _ in range(_LLOYD_STEPS):
         nearest = ((centres**2).sum(axis=1) / 2 - points @ centres.T).argmin(axis=1)
         shares = _as_shares(nearest, count)

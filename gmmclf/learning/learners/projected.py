@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.engine.binned import Bins
+from gmmclf.engine.bins import Bins
 from gmmclf.engine.kernels import projected as kernels
-from gmmclf.engine.kernels.binned import Batchable, Layout
+from gmmclf.engine.kernels.arrays import aligned_zeros
+from gmmclf.engine.kernels.descending import Batchable
 from gmmclf.engine.kernels.lanes import WIDTH
 from gmmclf.engine.kernels.projected import AXES
-from gmmclf.engine.projected import ProjectedMixture
+from gmmclf.engine.slotted import ProjectedMixture
 from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.binned.feeding import Parts, batchable, batches, class_weights
 from gmmclf.learning.learners.binned.knots import fit_bins
@@ -51,26 +52,34 @@ class _State:
     adam: np.ndarray  # as `kernels.descend` describes
     steps: int = 0
 
+    def parts_of(self, values: np.ndarray) -> kernels.Parts:
+        sizes = len(self.bins.mass), len(self.bins.shares), len(self.plan.classes)
+        return kernels.Parts.of(values, *sizes)
+
     def trained(
         self, rows: Batchable, steps: int, generator: np.random.Generator, growth: float = 1.0
     ) -> "_State":
-        n, adam = len(rows.labels), self.adam.copy()
+        n, adam = len(rows.labels), aligned_zeros(*self.adam.shape)
+        adam[:] = self.adam
         size = int(np.clip(n // 4, *_BATCH_ROWS) * growth) // WIDTH * WIDTH
         order = batches(n, steps, size, generator)
         visits = np.stack([order, generator.integers(_NOISE_DRAWS, size=order.shape)], axis=2)
         noise = generator.random(_NOISE_DRAWS + AXES + rows.slots.shape[1])
-        kernels.descend(self.plan, rows, visits, noise, adam, self.steps)
+        parts, out = self.parts_of(adam[0]), self.parts_of(adam[1])
+        kernels.descend(self.plan, rows, visits, noise, adam, parts, out, self.steps)
         return replace(self, adam=adam, steps=self.steps + steps)
 
     def as_fit(self, class_weights: np.ndarray) -> Fit:
-        parts, classes = kernels.parts_of(self.plan, self.adam[3].copy()), self.plan.classes
+        parts, classes = self.parts_of(self.adam[-1]), self.plan.classes
+        coordinates = np.zeros((len(parts.loadings) + 2, AXES))
+        kernels.fill_coordinates(self.plan, parts, coordinates)
         weights = (class_weights / class_weights.sum())[classes] / np.bincount(classes)[classes]
         mixture = ProjectedMixture(
             weights,
             np.eye(len(class_weights))[classes],
             self.bins,
-            kernels.coordinates(self.plan, parts)[:-2],
-            parts.means,
+            coordinates[:-2],
+            parts.means.copy(),
             np.exp(parts.log_precisions),
             parts.biases + parts.log_precisions.sum(axis=1) / 2 - np.log(weights),
             _TAIL_DF,
@@ -138,16 +147,15 @@ class ProjectedLearner(SlottedLearner):
         bins = fit_bins(rows, count, whole.level_columns, np.zeros(columns, int))[0]
         shares = class_weights(count, rows) / rows.weights.sum()
         classes = np.repeat(np.arange(count), np.array(self.counts) * (shares > 0))
-        own = bins.starts, bins.widths, bins.mass, bins.shares
         units = np.where(bins.is_rise, 2 / np.sqrt(np.diff(bins.starts))[bins.columns], 1.0)
         # Adam moves a rare level as fast as a common one, so its unit is smaller.
         cases = bins.mass * rows.weights.sum()
         units *= np.where(bins.is_knot, 1, _LEVEL_UNIT * np.sqrt(cases / (cases + _RARE_CASES)))
-        layout = Layout(*own, np.zeros(AXES, int), np.zeros(AXES))
         settings = _TAIL_DF, _RATE, _DECAY, _SPARSITY, _JITTER, self._most_hidden
-        adam = np.zeros((4, len(units) * AXES + columns + len(classes) * (2 * AXES + 1)))
-        plan = kernels.Plan(layout, units, classes, np.zeros(adam.shape[1]), *settings)
-        parts, decaying = kernels.parts_of(plan, adam[0]), kernels.parts_of(plan, plan.decaying)
+        strips = (len(units) * AXES + columns + len(classes) * (2 * AXES + 1)) // WIDTH + 1
+        plan = kernels.Plan(bins.layout, units, classes, aligned_zeros(strips, WIDTH), *settings)
+        state = _State(bins, plan, np.zeros((5, strips, WIDTH)))
+        parts, decaying = state.parts_of(state.adam[0]), state.parts_of(plan.decaying)
         decaying.loadings[:], decaying.log_precisions[:] = 1, 1
         spreads = np.where(bins.is_rise, 0.3, bins.is_knot | (bins.mass > 0))
         parts.loadings[:] = generator.normal(0, spreads[:, None], parts.loadings.shape)
@@ -158,7 +166,7 @@ class ProjectedLearner(SlottedLearner):
             is_own = classes == label
             parts.means[is_own] = generator.normal(0, _FIRST_SPREAD, (is_own.sum(), AXES))
         parts.biases[:] = np.log(shares[classes] / np.bincount(classes)[classes])
-        return _State(bins, plan, adam)
+        return state
 
 
 def search_projected(search: Search) -> None:

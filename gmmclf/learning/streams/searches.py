@@ -6,7 +6,7 @@ import numpy as np
 
 from gmmclf.encoding.sampling import Census, take_census
 from gmmclf.encoding.tables import Block, MemoryTable
-from gmmclf.engine.binned import BinnedMixture
+from gmmclf.engine.slotted import BinnedMixture
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.streams.losses import loss_on, recorded_loss

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit
 
-from gmmclf.engine.binned import BinnedMixture
+from gmmclf.engine.slotted import BinnedMixture
 from gmmclf.scoring.rows import Rows
 
 _MOST_BINS = 8

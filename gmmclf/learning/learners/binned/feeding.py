@@ -8,8 +8,8 @@ from itertools import count
 import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.engine.binned import Bins
-from gmmclf.engine.kernels.binned import Batchable
+from gmmclf.engine.bins import Bins
+from gmmclf.engine.kernels.descending import Batchable
 from gmmclf.learning.training_set import SearchRows
 from gmmclf.scoring.rows import Rows, labelled
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import coo_array
 
-from gmmclf.engine.binned import Bins
+from gmmclf.engine.bins import Bins
 from gmmclf.scoring.rows import Rows
 
 _QUANTILES = 8

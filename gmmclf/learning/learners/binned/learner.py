@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.engine.kernels.binned import Batchable
+from gmmclf.engine.kernels.descending import Batchable
 from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.binned import training
 from gmmclf.learning.learners.binned.feeding import Parts, batchable, class_weights

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gmmclf.engine.binned import Bins
+from gmmclf.engine.bins import Bins
 
 # Variances, as shares of their column's. A number's rises have 1 in all, and each step has more.
 _SLOPE = 0.25

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from gmmclf.encoding.all_rows import AllRows
-from gmmclf.engine.binned import BinnedMixture
+from gmmclf.engine.slotted import BinnedMixture
 from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.binned.cuts import fit_cuts
 from gmmclf.learning.learners.binned.learner import BinnedLearner, as_fit

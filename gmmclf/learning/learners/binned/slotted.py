@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gmmclf.engine.binned import BinnedMixture
-from gmmclf.engine.projected import ProjectedMixture
+from gmmclf.engine.slotted import BinnedMixture, ProjectedMixture
 from gmmclf.learning.learner import Cost, Fit, Learner
 from gmmclf.learning.learners.binned.updating import step
 from gmmclf.learning.search import Search

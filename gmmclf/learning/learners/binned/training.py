@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmclf.engine.binned import BinnedMixture
 from gmmclf.engine.kernels import binned as kernels
-from gmmclf.engine.kernels.lanes import WIDTH
-from gmmclf.engine.kernels.terms import BLOCK
+from gmmclf.engine.kernels.arrays import aligned_zeros
+from gmmclf.engine.kernels.descending import Batchable
+from gmmclf.engine.slotted import BinnedMixture, in_blocks
 from gmmclf.learning.learners.binned.feeding import batches
 from gmmclf.learning.learners.binned.knots import without_gaps
 from gmmclf.learning.learners.binned.prior import ColumnPrior
@@ -40,7 +40,7 @@ _HIDDEN_CELLS, _HIDING_ROWS = 0.04, 0.5
 class Feed(NamedTuple):
     """The rows to train on. A large table comes in parts, a new one for each round."""
 
-    rounds: Iterator[kernels.Batchable]
+    rounds: Iterator[Batchable]
     parts: int = 1
     effort: float = 1.0  # multiplies the steps
 
@@ -52,27 +52,41 @@ class State:
     prior: ColumnPrior
     base_rate: np.ndarray  # (C,)
     counts: np.ndarray  # (C,) components
-    parameters: np.ndarray  # (slots + 1, K + C), as `kernels.Layout` describes
+    parameters: np.ndarray  # (slots + 1, K + C), for the components and then the classes
     column_variances: np.ndarray  # (columns,) of the classes' parameters
     deviation_variances: np.ndarray | None = None  # (slots,); None in a scorecard
 
     @property
-    def layout(self) -> kernels.Layout:
-        bins, classes = self.prior.bins, np.repeat(np.arange(len(self.counts)), self.counts)
+    def plan(self) -> kernels.Plan:
+        count, classes = len(self.counts), np.repeat(np.arange(len(self.counts)), self.counts)
         log_weights = np.log(self.base_rate[classes] / self.counts[classes])
-        return kernels.Layout(
-            bins.starts, bins.widths, bins.mass, bins.shares, classes, log_weights
-        )
+        owners = np.eye(count, in_blocks(count))[classes]
+        members = np.zeros((count, in_blocks(len(classes))))
+        members[classes, np.arange(len(classes))] = 1
+        return kernels.Plan(self.prior.bins.layout, classes, log_weights, members, owners)
+
+    def padded(self, values: np.ndarray) -> np.ndarray:
+        """Pad the components' columns and the classes', as the kernels need them."""
+        count = self.counts.sum()
+        out = aligned_zeros(len(values), in_blocks(count) + in_blocks(len(self.counts)))
+        out[:, self.places] = values
+        return out
+
+    @property
+    def places(self) -> np.ndarray:
+        """Where the parameters' columns are among the padded ones."""
+        count = self.counts.sum()
+        return np.r_[:count, in_blocks(count) + np.arange(len(self.counts))]
 
     def mixture(self) -> BinnedMixture:
-        layout, count = self.layout, self.counts.sum()
-        factors = np.zeros((len(self.parameters) + 1, count + -count % BLOCK))
-        kernels.expand(layout, self.parameters, factors)
-        table = np.eye(len(self.counts))[layout.classes]
+        plan, count = self.plan, self.counts.sum()
+        factors = np.zeros((len(self.parameters) + 1, in_blocks(count)))
+        kernels.fill_factors(plan, self.padded(self.parameters), factors)
+        table = np.eye(len(self.counts))[plan.classes]
         bins, log_factors = self.prior.bins, factors[:-2, :count].copy()
         if self.prior.has_gaps:
             bins, log_factors = without_gaps(bins, log_factors)
-        return BinnedMixture(np.exp(layout.log_weights), table, bins, log_factors)
+        return BinnedMixture(np.exp(plan.log_weights), table, bins, log_factors)
 
 
 def train_scorecard(
@@ -156,23 +170,24 @@ class _Descent:
         self, state: State, cases: float, feed: Feed, generator: np.random.Generator
     ) -> None:
         self.cases, self.feed, self.generator, self.done = cases, feed, generator, 0
-        self.layout, bins = state.layout, state.prior.bins
+        self.plan, bins = state.plan, state.prior.bins
         # The second class's odds move in a direction if its factors do and the first's do not.
-        sides = np.append(self.layout.classes, np.arange(len(state.counts))) * 2.0 - 1
-        signs = np.outer(np.append(bins.directions[bins.columns], 0), sides)
-        start = np.where(signs == 0, state.parameters, np.abs(state.parameters) * signs)
-        strips = np.zeros((len(kernels.Adam._fields), -(-start.size // WIDTH), WIDTH))
-        self.strips = kernels.Adam(*strips)
-        # These are views of the same numbers, in the parameters' shape.
-        self.adam = kernels.Adam(*(it.ravel()[: start.size].reshape(start.shape) for it in strips))
-        self.adam.parameters[:], self.adam.signs[:] = start, signs
+        sides = np.append(self.plan.classes, np.arange(len(state.counts))) * 2.0 - 1
+        directions = np.append(bins.directions[bins.columns], 0.0)
+        signs = np.outer(directions, sides)
+        start = state.padded(np.where(signs == 0, state.parameters, abs(state.parameters) * signs))
+        running, settings = aligned_zeros(3, *start.shape), np.zeros((2, len(start), 2))
+        self.adam = kernels.Adam(start, *running, *settings, directions, state.padded(sides[None]))  # type: ignore[call-arg]
 
-    def _with_cells_hidden(self, rows: kernels.Batchable) -> kernels.Batchable:
+    def _with_cells_hidden(self, rows: Batchable) -> Batchable:
         """Hide one cell in some of the rows, so that the mixture learns to do without each."""
         (n, columns), slots, fractions = rows.slots.shape, rows.slots.copy(), rows.fractions.copy()
         at = self.generator.permutation(n)[: int(n * min(_HIDDEN_CELLS * columns, _HIDING_ROWS))]
         hidden = np.arange(len(at)) % columns
-        slots[at, hidden], is_number = self.layout.starts[-2] + hidden, hidden < fractions.shape[1]
+        slots[at, hidden], is_number = (
+            self.plan.layout.starts[-2] + hidden,
+            hidden < fractions.shape[1],
+        )
         fractions[at[is_number], hidden[is_number]] = 0
         return rows._replace(slots=slots, fractions=fractions)
 
@@ -187,16 +202,16 @@ class _Descent:
         self, state: State, steps: int, rate: float, least_epochs: int = 0
     ) -> tuple[State, float]:
         """Take some steps under the state's prior, and return their mean parameters and loss."""
-        adam, rows, count = self.adam, next(self.feed.rounds), len(self.layout.classes)
+        adam, rows = self.adam, next(self.feed.rounds)
         rows = self._with_cells_hidden(rows) if state.prior.has_gaps else rows
         own = state.column_variances[state.prior.bins.columns] * state.prior.units
-        variances = np.ones_like(adam.parameters)
-        variances[:, count:] = np.append(own, _INTERCEPT_VARIANCE)[:, None]
+        variances = np.ones_like(adam.precisions)
+        variances[:, 1] = np.append(own, _INTERCEPT_VARIANCE)
         if state.deviation_variances is not None:
-            variances[:-1, :count] = state.deviation_variances[:, None]
+            variances[:-1, 0] = state.deviation_variances
         adam.precisions[:] = 1 / (variances * self.cases)
         adam.strides[:], adam.means[:] = np.clip(np.sqrt(variances), *_STRIDES), 0
-        adam.strides[:, :count] *= state.deviation_variances is not None
+        adam.strides[:, 0] *= state.deviation_variances is not None
 
         # Each step visits every parameter, so a model with many takes fewer and larger ones.
         n = len(rows.labels)
@@ -204,8 +219,6 @@ class _Descent:
         size = int(sizes.max())
         steps = max(round(steps * np.sqrt(sizes[0] / sizes.max())), least_epochs * n // size)
         order = batches(n, steps, size, self.generator)
-        loss = kernels.descend(
-            self.layout, rows, order, rate, self.strips, adam.parameters, self.done
-        )
+        loss = kernels.descend(self.plan, rows, order, rate, adam, self.done)
         self.done += steps
-        return replace(state, parameters=adam.means.copy()), loss / order.size
+        return replace(state, parameters=adam.means[:, state.places]), loss / order.size

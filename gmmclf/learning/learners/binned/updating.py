@@ -5,8 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gmmclf.engine.binned import BinnedMixture
-from gmmclf.engine.projected import ProjectedMixture
+from gmmclf.engine.slotted import BinnedMixture, ProjectedMixture
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.rows import Rows
 
@@ -22,8 +21,7 @@ def step(mixture: Slotted, batch: Rows, seen: float) -> Slotted:
     """Take a Newton step on the batch's loss, held back by the information in the rows `seen`."""
     bins, design = mixture.bins, mixture.bins.design(batch)
     is_own = mixture.table[:, batch.labels] > 0
-    terms = mixture.log_factors if isinstance(mixture, BinnedMixture) else mixture.coordinates
-    sums = (design @ terms).T
+    sums = (design @ mixture.terms).T
 
     def posteriors(sums: np.ndarray) -> np.ndarray:
         return normalised(mixture.scores_at(sums, batch) + np.log(mixture.weights)[:, None])
@@ -48,8 +46,8 @@ def step(mixture: Slotted, batch: Rows, seen: float) -> Slotted:
     change, cost = (design @ move).T, np.vdot(move * past, move) / 2
     size = min(_STEP_SIZES, key=lambda size: loss(sums + size * change) + size**2 * cost)
     if isinstance(mixture, ProjectedMixture):
-        return replace(mixture, coordinates=terms + size * move)
-    return replace(mixture, log_factors=_monotone(mixture, terms + size * move))
+        return replace(mixture, coordinates=mixture.terms + size * move)
+    return replace(mixture, log_factors=_monotone(mixture, mixture.terms + size * move))
 
 
 def _monotone(mixture: BinnedMixture, factors: np.ndarray) -> np.ndarray:

@@ -1,16 +1,14 @@
-"""Members that are scored together get the scores that each gets alone."""
+"""Members that share the work of locating cells get the scores that each gets alone."""
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gmmclf.engine.binned import BinnedMixture
-from gmmclf.engine.projected import ProjectedMixture
+from gmmclf.engine.slotted import BinnedMixture, ProjectedMixture
 from gmmclf.learning.learners.binned.knots import fit_bins
 from gmmclf.model.average import Average
 from gmmclf.model.member import Member
-from gmmclf.model.shared_slots import SharedSlots
 from gmmclf.scoring.encoders import unchanged
 from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.head import Head
@@ -33,8 +31,10 @@ def test_members_with_the_same_or_other_knots_keep_their_own_scores():
     mixtures = binned[0], projected(few), projected(replace(many)), binned[1]
     members = tuple(Member(unchanged, it, Groups.by_class(it), weight=0.25) for it in mixtures)
 
-    [shared] = SharedSlots.among(members)
-    assert shared.members == [members[0], *members[2:]]
-    for member, scores in shared.scores(rows):
-        assert_array_equal(scores, member.scores(rows))
+    for member in members:
+        assert_array_equal(member.scores(rows), member.scores(rows[:]))
+    assert len(rows.located) == 2
+    for mixture in mixtures:
+        sums = (mixture.bins.design(rows) @ mixture.terms).T
+        assert_allclose(mixture.scores_at(sums, rows), mixture.log_scores(rows))
     assert_allclose(Head(members).probabilities(rows), Average(members).probabilities(rows))

@@ -1,17 +1,14 @@
-"""Binned mixtures as training and the kernels need them."""
+"""The knots and levels at which binned and projected mixtures have their terms."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from gmmclf.engine.kernels import binned as kernels
-from gmmclf.engine.kernels.terms import BLOCK
-from gmmclf.engine.predictive import Predictive
+from gmmclf.engine.kernels.terms import Layout, locate
 from gmmclf.scoring.checks import require_numbers
-from gmmclf.scoring.components import Binned, Slots
+from gmmclf.scoring.components import Slots
 from gmmclf.scoring.rows import Rows
 
 
@@ -32,6 +29,15 @@ class Bins(Slots):
         # A column that is nearly always one value would otherwise put the rest very far out.
         return gaps / np.maximum(np.sqrt(np.bincount(columns, mass * positions**2)), 0.1)[columns]
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.starts, self.widths, self.mass, self.shares)
+
+    @cached_property
+    def key(self) -> bytes:
+        """Bins that agree in this locate cells alike."""
+        return self.starts.tobytes() + self.knots.tobytes()
+
     def check(self, d: int, level_starts: np.ndarray) -> None:
         super().check(d, level_starts)
         require_numbers("the bins", self.mass, (self.starts[-1],), low=0)
@@ -40,7 +46,7 @@ class Bins(Slots):
         )
 
     def locate(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        return kernels.locate(rows.numbers, rows.levels, self.knots, self.starts)
+        return locate(rows.numbers, rows.levels, self.knots, self.starts)
 
     def design(self, rows: Rows) -> csr_array:
         """Return the (n, slots) share of each slot's factor in each row's score."""
@@ -51,34 +57,3 @@ class Bins(Slots):
         starts = np.arange(len(rows) + 1) * slots.shape[1]
         shape = len(rows), len(self.mass) + 2
         return csr_array((shares.ravel(), slots.ravel(), starts), shape)[:, :-2]
-
-
-@dataclass(frozen=True, eq=False)
-class BinnedMixture(Binned, Predictive):
-    bins: Bins
-
-    @cached_property
-    def _padded(self) -> np.ndarray:
-        return np.pad(self.log_factors, ((0, 2), (0, -len(self.weights) % BLOCK)))
-
-    def log_densities(self, rows: Rows, starts: np.ndarray) -> np.ndarray:
-        sums = kernels.add_factors(self._padded, *self.bins.locate(rows))
-        return pooled(np.ascontiguousarray(sums[:, : len(self.weights)].T), self.weights, starts)
-
-    def scores_at(self, sums: np.ndarray, rows: Rows) -> np.ndarray:
-        return sums
-
-    def slopes_at(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return weights
-
-
-def pooled(scores: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Return the (G, n) scores of groups of components, from the components' (K, n)."""
-    if len(starts) > len(weights):
-        return scores
-    out = np.empty((len(starts) - 1, scores.shape[1]))
-    for g, (start, stop) in enumerate(pairwise(starts)):
-        tops, shares = scores[start:stop].max(axis=0), weights[start:stop]
-        odds = np.exp(np.maximum(scores[start:stop] - tops, -300))
-        out[g] = tops + np.log(np.einsum("k,kn->n", shares / shares.sum(), odds))
-    return out
