@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from gmmclf.files.settings import Format, Roles, Sizes
+from gmmclf.files.settings import FileSizes, Format, Roles
 
 Command = Callable[..., None]
 
@@ -231,7 +231,7 @@ def format_options(*unused: str) -> Callable:
 
     def build(**given: Any) -> Format:
         # A caller in Python may pass other sizes, as the `obj` of the command.
-        return Format(**given, sizes=click.get_current_context().ensure_object(Sizes))
+        return Format(**given, sizes=click.get_current_context().ensure_object(FileSizes))
 
     used = (option for name, option in _FORMAT_OPTIONS.items() if name not in unused)
     return _bundle("format", *used, build=build)

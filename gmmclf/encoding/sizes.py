@@ -19,3 +19,5 @@ class Sizes:
     dense_entries: int = 500_000
     # Entries in the largest array of a block on a device: enough to keep a GPU busy, at 128 MiB.
     device_entries: int = 2**24
+    # A fit that ends within this many seconds shows no progress bar.
+    quiet_seconds: float = 2.0

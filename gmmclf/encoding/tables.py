@@ -96,9 +96,10 @@ class MemoryTable:
 
 
 def block_rows(cells: Cells, block_cells: int = BLOCK_CELLS) -> int:
-    # Each column of a frame costs a call, so frames go in longer blocks.
+    # Each column of a frame costs a call, so frames go in longer blocks. With a power of two, a
+    # row's cells would all compete for one place in the processor's cache.
     return max(
-        block_cells // max(cells.shape[1], 1), 1024 if isinstance(cells, np.ndarray) else 16384
+        block_cells // max(cells.shape[1], 1), 1024 if isinstance(cells, np.ndarray) else 16_008
     )
 
 

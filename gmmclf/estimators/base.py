@@ -218,7 +218,8 @@ class MixtureEstimator(BaseEstimator):
             from gmmclf.estimators.distributed import DaskTable, header, in_order
 
             X = in_order(X, check_columns(self, header(X)))
-            return DaskTable(X, y, weights, groups, unlabeled=unlabeled)
+            size = self._sizes.block_cells
+            return DaskTable(X, y, weights, groups, unlabeled=unlabeled, block_cells=size)
         cells = check_columns(self, self._cells(X))
         block = inputs.as_block(cells, y, weights, groups, unlabeled=unlabeled)
         return MemoryTable(block, inputs.thread_count(self.n_jobs), self._sizes.block_cells)

@@ -430,23 +430,24 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
 
     def _predict(self, X: Any, ask: Callable[[Rows], np.ndarray], like: np.ndarray) -> Any:
         """Answer, and warn of the rows that have a far cell or a new level."""
-        model, tallies = self._model, []
+        model = self._model
+        tallies: list[list[tuple[int, np.ndarray]]] = [[] for _ in _WARNINGS]
 
         def counting(rows: Rows) -> np.ndarray:
-            marks = np.array(
-                [far_cells(model.schema, model.bounds, rows), new_levels(model.schema, rows)]
-            )
-            tallies.append(np.column_stack([marks.any(axis=2).sum(axis=1), marks.sum(axis=1)]))
+            found = far_cells(model.schema, model.bounds, rows), new_levels(model.schema, rows)
+            for tally, marks in zip(tallies, found, strict=True):
+                if marks.any():
+                    at, columns = np.divmod(np.flatnonzero(marks), marks.shape[1])
+                    tally.append((len(np.unique(at)), np.unique(columns)))
             return ask(rows)
 
         answers = self._answer(X, counting, like)
-        for (count, *by_column), text in (
-            zip(np.sum(tallies, axis=0), _WARNINGS, strict=True) if tallies else ()
-        ):
-            if count:
-                names = [repr(model.schema.columns[j].name) for j in np.flatnonzero(by_column)]
+        for tally, text in zip(tallies, _WARNINGS, strict=True):
+            if count := sum(own for own, _ in tally):
+                columns = sorted({j for _, own in tally for j in own})
+                names = ", ".join(repr(model.schema.columns[j].name) for j in columns)
                 rows = f"{count:,} {'row has' if count == 1 else 'rows have'}"
-                warnings.warn(text.format(rows, ", ".join(names)), stacklevel=3)
+                warnings.warn(text.format(rows, names), stacklevel=3)
         return answers
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -954,4 +955,5 @@ def families_in(
     if not model.schema.numeric:
         return None
     rows = model.bounds(model.schema.encode(classifier._matched(X)))
-    return likely_families(replace(rows, labels=labels), model.schema.level_columns, by_closeness)
+    rows = replace(rows, labels=labels)
+    return likely_families(rows, model.schema.level_columns, classifier._sizes, by_closeness)

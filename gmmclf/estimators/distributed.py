@@ -34,8 +34,9 @@ _SHUFFLED_ARRAY = re.compile(r"shuffle|hashjoin|broadcastjoin")
 
 
 class DaskTable:
-    def __init__(self, X: Any, *companions: Any, unlabeled: Any = None) -> None:
+    def __init__(self, X: Any, *companions: Any, unlabeled: Any, block_cells: int) -> None:
         """Join X and its `companions`: y, weights and groups, each Dask, in memory, or None."""
+        self.block_cells = block_cells
         is_fixed, width = _has_fixed_order(X), X.shape[1]
         own = {f"gmmclf {i}": it for i, it in enumerate(companions) if _is_column_of(X, it)}
         parts = _partitions(X.assign(**own) if own else X)
@@ -57,12 +58,13 @@ class DaskTable:
             raise ValueError("The table is empty: it has 0 rows.")
 
     def map(self, work: Callable[[Block], Result]) -> Iterable[Result]:
-        shipped = dask.delayed(partial(_in_pieces, work), pure=False, name=None)
+        shipped = dask.delayed(partial(_in_pieces, self.block_cells, work), pure=False, name=None)
         for results in dask.compute(*(shipped(block) for block in self.blocks)):
             yield from results
 
     def total(self, work: Callable[[Block], Result], combine: Combine = add) -> Result:
-        shipped = dask.delayed(partial(_total_of_pieces, work, combine), pure=False, name=None)
+        in_pieces = partial(_total_of_pieces, self.block_cells, work, combine)
+        shipped = dask.delayed(in_pieces, pure=False, name=None)
         combined = dask.delayed(partial(reduce, combine), pure=False, name=None)
         parts = [shipped(block) for block in self.blocks]
         while len(parts) > 1:
@@ -139,13 +141,15 @@ def _sorted_block(*pieces: Any, **options: Any) -> Block:
     return replace(block[order], first_row=block.first_row)
 
 
-def _in_pieces(work: Callable[[Block], Result], block: Block) -> list[Result]:
+def _in_pieces(cells: int, work: Callable[[Block], Result], block: Block) -> list[Result]:
     """Work through a partition in pieces, so that the scratch arrays stay small."""
-    return list(MemoryTable(block).map(work))
+    return list(MemoryTable(block, 1, cells).map(work))
 
 
-def _total_of_pieces(work: Callable[[Block], Result], combine: Combine, block: Block) -> Result:
-    return MemoryTable(block).total(work, combine)
+def _total_of_pieces(
+    cells: int, work: Callable[[Block], Result], combine: Combine, block: Block
+) -> Result:
+    return MemoryTable(block, 1, cells).total(work, combine)
 
 
 def _is_column_of(X: Any, values: Any) -> bool:

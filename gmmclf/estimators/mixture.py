@@ -206,7 +206,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             all_rows = device.all_rows(schema, labels, whole.weights / unit, entries)
         else:
             all_rows = AllRows.of(table, Blanking.of(schema, set_aside), NO_CLASSES, unit)
-        with progress_bar(bool(self.verbose), "EM", self.verbose_interval) as bar:
+        with progress_bar(bool(self.verbose), self._sizes, "EM", self.verbose_interval) as bar:
             fitted = fit_clustering(
                 settings,
                 schema,

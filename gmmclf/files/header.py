@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
 
-from gmmclf.files.settings import Sizes
+from gmmclf.files.settings import FileSizes
 from gmmclf.files.table import name_key
 from gmmclf.scoring.dates import is_date
 from gmmclf.scoring.numbers import is_number
@@ -41,7 +41,7 @@ def find_header(head: list[Record], wanted: Sequence[str]) -> Header:
     usual = max(widths, key=widths.__getitem__, default=0)
     best = Header()
     for place, cells in head:
-        texts = [tidy(cell) for cell in cells[: Sizes.most_columns + 1]]
+        texts = [tidy(cell) for cell in cells[: FileSizes.most_columns + 1]]
         found = len(keys.intersection(map(name_key, texts)))
         if any(texts) and found >= best.found:
             # The corner above row names is often left empty, and counts as a word.

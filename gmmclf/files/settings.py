@@ -18,7 +18,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Sizes:
+class FileSizes:
     """How much of a file is read at once, and the sizes past which it is refused."""
 
     chunk_cells: int = 400_000
@@ -44,4 +44,4 @@ class Format:
     sheet: str | None = None
     header: bool | None = None
     lookalikes: Literal["merge", "distinct"] | None = None
-    sizes: Sizes = Sizes()
+    sizes: FileSizes = FileSizes()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from gmmclf.files.settings import Sizes
+from gmmclf.files.settings import FileSizes
 from gmmclf.files.table import TableError
 
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+\d+)"')
@@ -20,7 +20,7 @@ def position(reference: str) -> tuple[int, int]:
     return int(reference[len(letters) :]) - 1, column - 1
 
 
-def require_modest_size(archive: ZipFile, sizes: Sizes) -> None:
+def require_modest_size(archive: ZipFile, sizes: FileSizes) -> None:
     """Refuse before calamine allocates every cell up to a sheet's far corner."""
     if sum(part.file_size for part in archive.infolist()) > (most := sizes.most_unpacked_bytes):
         raise TableError(

@@ -47,7 +47,7 @@ def fit_classifier(
     prepared = prepare(configuration, sample, census, table)
     schema, bounds, rows = prepared.schema, prepared.bounds, prepared.data.rows
     is_small = rows.numbers.size + rows.levels.size < _FEWEST_THREADED_CELLS
-    with progress_bar(configuration.verbose) as bar:
+    with progress_bar(configuration.verbose, configuration.sizes) as bar:
         workers = Workers(configuration.threads, bar, is_small)
         is_long = census.rows.sum() > _LONG_TABLE_ROWS
         panels, familiarity = _choose(configuration, prepared, workers, is_long)
@@ -55,9 +55,7 @@ def fit_classifier(
         if all_rows and last.validator.is_apart:  # relatives would flatter it on reserved rows
             all_rows = replace(all_rows, reserved_share=0.0)
         weights = {t: w / len(panels) for panel in panels for t, w in panel.weights.items()}
-        finish = partial(
-            fit_finally, all_rows=all_rows and all_rows.unreserved(), checked=configuration.guarded
-        )
+        finish = partial(fit_finally, all_rows=all_rows, checked=configuration.guarded)
         *fits, densest = finish(last.validator, [*last.chosen, last.densest])
         average, held_out = _calibrated(_average(last, fits, list(weights)), schema, last, all_rows)
         density = Density.of(last.validator.member(last.densest, densest))
@@ -128,9 +126,8 @@ def _average(panel: Panel, fits: list[Fit], trials: list[Trial]) -> Average:
     for trial, fit in zip(panel.chosen, fits, strict=True):
         member, weight = panel.validator.member(trial, fit), panel.weights[trial]
         recipe = replace(member.recipe, trial=trials.index(trial))
-        members.append(
-            replace(member, weight=weight, temperature=trial.final_temperature, recipe=recipe)
-        )
+        temperature = max(trial.final_temperature, fit.least_temperature)
+        members.append(replace(member, weight=weight, temperature=temperature, recipe=recipe))
     return Average(tuple(members))
 
 

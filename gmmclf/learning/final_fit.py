@@ -3,6 +3,7 @@
 The search judged other fits than these, so each is checked against the score that chose it.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from gmmclf.encoding.all_rows import AllRows
@@ -19,14 +20,14 @@ _TOLERATED_RISE = 0.01
 def fit_finally(
     validator: CrossValidator, trials: list[Trial], all_rows: AllRows | None, checked: bool
 ) -> list[Fit]:
-    """Fit the trials' candidates on all rows.
+    """Fit the trials' candidates on all rows but the reserved ones.
 
     A fit that fails the check gives way to the one before: on the sample, or without a fold.
     """
     by_candidate = {trial.candidate: trial for trial in trials}
 
-    def passes(candidate: Candidate, fit: Fit, retempered: bool = False) -> bool:
-        return not checked or keeps_its_promise(validator, by_candidate[candidate], fit, retempered)
+    def passes(candidate: Candidate, fit: Fit) -> bool:
+        return not checked or _keeps_its_promise(validator, by_candidate[candidate], fit)
 
     def fit_sample(candidate: Candidate) -> Fit:
         fit = candidate.learner.fit(validator.training_set(candidate.encoder))
@@ -36,9 +37,12 @@ def fit_finally(
 
     def fit_table(all_rows: AllRows, candidate: Candidate) -> Fit:
         data = validator.training_set(candidate.encoder)
-        fit = candidate.learner.fit_all_rows(data, all_rows.through(candidate.encoder))
-        # Reserved rows will give the member a new temperature.
-        return fit if passes(candidate, fit, all_rows.reserved_share > 0) else fit_sample(candidate)
+        fit = candidate.learner.fit_all_rows(data, all_rows.unreserved().through(candidate.encoder))
+        # The sample's fits may have needed sharpening for being shrunk, where this one does not.
+        if validator.calibrate and validator.held_out:
+            scored = _scored(validator, candidate, fit)[0]
+            fit = replace(fit, least_temperature=fit_temperature([scored]))
+        return fit if passes(candidate, fit) else fit_sample(candidate)
 
     fit = fit_sample if all_rows is None else partial(fit_table, all_rows)
     # A pass of EM over a table has threads of its own, so those fits go one at a time.
@@ -51,17 +55,22 @@ def fit_finally(
     return [fits[trial.candidate] for trial in trials]
 
 
-def keeps_its_promise(validator: CrossValidator, trial: Trial, fit: Fit, retempered: bool) -> bool:
+def _keeps_its_promise(validator: CrossValidator, trial: Trial, fit: Fit) -> bool:
     """Tell whether a fit does about as well on the held-out rows as its candidate did."""
     if not len(trial.truths):
         return True
-    some = slice(None, None, -(-len(trial.truths) // _CHECKED_ROWS))
-    rows = validator.training_set(trial.candidate.encoder).whole.rows[validator.all_held_out[some]]
+    scored, some = _scored(validator, trial.candidate, fit)
+    truths = scored.judge(max(trial.temperature, fit.least_temperature))[0]
+    promised = mean_log_loss(trial.truths[some], scored.weights)
+    return mean_log_loss(truths, scored.weights) <= tolerated(promised)
+
+
+def _scored(validator: CrossValidator, candidate: Candidate, fit: Fit) -> tuple[HeldOut, slice]:
+    """Score some of the held-out rows, and say which."""
+    some = slice(None, None, -(-len(validator.all_held_out) // _CHECKED_ROWS))
+    rows = validator.training_set(candidate.encoder).whole.rows[validator.all_held_out[some]]
     scores = fit.mixture.log_densities(rows, fit.groups.starts)
-    scored = HeldOut(fit.groups, scores, rows.labels, rows.weights)
-    truths = scored.judge(fit_temperature([scored]) if retempered else trial.temperature)[0]
-    promised = mean_log_loss(trial.truths[some], rows.weights)
-    return mean_log_loss(truths, rows.weights) <= tolerated(promised)
+    return HeldOut(fit.groups, scores, rows.labels, rows.weights), some
 
 
 def tolerated(held_out_loss: float) -> float:

@@ -23,6 +23,7 @@ class Fit:
     groups: Groups
     objectives: np.ndarray = field(default_factory=lambda: np.empty(0))  # by step
     converged: bool = True
+    least_temperature: float = 0.0  # which suits even the rows that it has seen
 
 
 class Cost(NamedTuple):

@@ -121,12 +121,14 @@ def _without_trend(points: np.ndarray) -> np.ndarray:
     return points - curves @ (np.linalg.pinv(curves) @ points)
 
 
-def likely_families(rows: Rows, level_columns: np.ndarray, by_closeness: bool) -> np.ndarray | None:
+def likely_families(
+    rows: Rows, level_columns: np.ndarray, sizes: Sizes, by_closeness: bool
+) -> np.ndarray | None:
     """Number the largest likely families in a table of any length, whose rows are in its order.
 
     They are stretches of consecutive rows or, `by_closeness`, neighbourhoods if those are larger.
     """
-    sample = rows[np.random.default_rng(0).permutation(len(rows))[: Sizes.search_rows]]
+    sample = rows[np.random.default_rng(0).permutation(len(rows))[: sizes.search_rows]]
     space = fit_space(sample, level_columns)
     points, known = space.points(rows), space.points(sample)
     ways = [it for it, _ in stretches(points / space.scales, rows.labels, np.arange(len(rows)), 1)]

@@ -6,20 +6,18 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from gmmclf.encoding.sizes import Sizes
 from gmmclf.engine.threads import in_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A fit that ends sooner shows nothing.
-_QUIET_SECONDS = 2.0
 
-
-def progress_bar(shown: bool, stage: str = "", redraw_every: int = 1) -> tqdm:
+def progress_bar(shown: bool, sizes: Sizes, stage: str = "", redraw_every: int = 1) -> tqdm:
     return tqdm(
         desc=stage,
         disable=not shown,
-        delay=_QUIET_SECONDS,
+        delay=sizes.quiet_seconds,
         miniters=redraw_every,
         leave=False,
         unit=" steps",
@@ -29,7 +27,7 @@ def progress_bar(shown: bool, stage: str = "", redraw_every: int = 1) -> tqdm:
 @dataclass(frozen=True)
 class Workers:
     threads: int = 1
-    bar: tqdm = field(default_factory=lambda: progress_bar(False))
+    bar: tqdm = field(default_factory=lambda: tqdm(disable=True))
     # On a small table most work is Python's, and threads would only queue for its lock.
     is_small: bool = False
 

@@ -41,7 +41,7 @@ def resample(
     cells, groups = np.hstack([rows.numbers, rows.levels]), sample.groups
     rows = model.bounds.for_training(rows)
     if groups is None and any(member.is_cautious for member in members):
-        groups = likely_families(rows, schema.level_columns, by_closeness=True)
+        groups = likely_families(rows, schema.level_columns, configuration.sizes, by_closeness=True)
     cases = find_cases(cells, rows.labels, rows.weights, groups)
     masses = np.bincount(cases.units, rows.weights)
     # A row of a table of counts is many cases, and the mean of their weights varies less.
@@ -64,7 +64,7 @@ def resample(
             refits.append(replace(member, mixture=fit.mixture, groups=fit.groups))
         return tuple(refits)
 
-    with progress_bar(configuration.verbose) as bar:
+    with progress_bar(configuration.verbose, configuration.sizes) as bar:
         workers = Workers(configuration.threads, bar, False)
         refitted = workers.map("Resampling", refit, range(count))
     return Resamples(tuple(refitted), float(effective_count(masses / sizes, sizes)))

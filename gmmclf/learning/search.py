@@ -145,10 +145,9 @@ class Search:
                 return
             last = trial
 
-    def hopeful(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Keep those that are not far behind the best trial so far, on the first fold."""
-        trials = self.validator.judge(candidates, folds=range(1))
-        return [trial.candidate for trial in trials if self._is_hopeful(trial)]
+    def has_hope(self, candidates: Sequence[Candidate]) -> bool:
+        """Tell whether one is not far behind the best trial so far, on the first fold."""
+        return any(map(self._is_hopeful, self.validator.judge(candidates, folds=range(1))))
 
     def _is_hopeful(self, trial: Trial) -> bool:
         best = min(filter(self.votes, self.trials), key=lambda trial: trial.log_loss)

@@ -53,5 +53,6 @@ def _unexpected_blanks(schema: Schema, population: Population | None, cells: Row
 
 def _spread(schema: Schema, columns: list[int], marks: np.ndarray) -> np.ndarray:
     spread = np.zeros((len(marks), len(schema.columns)), bool)
-    spread[:, columns] = marks
+    if marks.any():
+        spread[:, columns] = marks
     return spread

@@ -53,7 +53,10 @@ def resampled_stability(
         verbose=0,
     )
     generator, jaccard, adjusted_rand = np.random.default_rng(0), [], []
-    with warnings.catch_warnings(), progress_bar(bool(model.verbose), "Resampling") as bar:
+    with (
+        warnings.catch_warnings(),
+        progress_bar(bool(model.verbose), model._sizes, "Resampling") as bar,
+    ):
         warnings.simplefilter("ignore", ConvergenceWarning)
         for seed in range(resamples):
             drawn, copies = np.unique(

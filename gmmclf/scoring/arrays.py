@@ -49,7 +49,8 @@ def may_have(mask: Array) -> bool:
 def known_shares(unknown: Array) -> Array:
     """Return the share of each row's cells that are known."""
     xp = namespace(unknown)
-    return xp.sum(xp.astype(~unknown, xp.float64), axis=1) / max(unknown.shape[1], 1)
+    ones = xp.asarray(np.ones(unknown.shape[1]))  # a product is quicker than a sum of short rows
+    return xp.astype(~unknown, xp.float64) @ ones / max(unknown.shape[1], 1)
 
 
 def normalised(log_values: Array, axis: int = 0) -> Array:

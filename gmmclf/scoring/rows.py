@@ -95,7 +95,8 @@ class Rows:
     @cached_property
     def missing_counts(self) -> np.ndarray:
         """(n,) the count of missing numbers in each row."""
-        return np.isnan(self.numbers).sum(axis=1, dtype=np.int16)
+        rows = np.flatnonzero(np.isnan(self.numbers)) // max(self.numbers.shape[1], 1)
+        return np.bincount(rows, minlength=len(self)).astype(np.int16)
 
     @cached_property
     def most_missing(self) -> int:

@@ -14,7 +14,7 @@ import gmmclf
 from gmmclf.cli import main, options
 from gmmclf.cli.class_values import parse_costs, parse_monotonic, parse_priors
 from gmmclf.engine.covariance import COVARIANCE_MODELS
-from gmmclf.files.settings import Sizes
+from gmmclf.files.settings import FileSizes
 
 ROOT = Path(__file__).parents[2]
 QUICK = "--components 1 --covariance diag --max-members 1"
@@ -96,7 +96,7 @@ def test_fit_says_what_it_learned_from(fitted):
 
 
 def test_predict_agrees_with_the_library_in_every_chunk(loans):
-    sizes = Sizes(chunk_cells=250)
+    sizes = FileSizes(chunk_cells=250)
     out = predictions("loans.gmm loans.csv --keep id", sizes=sizes)
     model, X = gmmclf.load("loans.gmm"), loans[["income", "city", "since"]]
     assert list(out) == ["prediction", "p_bad", "p_good", "typicality", "flags", "id"]
@@ -167,7 +167,7 @@ def test_a_row_in_review_is_told_what_pulls_each_way():
 
 
 def test_far_cells_and_new_levels_get_one_note_each(loans):
-    sizes = Sizes(chunk_cells=100)
+    sizes = FileSizes(chunk_cells=100)
     spoiled = loans.copy()
     spoiled.loc[[3, 110], "income"] = [-9999, 88888]
     far = "set aside 2 cells far outside the usual values, as unknown: "
@@ -386,7 +386,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(line, status, message):
 
 
 def test_a_fault_in_the_last_row_comes_before_any_output(loans):
-    sizes = Sizes(chunk_cells=50)
+    sizes = FileSizes(chunk_cells=50)
     result = run(
         "predict loans.gmm -",
         loans.to_csv(index=False) + "7,lots,Köln,,bad\n",

@@ -7,7 +7,7 @@ import pytest
 
 from gmmclf.files.features import FeatureReader, read_for_model, used_names
 from gmmclf.files.opening import open_table
-from gmmclf.files.settings import Format, Roles, Sizes
+from gmmclf.files.settings import FileSizes, Format, Roles
 from gmmclf.files.table import TableError
 from gmmclf.scoring.columns import ColumnRule
 
@@ -56,7 +56,7 @@ def test_a_known_level_is_no_footer():
 
 @pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
 def test_memory_does_not_grow_with_the_file(tmp_path, save):
-    format = Format(sizes=Sizes(chunk_cells=2000, spooled_bytes=1000))
+    format = Format(sizes=FileSizes(chunk_cells=2000, spooled_bytes=1000))
 
     def peak(rows):
         save(pd.DataFrame({"x": np.arange(rows) / 7}), tmp_path / "table")

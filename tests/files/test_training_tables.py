@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gmmclf.files.settings import Format, Roles, Sizes
+from gmmclf.files.settings import FileSizes, Format, Roles
 from gmmclf.files.table import TableError
 from gmmclf.files.training import read_training_table
 
@@ -43,7 +43,7 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 @pytest.fixture(params=[1, 10_000], ids=["row by row", "one chunk"])
 def sizes(request):
     """Every reading and every message must be the same however the file is cut into chunks."""
-    return Sizes(chunk_cells=request.param, usual_cell_characters=1)
+    return FileSizes(chunk_cells=request.param, usual_cell_characters=1)
 
 
 def read(content, roles=None, drop=(), categorical=(), include=(), **format):
@@ -364,7 +364,7 @@ def test_a_cell_that_names_an_encoding_does_not_choose_it(encoding, named):
 )
 def test_a_table_past_a_limit_is_refused(limit, variant):
     with pytest.raises(TableError, match="limit"):
-        read(VARIANTS[variant], sizes=Sizes(**{limit: 4}))
+        read(VARIANTS[variant], sizes=FileSizes(**{limit: 4}))
 
 
 def test_a_table_needs_no_target():

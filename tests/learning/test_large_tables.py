@@ -85,6 +85,16 @@ def test_levels_that_the_sample_lacks_are_learnt(held, spell, sized):
     assert loss < log_loss(y_new[rare], chances[rare]) + 0.08
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(50_000) // 2], ids=["reserved rows", "none"])
+def test_a_fit_to_all_rows_is_not_sharpened_as_its_samples_were(groups, sized):
+    # A sample's level shares are so shrunk that it needs sharpening, and all the rows' do not.
+    (levels, y, _), (new, y_new, chances) = zipf(50_000, 1), zipf(20_000, 2)
+    X, later = (np.c_[it, np.random.default_rng(0).normal(size=len(it))] for it in (levels, new))
+    model = sized(quick().set_params(categorical_features=[0]), search_rows=2000)
+    loss = log_loss(y_new, model.fit(X, y, groups=groups).predict_proba(later))
+    assert loss < log_loss(y_new, chances) + 0.02
+
+
 def test_a_column_that_is_flat_only_in_the_sample_is_kept(held, blobs):
     X = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=40_000)})
     X = X.assign(zero=0.0, empty=np.nan, word="same", constant=1.0)
@@ -150,9 +160,8 @@ def test_discriminative_members_learn_from_batches(discriminative, size):
     assert member.groups.base_rate[1] == pytest.approx(rows.labels[:8000].mean(), abs=1e-3)
 
 
-def test_a_long_fit_shows_progress(blobs, capsys, monkeypatch):
-    monkeypatch.setattr("gmmclf.learning.progress._QUIET_SECONDS", 0)
-    quick().fit(*blobs)
+def test_a_long_fit_shows_progress(blobs, capsys, sized):
+    model = sized(quick(), quiet_seconds=0).fit(*blobs)
     assert not capsys.readouterr().err
-    quick().set_params(verbose=True).fit(*blobs)
+    model.set_params(verbose=True).fit(*blobs)
     assert "steps" in capsys.readouterr().err

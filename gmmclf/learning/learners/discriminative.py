@@ -78,5 +78,5 @@ def search_discriminative(search: Search) -> None:
         and search.affordable(learner, _ALLOWANCE)
     ):
         tailed = (replace(learner, tail_df=df) for df in configuration.tail_dfs)
-        if search.hopeful(candidates := [Candidate(search.warps[-1], it) for it in tailed]):
+        if search.has_hope(candidates := [Candidate(search.warps[-1], it) for it in tailed]):
             search.judge(candidates)
