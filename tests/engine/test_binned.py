@@ -25,14 +25,14 @@ def problem(seed, n=40):
     numbers = np.c_[r.normal(size=n), r.poisson(1, n)]
     numbers[r.random((n, 2)) < 0.2] = np.nan
     rows = Rows.of(numbers, r.integers(-1, 3, (n, 1)), r.random(n) + 0.5, r.integers(3, size=n))
-    return rows, fit_bins(rows, 3, np.zeros(3, int), np.zeros(3))[0], r
+    return rows, fit_bins(rows, 3, np.zeros(3, int), np.zeros(3)), r
 
 
 def state_of(bins, classes):
     """A mixture whose components have equal weights, and parameters of zero."""
     counts = np.bincount(classes)
     parameters = np.zeros((len(bins.mass) + 1, len(classes) + len(counts)))
-    return State(ColumnPrior(bins, None), counts / len(classes), counts, parameters, None)
+    return State(ColumnPrior(bins), counts / len(classes), counts, parameters, None)
 
 
 @given(st.integers(0, 10**6))
@@ -80,7 +80,7 @@ def test_a_scorecard_on_levels_converges_to_penalised_logistic_regression():
     levels = r.integers(4, size=(200, 2)) + np.array([0, 4])
     labels = (r.logistic(size=200) < r.normal(size=8)[levels].sum(axis=1)).astype(int)
     rows = Rows.of(np.empty((200, 0)), levels, labels=labels)
-    bins = fit_bins(rows, 2, np.repeat([0, 1], 4), np.zeros(2))[0]
+    bins = fit_bins(rows, 2, np.repeat([0, 1], 4), np.zeros(2))
     state = state_of(bins, np.arange(2))
     adam = kernels.Adam(*np.zeros((4, 9, 16)), *np.zeros((2, 9, 2)), np.zeros(9), np.zeros((1, 16)))
     adam.precisions[:-1], adam.strides[:, 1] = 1 / 200, 1

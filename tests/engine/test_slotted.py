@@ -19,7 +19,7 @@ def test_members_with_the_same_or_other_knots_keep_their_own_scores():
     r = np.random.default_rng(0)
     numbers = np.where(r.random((300, 3)) < 0.2, np.nan, r.normal(size=(300, 3)))
     rows = Rows.of(numbers, r.integers(-2, 3, (300, 1)), labels=np.arange(300) % 2)
-    many, few = (fit_bins(it, 2, np.zeros(3, int), np.zeros(4))[0] for it in (rows, rows[:9]))
+    many, few = (fit_bins(it, 2, np.zeros(3, int), np.zeros(4)) for it in (rows, rows[:9]))
     assert len(few.knots) < len(many.knots)
     common = np.array([0.2, 0.3, 0.5]), np.eye(2)[[0, 0, 1]]
 

@@ -94,7 +94,7 @@ def test_a_few_bad_rows_do_not_make_a_candidate_hopeless(bad_rows, is_judged):
     search.judge([Candidate(None, Scripted((0.01,)))])
     truths = np.where(np.arange(1000) < bad_rows, np.exp(-12 / bad_rows), np.exp(-0.01))
     search.validator.judge = lambda _, folds: [Trial("unlucky", 1, truths, -np.log(truths).mean())]
-    assert search.hopeful(["unlucky"]) == ["unlucky"] * is_judged
+    assert search.has_hope(["unlucky"]) == is_judged
 
 
 def test_places_go_to_the_further_members_of_a_heavy_candidate():

@@ -39,7 +39,7 @@ def problem(kind, seed, blanks, tail_df=np.inf):
     rows = Rows.of(numbers, r.integers(-2, 3, (20, 1)), labels=np.arange(20) % K)
     weights, table = r.dirichlet(np.ones(K)), np.eye(K)
     if kind == "binned":
-        bins = fit_bins(rows[:12], K, np.zeros(3, int), np.zeros(D + 1))[0]
+        bins = fit_bins(rows[:12], K, np.zeros(3, int), np.zeros(D + 1))
         return BinnedMixture(weights, table, bins, r.normal(size=(len(bins.mass), K))), rows
     parts = r.normal(size=(K, D)), covariance(kind, r), r.dirichlet(np.ones(3), K)
     return GaussianPredictive(weights, *parts, table, tail_df), rows

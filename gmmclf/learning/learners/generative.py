@@ -39,9 +39,8 @@ from gmmclf.scoring.rows import Rows, labelled
 
 ROWS_A_COMPONENT = 7
 _FEWEST_CASES = 2.9  # in a component, which counts soft shares of them
-# While EM runs: its shrinkage and its ridge under "auto", and pseudo-observations of levels.
+# While EM runs: its shrinkage under "auto", and pseudo-observations of levels.
 _SHRINKAGE = 0.5
-_RIDGE = 0.02
 _LEVEL_ROWS = 2.0
 # After it, this share of the pooled variances is added to every covariance.
 _LEAST_RIDGE = 1e-3
@@ -238,9 +237,8 @@ class Generative(Learner):
         floor = prior.covariance.floor
         target = pooled_covariance(start.scatter, start.mass)
         diagonals(target)[:] = diagonals(target) * (1 + 1e-6) + floor
-        ridge = _RIDGE if self.em.shrinkage is None and not self.em.thorough else 0
         count = (self.em.shrinkage or _SHRINKAGE) * max(len(floor), 1)
-        covariance = CovariancePrior(floor + ridge * diagonals(target)[0], target, count)
+        covariance = CovariancePrior(floor, target, count)
         return replace(prior, covariance=covariance)
 
     @classmethod

@@ -144,7 +144,7 @@ class ProjectedLearner(SlottedLearner):
     def _start(self, rows: Rows, whole: SearchRows, generator: np.random.Generator) -> _State:
         """Begin with a random projection that is nearly linear, and leans on telling columns."""
         count, columns = whole.class_count, rows.unknown.shape[1]
-        bins = fit_bins(rows, count, whole.level_columns, np.zeros(columns, int))[0]
+        bins = fit_bins(rows, count, whole.level_columns, np.zeros(columns, int))
         shares = class_weights(count, rows) / rows.weights.sum()
         classes = np.repeat(np.arange(count), np.array(self.counts) * (shares > 0))
         units = np.where(bins.is_rise, 2 / np.sqrt(np.diff(bins.starts))[bins.columns], 1.0)

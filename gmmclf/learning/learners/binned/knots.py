@@ -19,14 +19,13 @@ _MOST_TALLIES = 20_000
 
 def fit_bins(
     rows: Rows, class_count: int, level_columns: np.ndarray, directions: np.ndarray, detail: int = 1
-) -> tuple[Bins, np.ndarray]:
-    """Fit the bins, and mark the knots at which a step ends. `detail` multiplies their number."""
+) -> Bins:
+    """Fit the bins. `detail` multiplies their number."""
     found = [_knots(column, rows, class_count, detail) for column in rows.numbers.T]
-    sizes = [len(knots) for knots, _ in found] + np.bincount(level_columns).tolist()
-    knots = np.concatenate([np.empty(0), *(knots for knots, _ in found)])
-    steps = np.concatenate([*(steps for _, steps in found), np.zeros(len(level_columns), bool)])
+    sizes = [*map(len, found), *np.bincount(level_columns)]
+    knots = np.concatenate([np.empty(0), *found])
     bins = Bins(
-        knots, np.cumsum([0, *sizes]), np.zeros(len(steps)), np.zeros(len(sizes)), directions
+        knots, np.cumsum([0, *sizes]), np.zeros(sum(sizes)), np.zeros(len(sizes)), directions
     )
 
     by_class = coo_array(
@@ -38,7 +37,7 @@ def fit_bins(
     gains = _entropy(totals) - np.bincount(bins.columns, _entropy(counts))
     by_chance = (np.bincount(bins.columns, mass > 1e-9) - 1) * (class_count - 1) / 2
     evidence = np.maximum(gains - by_chance, 0) + 1
-    return replace(bins, mass=mass, shares=evidence / evidence.sum()), steps
+    return replace(bins, mass=mass, shares=evidence / evidence.sum())
 
 
 def with_gaps(bins: Bins) -> Bins:
@@ -65,19 +64,19 @@ def without_gaps(bins: Bins, factors: np.ndarray) -> tuple[Bins, np.ndarray]:
     return real, factors[:slots] - factors[slots + real.columns]
 
 
-def _knots(
-    column: np.ndarray, rows: Rows, class_count: int, detail: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _knots(column: np.ndarray, rows: Rows, class_count: int, detail: int) -> np.ndarray:
     present = ~np.isnan(column)
     values, index = np.unique(column[present], return_inverse=True)
     if len(values) < 2:
-        return np.array([0.0, 1.0]), np.zeros(2, bool)
+        return np.array([0.0, 1.0])
     weights, labels, last = rows.weights[present], rows.labels[present], len(values) - 1
     shares = np.bincount(index, weights) / weights.sum()
     # Quantiles of the rows and of the distinct values alternate, and differ where values are tied.
     grid = np.linspace(0, 1, 2 * _QUANTILES * detail + 1)
+    if last <= len(grid):
+        return values
     quantiles = np.searchsorted(np.cumsum(shares), grid[1::2] - 1e-9)
-    spikes = np.flatnonzero(shares >= _SPIKE_SHARE - 1e-9) if last > len(grid) else np.arange(last)
+    spikes = np.flatnonzero(shares >= _SPIKE_SHARE - 1e-9)
     stride = -(-len(values) * class_count // _MOST_TALLIES)
     cells = index // stride * class_count + labels
     tallies = np.bincount(cells, weights, (last // stride + 1) * class_count).reshape(
@@ -85,8 +84,7 @@ def _knots(
     )
     ends = stride * _steps(tallies, _MOST_STEPS * detail)
     chosen = [np.round(grid[::2] * last), quantiles, spikes - 1, spikes, spikes + 1, ends - 1, ends]
-    kept = np.unique(np.concatenate(chosen).astype(int).clip(0, last))
-    return values[kept], np.isin(kept, ends)
+    return values[np.unique(np.concatenate(chosen).astype(int).clip(0, last))]
 
 
 def _steps(tallies: np.ndarray, most: int) -> np.ndarray:

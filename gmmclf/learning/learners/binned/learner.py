@@ -25,7 +25,6 @@ _VARIANCES = (0.35, 2.0, 12.0, 72.0)
 _COMPONENTS_A_CLASS = 8
 _MOST_COMPONENTS = 32
 _MOST_ENTRIES = 400_000
-_ROWS_FOR_ALL_STEPS = 4_000  # fewer rows need fewer steps, down to half
 # From so many rows on, the model grows each time that they double.
 _ROWS_TO_GROW = 100_000
 _MOST_GROWTH = 3
@@ -48,7 +47,7 @@ class BinnedLearner(SlottedLearner):
             return as_fit(self._state(data))
         state, rows = self._state(data.folds[self.replica % len(data.folds)]), labelled(data.rows())
         weights = class_weights(data.whole.class_count, rows)
-        feed = _feed(_located(state.prior, rows))
+        feed = training.Feed(repeat(_located(state.prior, rows)))
         return as_fit(training.train_further(state, weights, feed, self.generator(1)))
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
@@ -85,7 +84,7 @@ class BinnedLearner(SlottedLearner):
                 np.array(self.counts),
                 self.variance,
                 labelled(data.rows()).weights.sum(),
-                _feed(located),
+                training.Feed(repeat(located)),
                 self.generator(0, data),
             ),
         )
@@ -95,14 +94,13 @@ class BinnedLearner(SlottedLearner):
         prior = self._prior(rows, data.whole)
         weights = class_weights(data.whole.class_count, rows)
         located, generator = _located(prior, rows), self.generator(0, data)
-        return training.train_scorecard(prior, weights, _feed(located), generator), located
+        feed = training.Feed(repeat(located))
+        return training.train_scorecard(prior, weights, feed, generator), located
 
     def _prior(self, rows: Rows, whole: SearchRows, detail: int = 1) -> ColumnPrior:
         directions = np.pad(np.array(whole.directions, int), (0, rows.levels.shape[1]))
-        bins, steps = fit_bins(rows, whole.class_count, whole.level_columns, directions, detail)
-        if self.hides_cells:
-            return ColumnPrior(with_gaps(bins), np.pad(steps, (0, len(bins.shares))), has_gaps=True)
-        return ColumnPrior(bins, steps)
+        bins = fit_bins(rows, whole.class_count, whole.level_columns, directions, detail)
+        return ColumnPrior(with_gaps(bins) if self.hides_cells else bins, self.hides_cells)
 
 
 def search_binned(search: Search) -> None:
@@ -140,8 +138,3 @@ def _located(prior: ColumnPrior, rows: Rows) -> Batchable:
         return located
     gaps = np.arange(*prior.bins.starts[-2:], dtype=located.slots.dtype)
     return located._replace(slots=np.where(rows.unknown, gaps, located.slots))
-
-
-def _feed(located: Batchable) -> training.Feed:
-    effort = np.clip(np.sqrt(len(located.labels) / _ROWS_FOR_ALL_STEPS), 0.5, 1)
-    return training.Feed(repeat(located), effort=float(effort))

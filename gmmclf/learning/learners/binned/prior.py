@@ -12,9 +12,8 @@ import numpy as np
 
 from gmmclf.engine.bins import Bins
 
-# Variances, as shares of their column's. A number's rises have 1 in all, and each step has more.
+# Variances, as shares of their column's. A number's rises have 1 in all.
 _SLOPE = 0.25
-_STEP = 0.1
 _LEVEL = 0.2
 # Each column's variance is drawn toward this share of the mean, by one parameter's worth.
 _TYPICAL_SHARE = 0.3
@@ -23,7 +22,6 @@ _TYPICAL_SHARE = 0.3
 @dataclass(frozen=True, eq=False)
 class ColumnPrior:
     bins: Bins
-    steps: np.ndarray  # (slots,) whether a step ends at the knot
     has_gaps: bool = False  # whether the bins are from `with_gaps`, for training with cells hidden
 
     @cached_property
@@ -35,7 +33,7 @@ class ColumnPrior:
             part / np.maximum(self.by_column(part), 1e-300)[bins.columns]
             for part in (ranks, bins.is_rise)
         )
-        of_numbers = np.where(bins.is_rise, rises / 2 + _STEP * self.steps, _SLOPE)
+        of_numbers = np.where(bins.is_rise, rises / 2, _SLOPE)
         return np.where(bins.is_knot, of_numbers, _LEVEL)
 
     @cached_property

@@ -27,8 +27,6 @@ _LAST_ROUND_RATE = 0.4
 # A round is a run of steps under one prior. The last round's mean is the result.
 _SCORECARD_STEPS = (36, 36, 36, 72)
 _MIXTURE_STEPS, _MIXTURE_ROUNDS = 100, 5
-# Rare levels need several visits to settle, which a scorecard can best afford.
-_SCORECARD_EPOCHS, _MIXTURE_EPOCHS = 6, 2
 _BATCH_ROWS = 256, 2048  # at least, and at most
 # Deviations start with this standard deviation in a row's score.
 _FIRST_DEVIATION = 2.5
@@ -42,7 +40,7 @@ class Feed(NamedTuple):
 
     rounds: Iterator[Batchable]
     parts: int = 1
-    effort: float = 1.0  # multiplies the steps
+    effort: int = 1  # multiplies the steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +100,7 @@ def train_scorecard(
     state = State(prior, class_weights / cases, counts, parameters, variances)
     descent, freedom = _Descent(state, cases, feed, generator), max(counts.sum() - 1, 1)
     for steps in _SCORECARD_STEPS[:-1]:
-        state, loss = descent.run(state, round(max(feed.effort, 1) * steps), _SCORECARD_RATE)
+        state, loss = descent.run(state, feed.effort * steps, _SCORECARD_RATE)
         own = state.parameters[:-1, -len(counts) :][:, counts > 0]
         squares = own.var(axis=1) * counts.sum() / freedom
         # The mean of p (1 - p), summed over classes, is about this share of the log loss.
@@ -142,14 +140,13 @@ def train_mixture(
         deviation_variances=variances,
     )
     descent = _Descent(state, cases, feed, generator)
-    steps = round(_MIXTURE_STEPS * min(feed.effort, 1))
-    for _ in range(round(_MIXTURE_ROUNDS * max(feed.effort, 1))):
-        state = descent.run(state, steps, _MIXTURE_RATE)[0]
+    for _ in range(_MIXTURE_ROUNDS * feed.effort):
+        state = descent.run(state, _MIXTURE_STEPS, _MIXTURE_RATE)[0]
         # Columns whose deviations have grown take part in interactions, and get more room.
         squares = np.mean(state.parameters[:-1, : counts.sum()] ** 2, axis=1) / prior.units
         variances = shared_out((prior.by_column(squares) + 1e-12) ** 0.8, 0.1)
         state = replace(state, deviation_variances=variances)
-    return descent.settle(state, steps, _MIXTURE_RATE)
+    return descent.settle(state, _MIXTURE_STEPS, _MIXTURE_RATE)
 
 
 def train_further(
@@ -159,7 +156,7 @@ def train_further(
     state = replace(state, base_rate=class_weights / class_weights.sum())
     descent = _Descent(state, class_weights.sum(), feed, generator)
     rate = _SCORECARD_RATE if state.deviation_variances is None else _MIXTURE_RATE
-    steps = round(2 * _MIXTURE_STEPS * feed.effort)
+    steps = 2 * _MIXTURE_STEPS
     return descent.settle(descent.run(state, steps, rate)[0], steps, rate)
 
 
@@ -193,14 +190,11 @@ class _Descent:
 
     def settle(self, state: State, steps: int, rate: float) -> State:
         """Run the last round: shorter steps, averaged over all the rows."""
-        rate *= _LAST_ROUND_RATE / max(self.feed.effort, 1)
-        epochs = _SCORECARD_EPOCHS if state.deviation_variances is None else _MIXTURE_EPOCHS
-        ends = [self.run(state, steps, rate, epochs)[0] for _ in range(self.feed.parts)]
+        rate *= _LAST_ROUND_RATE / self.feed.effort
+        ends = [self.run(state, steps, rate)[0] for _ in range(self.feed.parts)]
         return replace(state, parameters=np.mean([end.parameters for end in ends], axis=0))
 
-    def run(
-        self, state: State, steps: int, rate: float, least_epochs: int = 0
-    ) -> tuple[State, float]:
+    def run(self, state: State, steps: int, rate: float) -> tuple[State, float]:
         """Take some steps under the state's prior, and return their mean parameters and loss."""
         adam, rows = self.adam, next(self.feed.rounds)
         rows = self._with_cells_hidden(rows) if state.prior.has_gaps else rows
@@ -217,7 +211,7 @@ class _Descent:
         n = len(rows.labels)
         sizes = np.clip([6 * np.sqrt(n), len(variances) / 4], *_BATCH_ROWS).clip(max=n)
         size = int(sizes.max())
-        steps = max(round(steps * np.sqrt(sizes[0] / sizes.max())), least_epochs * n // size)
+        steps = round(steps * np.sqrt(sizes[0] / size))
         order = batches(n, steps, size, self.generator)
         loss = kernels.descend(self.plan, rows, order, rate, adam, self.done)
         self.done += steps
