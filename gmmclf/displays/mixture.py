@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gmmclf import drawing
 from gmmclf.displays.plane import DEVIATIONS, Plane, project
-from gmmclf.displays.projection import Gaussians, responsibilities_on
+from gmmclf.displays.projection import DrawnGaussians, responsibilities_on
 from gmmclf.encoding.schema import Schema
 
 _MOST_IN_LEGEND = 20
@@ -127,11 +127,14 @@ class MixtureDisplay:
         frame = pd.DataFrame(cells).iloc[shown]
         rows = model.schema.encode(frame)
         if classifies := is_classifier(estimator):
-            gaussians = Gaussians(model.schema, model.density.mixture, model.density.encoder)
+            gaussians = DrawnGaussians(model.schema, model.density.mixture, model.density.encoder)
             proba, names = model.probabilities(rows), estimator.classes_.tolist()
             table = gaussians.mixture.table
         else:
-            gaussians, proba = Gaussians(model.schema, model.mixture), model.responsibilities(rows)
+            gaussians, proba = (
+                DrawnGaussians(model.schema, model.mixture),
+                model.responsibilities(rows),
+            )
             names, table = [f"Cluster {k}" for k in range(proba.shape[1])], np.eye(proba.shape[1])
 
         groups, outlines = proba.argmax(axis=1), dict(enumerate(table.argmax(axis=1).tolist()))
@@ -275,7 +278,7 @@ def _axis_title(plane: Plane, i: int) -> str:
     return "\n".join([f"Discriminant {i + 1}", *loadings])
 
 
-def _columns(features: Any, gaussians: Gaussians) -> list[int]:
+def _columns(features: Any, gaussians: DrawnGaussians) -> list[int]:
     """Return positions among the number columns. With none, the best plane is drawn."""
     numbers = gaussians.names
     if features is None:

@@ -19,7 +19,7 @@ _DAY = 86_400  # dates are modelled in seconds and drawn in days
 
 
 @dataclass(frozen=True)
-class Gaussians:
+class DrawnGaussians:
     """A mixture, and the warp between its scale and the user's, if it has one."""
 
     schema: Schema

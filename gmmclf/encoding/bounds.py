@@ -11,8 +11,6 @@ from gmmclf.scoring.rows import Rows
 
 # The edge lies at most this share of the column's span beyond any class's second most extreme row.
 _SLACK = 0.15
-# Large classes have more stray rows, and pass over one more for each so many.
-_ROWS_FOR_A_STRAY = 500
 # A cell is far, and users are warned of it, from this share of the way to being a stray.
 _FAR_SHARE = 0.4
 # Dates move on. Those within this many seconds of the range seen (30 years) are not errors.
@@ -53,7 +51,7 @@ def _edges(column: np.ndarray, labels: np.ndarray, bulk: Bulk) -> tuple[float, f
     _, starts, sizes = np.unique(labels[present][order], return_index=True, return_counts=True)
     if not len(values):
         return bulk.low, bulk.high
-    passed = np.where(sizes > 2, 1 + sizes // _ROWS_FOR_A_STRAY, 0)
+    passed = sizes > 2
     low, high = values[starts + passed].min(), values[starts + sizes - 1 - passed].max()
     if low == high:  # nearly constant, and then the few other rows are all that it says
         return bulk.low, bulk.high

@@ -14,7 +14,7 @@ from gmmclf.encoding.schema import Schema
 from gmmclf.scoring.dates import Clock
 from gmmclf.scoring.derived import PERIODS, Cycle, Derived, Flag, Gap, PastLimit, WholeCodes
 from gmmclf.scoring.numbers import limit_sides
-from gmmclf.scoring.rows import Rows
+from gmmclf.scoring.rows import ENDLESS, Rows
 
 # The chance, for each column, of taking blanks or a cycle as evidence when they are not.
 _FLAG_LEVEL = 0.01
@@ -24,15 +24,11 @@ _DOUBTED_BLANKS = 8
 # With fewer values than this, binned members already give each its own effect.
 _FEWEST_CODES = 18
 _FEWEST_CASES_A_CODE = 2
-# Neighbouring values must differ by this many standard deviations more than by chance, and by this
-# share of what values a few places apart do.
+# Neighbouring values must differ by this many standard deviations more than by chance.
 _CODE_SCORE = 4.0
-_CODE_RATIO = 0.5
-_FEW_PLACES = 4
 _FEWEST_EMPTY_ROWS = 5
 # A date counts from another only if that one is known in this share of its rows.
 _KNOWN_ORIGINS = 0.9
-_ENDLESS = 1e300
 
 
 def with_derived(
@@ -100,8 +96,8 @@ def _limits(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
     level_of = {side: level for level, side in enumerate(np.unique(sides[sides != 0]), 1)}
     spans = tuple(
         (
-            -_ENDLESS if side < 0 and value == distinct[0] else float(value),
-            _ENDLESS if side > 0 and value == distinct[-1] else float(value),
+            -ENDLESS if side < 0 and value == distinct[0] else float(value),
+            ENDLESS if side > 0 and value == distinct[-1] else float(value),
             level_of[side],
         )
         for value, side in zip(distinct[sides != 0], sides[sides != 0], strict=True)
@@ -164,20 +160,17 @@ def _whole_codes(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
     if not _FEWEST_CODES <= len(distinct) <= most or (distinct % 1).any():
         return
     codes = WholeCodes(j, distinct)
-    counts = tally(codes.levels(values), rows)
-    near, chance = _differences(counts, 1)
-    apart, chance_apart = _differences(counts, _FEW_PLACES)
+    near, chance = _differences(tally(codes.levels(values), rows))
     # Each pair's say is capped, so that a measurement with a few sharp steps is no code.
     excess = (np.minimum(near, 3 * chance + 4) - chance).sum()
-    is_rough = (near - chance).mean() > _CODE_RATIO * (apart - chance_apart).mean()
     # Pairs overlap, which adds about a half to the variance of their sum.
-    if is_rough and excess > _CODE_SCORE * np.sqrt(3 * chance.sum()):
+    if excess > _CODE_SCORE * np.sqrt(3 * chance.sum()):
         yield codes
 
 
-def _differences(counts: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return Pearson's statistic between each row of counts and a later one, and its mean."""
-    pairs = np.stack([counts[:-lag], counts[lag:]])
+def _differences(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return Pearson's statistic between each row of counts and the next, and its mean."""
+    pairs = np.stack([counts[:-1], counts[1:]])
     both, sizes = pairs.sum(axis=0), pairs.sum(axis=2, keepdims=True)
     total = both.sum(axis=1)
     expected = both * sizes / total[:, None]

@@ -1,9 +1,9 @@
 """Binned and projected mixtures as the kernels score them, and as a stream moves them."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from gmmclf.scoring.components import Binned, Projected
 from gmmclf.scoring.formulas import blankness
 from gmmclf.scoring.rows import KERNEL_LAYOUT, Rows
 
+_TYPICAL_AXIS_INFORMATION = 0.5
+
 
 class SlottedMixture(Predictive):
     """A mixture that begins by adding up a term for each of a row's cells."""
@@ -28,6 +30,15 @@ class SlottedMixture(Predictive):
     @abstractmethod
     def terms(self) -> np.ndarray:
         """(slots, width)"""
+
+    @abstractmethod
+    def with_terms(self, terms: np.ndarray) -> Self:
+        """Return the mixture with other terms, as near to these as its constraints allow."""
+
+    @property
+    @abstractmethod
+    def typical_information(self) -> np.ndarray | float:
+        """The Fisher information that an ordinary row has about each sum of terms."""
 
     @abstractmethod
     def scores_at(self, sums: np.ndarray, rows: Rows) -> np.ndarray:
@@ -61,6 +72,20 @@ class BinnedMixture(Binned, SlottedMixture):
     def terms(self) -> np.ndarray:
         return self.log_factors
 
+    def with_terms(self, terms: np.ndarray) -> Self:
+        """Put the factors back in order where a column has a direction."""
+        starts, sides, factors = self.bins.starts, 2 * self.table[:, -1] - 1, terms.copy()
+        for j in np.flatnonzero(self.bins.directions):
+            signs = sides * self.bins.directions[j]
+            own = factors[starts[j] : starts[j + 1]] * signs
+            above, below = np.maximum.accumulate(own), np.minimum.accumulate(own[::-1])[::-1]
+            factors[starts[j] : starts[j + 1]] = (above + below) / 2 * signs
+        return replace(self, log_factors=factors)
+
+    @property
+    def typical_information(self) -> np.ndarray:
+        return self.weights * (1 - self.table @ (self.weights @ self.table))
+
     def log_densities(self, rows: Rows, starts: np.ndarray) -> np.ndarray:
         no_means = np.empty((0, AXES))
         return self._group_scores(rows, starts, 0.0, no_means, no_means, np.inf)
@@ -79,6 +104,13 @@ class ProjectedMixture(Projected, SlottedMixture):
     @property
     def terms(self) -> np.ndarray:
         return self.coordinates
+
+    def with_terms(self, terms: np.ndarray) -> Self:
+        return replace(self, coordinates=terms)
+
+    @property
+    def typical_information(self) -> float:
+        return _TYPICAL_AXIS_INFORMATION
 
     def log_densities(self, rows: Rows, starts: np.ndarray) -> np.ndarray:
         shapes = (np.require(it, np.float64, KERNEL_LAYOUT) for it in (self.means, self.precisions))

@@ -72,7 +72,7 @@ class DaskTable:
         return parts[0].compute()
 
 
-class Answers(dd.DataFrame):
+class LazyMatrix(dd.DataFrame):
     """Answers for a frame, which stay with its rows and are read like a matrix."""
 
     def __getitem__(self, key: Any) -> Any:
@@ -82,7 +82,7 @@ class Answers(dd.DataFrame):
         return super().compute(**options).to_numpy()
 
 
-class Answer(dd.Series):
+class LazyColumn(dd.Series):
     """One answer for each row of a frame whose order is fixed, computed as an array."""
 
     def compute(self, **options: Any) -> np.ndarray:
@@ -120,8 +120,8 @@ def map_rows(X: Any, answer: Callable[[Cells], np.ndarray], like: np.ndarray) ->
     names = list(meta.columns[len(X.columns) :])
     if like.ndim == 2:
         numbered = both[names].map_partitions(pd.DataFrame.set_axis, range(len(names)), axis=1)
-        return Answers(numbered.expr)
-    return both[names[0]] if _moves_rows(X) else Answer(both[names[0]].expr)
+        return LazyMatrix(numbered.expr)
+    return both[names[0]] if _moves_rows(X) else LazyColumn(both[names[0]].expr)
 
 
 def _beside(answer: Callable[[Cells], np.ndarray], part: pd.DataFrame) -> pd.DataFrame:

@@ -30,7 +30,7 @@ _RARE_BANDS = np.outer([1, 10, 100, 1000, 10_000], [1, 2, 5]).ravel() / 100_000
 
 
 @dataclass(frozen=True)
-class Gap:
+class CalibrationGap:
     """A range of probabilities, what they promised on average and what happened."""
 
     start: float
@@ -56,7 +56,7 @@ class Reliability:
     ece_by_chance: float
     mean_gap: float
     excess_loss: float
-    worst_gap: Gap
+    worst_gap: CalibrationGap
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def _reliability(noise: SamplingNoise, pvalue: float) -> Reliability:
         ece_by_chance=noise.expected_ece(),
         mean_gap=mean_gap(noise.cells.pooled(edges)),
         excess_loss=max(0.0, noise.statistic - float(noise.null_statistics.mean())),
-        worst_gap=Gap(*(field[worst].item() for field in fields)),
+        worst_gap=CalibrationGap(*(field[worst].item() for field in fields)),
     )
 
 

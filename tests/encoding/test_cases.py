@@ -60,6 +60,14 @@ def test_a_table_of_counts_is_its_rows_written_out():
     assert_array_equal(short.folds, long.folds)
 
 
+@pytest.mark.parametrize(("spread", "separate"), [(0.5, True), (2.0, False)])
+def test_cells_with_modest_effects_of_their_own_are_separate_cases(spread, separate):
+    r = np.random.default_rng(0)
+    X, effects = r.integers(4, size=(1000, 4)), spread * r.normal(size=(4, 4, 4, 4))
+    y = r.random(1000) < 1 / (1 + np.exp(1.5 - X[:, 0] - effects[tuple(X.T)]))
+    assert find_cases(X.astype(float), y.astype(int)).separate == separate
+
+
 def test_subjects_who_share_a_row_are_one_unit(linear):
     X, y = linear(200)
     X[199], groups = X[0], np.arange(200) // 2

@@ -18,7 +18,7 @@ from gmmclf.engine.kernels.terms import Layout, add_terms, contract, expand, spr
 _FAINTEST_GRADIENT = 1e-6
 
 
-class Plan(NamedTuple):
+class BinnedPlan(NamedTuple):
     """What stays the same through training."""
 
     layout: Layout
@@ -53,7 +53,7 @@ def _product(source: np.ndarray, row: int, first: int, matrix: np.ndarray, at: i
 
 
 @compiled
-def fill_factors(plan: Plan, parameters: np.ndarray, table: np.ndarray) -> None:
+def fill_factors(plan: BinnedPlan, parameters: np.ndarray, table: np.ndarray) -> None:
     """Fill the (slots + 2, padded K) table of log factors."""
     padded = table.shape[1]
     for row in range(len(parameters)):
@@ -65,7 +65,7 @@ def fill_factors(plan: Plan, parameters: np.ndarray, table: np.ndarray) -> None:
 
 @allocating
 def gradient(
-    plan: Plan, table: np.ndarray, rows: Batchable, batch: np.ndarray, out: np.ndarray
+    plan: BinnedPlan, table: np.ndarray, rows: Batchable, batch: np.ndarray, out: np.ndarray
 ) -> float:
     """Find a batch's weighted log loss, and put its gradient in `out`, which comes in as zeros."""
     joints, spare, loss = zeros((table.shape[1], WIDTH)), zeros((2, WIDTH)), 0.0
@@ -82,7 +82,7 @@ def gradient(
 
 @compiled
 def descend(
-    plan: Plan, rows: Batchable, batches: np.ndarray, rate: float, adam: Adam, done: int
+    plan: BinnedPlan, rows: Batchable, batches: np.ndarray, rate: float, adam: Adam, done: int
 ) -> float:
     """Take a step of Adam for each of the `batches`, after `done` steps. Return the summed loss.
 

@@ -36,7 +36,7 @@ class Parts(NamedTuple):
         return Parts(loadings, scales, means, log_precisions, biases)
 
 
-class Plan(NamedTuple):
+class ProjectedPlan(NamedTuple):
     """What stays the same through training."""
 
     layout: Layout
@@ -52,7 +52,7 @@ class Plan(NamedTuple):
 
 
 @compiled
-def fill_coordinates(plan: Plan, parts: Parts, table: np.ndarray) -> None:
+def fill_coordinates(plan: ProjectedPlan, parts: Parts, table: np.ndarray) -> None:
     """Fill the (slots + 2, AXES) table of what each slot adds to a row's place."""
     starts = plan.layout.starts
     for j in range(len(parts.scales)):
@@ -75,7 +75,7 @@ def squared_distance(places: np.ndarray, means: np.ndarray, precisions: np.ndarr
 
 @helper
 def _visit(
-    plan: Plan, rows: Batchable, visits: np.ndarray, noise: np.ndarray, out: Batchable
+    plan: ProjectedPlan, rows: Batchable, visits: np.ndarray, noise: np.ndarray, out: Batchable
 ) -> None:
     """Copy rows with some cells hidden. Each visit is a row, and a place in the `noise`."""
     for row in range(len(visits)):
@@ -91,7 +91,7 @@ def _visit(
 
 @allocating
 def gradient(
-    plan: Plan,
+    plan: ProjectedPlan,
     parts: Parts,
     table: np.ndarray,
     rows: Batchable,
@@ -159,7 +159,7 @@ def gradient(
 
 @compiled
 def descend(
-    plan: Plan,
+    plan: ProjectedPlan,
     rows: Batchable,
     visits: np.ndarray,
     noise: np.ndarray,

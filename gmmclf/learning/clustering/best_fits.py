@@ -20,8 +20,6 @@ from gmmclf.learning.progress import Workers
 
 Cell = tuple[CovarianceModel, int]
 
-# These unlike models try every start, and pass what they find to the others.
-_SCOUTS = ("VII", "EEE", "VEV")
 # The most starts of each kind in one race.
 _MOST_STARTS = 3
 # Below this many multiply-adds in a step, threads would only queue for the interpreter.
@@ -40,14 +38,8 @@ class BestFits:
     def ascend(self, models: Sequence[CovarianceModel], count: int, turn: int = 0) -> None:
         """Fit these models with that many components. Each `turn` draws other starts."""
         models = [model for model in models if self._has_room(model, count)]
-        if not models:
-            return
-        scouts = [model for model in models if len(models) <= len(_SCOUTS) or model.name in _SCOUTS]
-        scouts = scouts or models[:1]
-        fresh = self._fresh(count, turn)
-        self._race(count, {m: fresh + self._splits(m, count) for m in scouts})
-        others = [model for model in models if model not in scouts]
-        self._race(count, {m: self._splits(m, count) + self._neighbours(m, count) for m in others})
+        fresh = self._fresh(count, turn) if models else []
+        self._race(count, {model: fresh + self._splits(model, count) for model in models})
 
     def revisit(self, models: Sequence[CovarianceModel], count: int) -> None:
         """Try these cells again, from the fits that have been found around them since."""

@@ -23,7 +23,6 @@ _DENSE_START, _DIAGONAL_START = FULL.regularised(2.0, 0.2, 0.1), DIAG.regularise
 _MOST_CLASSES = 64  # each step scores every row under every class
 _MOST_DENSE_ENTRIES = 10_000
 _ALLOWANCE = 0.05  # of the search's budget, since training makes some fifty passes
-_FEWEST_ROWS = 60
 
 
 @dataclass(frozen=True)
@@ -64,8 +63,7 @@ class Discriminative(Generative):
 def search_discriminative(search: Search) -> None:
     """Try full covariances tuned to the labels, or diagonal ones if those are asked for."""
     configuration, data = search.configuration, search.data
-    is_small = len(search.validator.all_held_out) < _FEWEST_ROWS
-    if search.is_wide or is_small or data.class_count > _MOST_CLASSES:
+    if search.is_wide or not search.validator.held_out or data.class_count > _MOST_CLASSES:
         return
     model = _DIAGONAL_START if configuration.covariance_model == DIAG else _DENSE_START
     given = configuration.counts and search.best.candidate.learner.counts

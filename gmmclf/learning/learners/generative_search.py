@@ -16,8 +16,6 @@ _SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 _COSTLY_SIZE = 16
 # Only far past the search's budget does the smallest mixture do without correlations.
 _FIRST_SIZE_ALLOWANCE = 10
-# On a wide table, further components need this many rows each, on average, to find their factors.
-_LOW_RANK_ROWS = 15
 # A dense covariance repays its cost from this many rows of its class for each column.
 _DENSE_ROWS_A_COLUMN = 10
 
@@ -60,9 +58,7 @@ def _search(search: Search, learner: Generative, costly_from: int, also_supervis
     sizes = configuration.counts or learner.sizes(data, _SIZES)
     learner = replace(learner, counts=sizes[0])
     if _reads_low_rank(search):
-        learner = replace(learner, em_model=DIAG, model=SUBSPACE)
-        costly_from, most = 1, len(data.rows) / _LOW_RANK_ROWS
-        sizes = configuration.counts or [sizes[0], *(s for s in sizes[1:] if sum(s) <= most)]
+        learner, costly_from = replace(learner, em_model=DIAG, model=SUBSPACE), 1
     else:
         affordable = FULL if search.affordable(learner, _FIRST_SIZE_ALLOWANCE) else DIAG
         learner = replace(learner, em_model=configuration.covariance_model or affordable)

@@ -20,7 +20,7 @@ from gmmclf.engine.kernels.lanes import WIDTH
 from gmmclf.engine.kernels.projected import AXES
 from gmmclf.engine.slotted import ProjectedMixture
 from gmmclf.learning.learner import Candidate, Fit
-from gmmclf.learning.learners.binned.feeding import Parts, batchable, batches, class_weights
+from gmmclf.learning.learners.binned.feeding import TableParts, batchable, batches, class_weights
 from gmmclf.learning.learners.binned.knots import fit_bins
 from gmmclf.learning.learners.binned.slotted import SlottedLearner, has_enough_for_slots
 from gmmclf.learning.search import Search
@@ -39,7 +39,6 @@ _RATE, _DECAY, _SPARSITY, _JITTER = 0.035, 0.1, 1e-3, 0.7
 # back, while a table that repays long training has sharp boundaries, which hiding would blur.
 _MOST_HIDDEN = 0.5
 _FIRST_SPREAD = 0.5
-_LEVEL_UNIT, _RARE_CASES = 1.3, 10
 _NOISE_DRAWS = 4_096
 # A large table gets batches and steps that grow with the root of its rows, up to this factor.
 _MOST_GROWTH = 4.0
@@ -48,7 +47,7 @@ _MOST_GROWTH = 4.0
 @dataclass(frozen=True, eq=False)
 class _State:
     bins: Bins
-    plan: kernels.Plan
+    plan: kernels.ProjectedPlan
     adam: np.ndarray  # as `kernels.descend` describes
     steps: int = 0
 
@@ -118,7 +117,7 @@ class ProjectedLearner(SlottedLearner):
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
         """Fit a new model, on each part of the table in turn."""
-        parts, generator = Parts.of(all_rows, data.whole), self.generator(2)
+        parts, generator = TableParts.of(all_rows, data.whole), self.generator(2)
         growth = float(np.clip(np.sqrt(parts.rows / len(data.whole.rows)), 1, _MOST_GROWTH))
         state, rounds = self._start(parts.first, data.whole, generator), 2 * parts.count
         # More rows need less holding back.
@@ -148,12 +147,11 @@ class ProjectedLearner(SlottedLearner):
         shares = class_weights(count, rows) / rows.weights.sum()
         classes = np.repeat(np.arange(count), np.array(self.counts) * (shares > 0))
         units = np.where(bins.is_rise, 2 / np.sqrt(np.diff(bins.starts))[bins.columns], 1.0)
-        # Adam moves a rare level as fast as a common one, so its unit is smaller.
-        cases = bins.mass * rows.weights.sum()
-        units *= np.where(bins.is_knot, 1, _LEVEL_UNIT * np.sqrt(cases / (cases + _RARE_CASES)))
         settings = _TAIL_DF, _RATE, _DECAY, _SPARSITY, _JITTER, self._most_hidden
         strips = (len(units) * AXES + columns + len(classes) * (2 * AXES + 1)) // WIDTH + 1
-        plan = kernels.Plan(bins.layout, units, classes, aligned_zeros(strips, WIDTH), *settings)
+        plan = kernels.ProjectedPlan(
+            bins.layout, units, classes, aligned_zeros(strips, WIDTH), *settings
+        )
         state = _State(bins, plan, np.zeros((5, strips, WIDTH)))
         parts, decaying = state.parts_of(state.adam[0]), state.parts_of(plan.decaying)
         decaying.loadings[:], decaying.log_precisions[:] = 1, 1

@@ -33,7 +33,7 @@ def _weights_and_count(class_count: int, rows: Rows) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
+class TableParts:
     """A table's labelled rows, in parts that each fit in memory."""
 
     all_rows: AllRows
@@ -43,11 +43,11 @@ class Parts:
     class_weights: np.ndarray
 
     @staticmethod
-    def of(all_rows: AllRows, whole: SearchRows) -> "Parts":
+    def of(all_rows: AllRows, whole: SearchRows) -> "TableParts":
         all_rows = all_rows.through(labelled)
         totals = all_rows.total(partial(_weights_and_count, whole.class_count))
         parts = int(-(-totals[-1] * whole.rows.unknown.shape[1] // all_rows.part_cells))
-        return Parts(all_rows, parts, all_rows.part(0, parts), totals[-1], totals[:-1])
+        return TableParts(all_rows, parts, all_rows.part(0, parts), totals[-1], totals[:-1])
 
     def in_turn(self, convert: Callable[[Rows], Batchable]) -> Iterator[Batchable]:
         converted = convert(self.first)

@@ -18,10 +18,10 @@ _MOST_TALLIES = 20_000
 
 
 def fit_bins(
-    rows: Rows, class_count: int, level_columns: np.ndarray, directions: np.ndarray, detail: int = 1
+    rows: Rows, class_count: int, level_columns: np.ndarray, directions: np.ndarray
 ) -> Bins:
-    """Fit the bins. `detail` multiplies their number."""
-    found = [_knots(column, rows, class_count, detail) for column in rows.numbers.T]
+    """Choose the knots, and measure each slot's share of rows and each column's of evidence."""
+    found = [_knots(column, rows, class_count) for column in rows.numbers.T]
     sizes = [*map(len, found), *np.bincount(level_columns)]
     knots = np.concatenate([np.empty(0), *found])
     bins = Bins(
@@ -64,7 +64,7 @@ def without_gaps(bins: Bins, factors: np.ndarray) -> tuple[Bins, np.ndarray]:
     return real, factors[:slots] - factors[slots + real.columns]
 
 
-def _knots(column: np.ndarray, rows: Rows, class_count: int, detail: int) -> np.ndarray:
+def _knots(column: np.ndarray, rows: Rows, class_count: int) -> np.ndarray:
     present = ~np.isnan(column)
     values, index = np.unique(column[present], return_inverse=True)
     if len(values) < 2:
@@ -72,7 +72,7 @@ def _knots(column: np.ndarray, rows: Rows, class_count: int, detail: int) -> np.
     weights, labels, last = rows.weights[present], rows.labels[present], len(values) - 1
     shares = np.bincount(index, weights) / weights.sum()
     # Quantiles of the rows and of the distinct values alternate, and differ where values are tied.
-    grid = np.linspace(0, 1, 2 * _QUANTILES * detail + 1)
+    grid = np.linspace(0, 1, 2 * _QUANTILES + 1)
     if last <= len(grid):
         return values
     quantiles = np.searchsorted(np.cumsum(shares), grid[1::2] - 1e-9)
@@ -82,12 +82,12 @@ def _knots(column: np.ndarray, rows: Rows, class_count: int, detail: int) -> np.
     tallies = np.bincount(cells, weights, (last // stride + 1) * class_count).reshape(
         -1, class_count
     )
-    ends = stride * _steps(tallies, _MOST_STEPS * detail)
+    ends = stride * _steps(tallies)
     chosen = [np.round(grid[::2] * last), quantiles, spikes - 1, spikes, spikes + 1, ends - 1, ends]
     return values[np.unique(np.concatenate(chosen).astype(int).clip(0, last))]
 
 
-def _steps(tallies: np.ndarray, most: int) -> np.ndarray:
+def _steps(tallies: np.ndarray) -> np.ndarray:
     """Find the rows of (values, C) counts before which a cut lowers the classes' entropy most."""
     passed = np.vstack([np.zeros(tallies.shape[1]), np.cumsum(tallies, axis=0)])
 
@@ -107,12 +107,13 @@ def _steps(tallies: np.ndarray, most: int) -> np.ndarray:
 
     open_cuts = [best_cut(0, len(tallies))]
     cuts: list[int] = []
-    while len(cuts) < most and 2 * max(open_cuts)[0] > _STEP_STATISTIC + 2 * (tallies.shape[1] - 1):
+    while len(cuts) < _MOST_STEPS and 2 * max(open_cuts)[0] > _STEP_STATISTIC + 2 * (
+        tallies.shape[1] - 1
+    ):
         open_cuts.sort()
         _, cut, low, high = open_cuts.pop()
         cuts.append(cut)
-        if len(cuts) < most:
-            open_cuts += [best_cut(low, cut), best_cut(cut, high)]
+        open_cuts += [best_cut(low, cut), best_cut(cut, high)]
     return np.array(cuts, int)
 
 

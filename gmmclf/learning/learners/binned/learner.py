@@ -11,7 +11,7 @@ from gmmclf.encoding.all_rows import AllRows
 from gmmclf.engine.kernels.descending import Batchable
 from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.binned import training
-from gmmclf.learning.learners.binned.feeding import Parts, batchable, class_weights
+from gmmclf.learning.learners.binned.feeding import TableParts, batchable, class_weights
 from gmmclf.learning.learners.binned.knots import fit_bins, with_gaps
 from gmmclf.learning.learners.binned.prior import ColumnPrior
 from gmmclf.learning.learners.binned.slotted import SlottedLearner, has_enough_for_slots
@@ -25,9 +25,6 @@ _VARIANCES = (0.35, 2.0, 12.0, 72.0)
 _COMPONENTS_A_CLASS = 8
 _MOST_COMPONENTS = 32
 _MOST_ENTRIES = 400_000
-# From so many rows on, the model grows each time that they double.
-_ROWS_TO_GROW = 100_000
-_MOST_GROWTH = 3
 
 
 @dataclass(frozen=True)
@@ -51,15 +48,14 @@ class BinnedLearner(SlottedLearner):
         return as_fit(training.train_further(state, weights, feed, self.generator(1)))
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
-        """Fit a new model, with more knots, components and steps the more rows there are."""
+        """Fit a new model, on each part of the table in turn."""
         whole, generator = data.whole, self.generator(2)
-        parts = Parts.of(all_rows, whole)
-        growth = int(np.clip(1 + np.log2(2 * parts.rows / _ROWS_TO_GROW), 1, _MOST_GROWTH))
-        prior = self._prior(parts.first, whole, growth)
-        feed = training.Feed(parts.in_turn(partial(_located, prior)), parts.count, growth)
+        parts = TableParts.of(all_rows, whole)
+        prior = self._prior(parts.first, whole)
+        feed = training.Feed(parts.in_turn(partial(_located, prior)), parts.count)
         state = training.train_scorecard(prior, parts.class_weights, feed, generator)
         if self.variance:
-            counts = np.array(self.counts) * (2 if growth > 1 else 1)
+            counts = np.array(self.counts)
             state = training.train_mixture(
                 state, counts, self.variance, parts.class_weights.sum(), feed, generator
             )
@@ -97,9 +93,9 @@ class BinnedLearner(SlottedLearner):
         feed = training.Feed(repeat(located))
         return training.train_scorecard(prior, weights, feed, generator), located
 
-    def _prior(self, rows: Rows, whole: SearchRows, detail: int = 1) -> ColumnPrior:
+    def _prior(self, rows: Rows, whole: SearchRows) -> ColumnPrior:
         directions = np.pad(np.array(whole.directions, int), (0, rows.levels.shape[1]))
-        bins = fit_bins(rows, whole.class_count, whole.level_columns, directions, detail)
+        bins = fit_bins(rows, whole.class_count, whole.level_columns, directions)
         return ColumnPrior(with_gaps(bins) if self.hides_cells else bins, self.hides_cells)
 
 

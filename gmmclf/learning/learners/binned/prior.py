@@ -12,9 +12,9 @@ import numpy as np
 
 from gmmclf.engine.bins import Bins
 
-# Variances, as shares of their column's. A number's rises have 1 in all.
-_SLOPE = 0.25
-_LEVEL = 0.2
+# The variance of a level or of a number's slope, as a share of its column's. A number's rises have
+# 1 in all.
+_PLAIN_SHARE = 0.2
 # Each column's variance is drawn toward this share of the mean, by one parameter's worth.
 _TYPICAL_SHARE = 0.3
 
@@ -33,8 +33,7 @@ class ColumnPrior:
             part / np.maximum(self.by_column(part), 1e-300)[bins.columns]
             for part in (ranks, bins.is_rise)
         )
-        of_numbers = np.where(bins.is_rise, rises / 2, _SLOPE)
-        return np.where(bins.is_knot, of_numbers, _LEVEL)
+        return np.where(bins.is_rise, rises / 2, _PLAIN_SHARE)
 
     @cached_property
     def leverages(self) -> np.ndarray:

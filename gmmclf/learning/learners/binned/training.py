@@ -40,7 +40,6 @@ class Feed(NamedTuple):
 
     rounds: Iterator[Batchable]
     parts: int = 1
-    effort: int = 1  # multiplies the steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +54,13 @@ class State:
     deviation_variances: np.ndarray | None = None  # (slots,); None in a scorecard
 
     @property
-    def plan(self) -> kernels.Plan:
+    def plan(self) -> kernels.BinnedPlan:
         count, classes = len(self.counts), np.repeat(np.arange(len(self.counts)), self.counts)
         log_weights = np.log(self.base_rate[classes] / self.counts[classes])
         owners = np.eye(count, in_blocks(count))[classes]
         members = np.zeros((count, in_blocks(len(classes))))
         members[classes, np.arange(len(classes))] = 1
-        return kernels.Plan(self.prior.bins.layout, classes, log_weights, members, owners)
+        return kernels.BinnedPlan(self.prior.bins.layout, classes, log_weights, members, owners)
 
     def padded(self, values: np.ndarray) -> np.ndarray:
         """Pad the components' columns and the classes', as the kernels need them."""
@@ -100,7 +99,7 @@ def train_scorecard(
     state = State(prior, class_weights / cases, counts, parameters, variances)
     descent, freedom = _Descent(state, cases, feed, generator), max(counts.sum() - 1, 1)
     for steps in _SCORECARD_STEPS[:-1]:
-        state, loss = descent.run(state, feed.effort * steps, _SCORECARD_RATE)
+        state, loss = descent.run(state, steps, _SCORECARD_RATE)
         own = state.parameters[:-1, -len(counts) :][:, counts > 0]
         squares = own.var(axis=1) * counts.sum() / freedom
         # The mean of p (1 - p), summed over classes, is about this share of the log loss.
@@ -140,7 +139,7 @@ def train_mixture(
         deviation_variances=variances,
     )
     descent = _Descent(state, cases, feed, generator)
-    for _ in range(_MIXTURE_ROUNDS * feed.effort):
+    for _ in range(_MIXTURE_ROUNDS):
         state = descent.run(state, _MIXTURE_STEPS, _MIXTURE_RATE)[0]
         # Columns whose deviations have grown take part in interactions, and get more room.
         squares = np.mean(state.parameters[:-1, : counts.sum()] ** 2, axis=1) / prior.units
@@ -190,7 +189,7 @@ class _Descent:
 
     def settle(self, state: State, steps: int, rate: float) -> State:
         """Run the last round: shorter steps, averaged over all the rows."""
-        rate *= _LAST_ROUND_RATE / self.feed.effort
+        rate *= _LAST_ROUND_RATE
         ends = [self.run(state, steps, rate)[0] for _ in range(self.feed.parts)]
         return replace(state, parameters=np.mean([end.parameters for end in ends], axis=0))
 

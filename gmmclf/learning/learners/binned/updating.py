@@ -1,23 +1,17 @@
 """Moving a binned or projected mixture toward one batch of a stream."""
 
-from dataclasses import replace
-from typing import TypeVar
-
 import numpy as np
 
-from gmmclf.engine.slotted import BinnedMixture, ProjectedMixture
+from gmmclf.engine.slotted import SlottedMixture
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.rows import Rows
 
-Slotted = TypeVar("Slotted", bound=BinnedMixture | ProjectedMixture)
-
 # The past's information about a factor is at least this, which stands for the prior.
 _LEAST_INFORMATION = 2.0
-_TYPICAL_AXIS_INFORMATION = 0.5
 _STEP_SIZES = (1.0, 0.5, 0.25, 0.1, 0.0)
 
 
-def step(mixture: Slotted, batch: Rows, seen: float) -> Slotted:
+def step(mixture: SlottedMixture, batch: Rows, seen: float) -> SlottedMixture:
     """Take a Newton step on the batch's loss, held back by the information in the rows `seen`."""
     bins, design = mixture.bins, mixture.bins.design(batch)
     is_own = mixture.table[:, batch.labels] > 0
@@ -36,8 +30,7 @@ def step(mixture: Slotted, batch: Rows, seen: float) -> Slotted:
     # A batch's mix of classes moves the weights. Only what differs within a column moves factors.
     pulls -= bins.mass[:, None] * np.add.reduceat(pulls, bins.starts[:-1])[bins.columns]
     # One typical row joins the batch's estimate of the information in a row, in case it is short.
-    typical = mixture.weights * (1 - mixture.table @ (mixture.weights @ mixture.table))
-    typical = typical if isinstance(mixture, BinnedMixture) else _TYPICAL_AXIS_INFORMATION
+    typical = mixture.typical_information
     each_row = ((errors**2 / batch.weights).sum(axis=1) + 10 * typical) / (batch.weights.sum() + 10)
     past = np.outer(seen * bins.mass, each_row) + _LEAST_INFORMATION
     move = pulls / (past + np.outer(design.T @ batch.weights, each_row))
@@ -45,17 +38,4 @@ def step(mixture: Slotted, batch: Rows, seen: float) -> Slotted:
 
     change, cost = (design @ move).T, np.vdot(move * past, move) / 2
     size = min(_STEP_SIZES, key=lambda size: loss(sums + size * change) + size**2 * cost)
-    if isinstance(mixture, ProjectedMixture):
-        return replace(mixture, coordinates=mixture.terms + size * move)
-    return replace(mixture, log_factors=_monotone(mixture, mixture.terms + size * move))
-
-
-def _monotone(mixture: BinnedMixture, factors: np.ndarray) -> np.ndarray:
-    """Put the factors back in order where a column has a direction."""
-    starts, sides = mixture.bins.starts, 2 * mixture.table[:, -1] - 1
-    for j in np.flatnonzero(mixture.bins.directions):
-        signs = sides * mixture.bins.directions[j]
-        own = factors[starts[j] : starts[j + 1]] * signs
-        above, below = np.maximum.accumulate(own), np.minimum.accumulate(own[::-1])[::-1]
-        factors[starts[j] : starts[j + 1]] = (above + below) / 2 * signs
-    return factors
+    return mixture.with_terms(mixture.terms + size * move)
