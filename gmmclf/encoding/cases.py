@@ -62,15 +62,26 @@ def find_cases(
     counts = weights if aggregated else np.ones(len(labels))
     tallies = coo_array((counts[known], (cells[known], labels[known]))).tocsr()
     used = np.flatnonzero(np.diff(tallies.indptr))
+    # Chance would not give so many counts a common factor, so the whole table has been repeated.
+    is_telling = len(used) > _FEW_CELLS and not aggregated
+    copies = np.gcd.reduce(tallies.data.astype(int)) if is_telling else 1
+    counts, tallies.data = counts / copies, tallies.data / copies
     separate, cases = _judge(keys[order[starts]][used], tallies[used], aggregated)
 
     if not separate:
         counts = weights / np.bincount(cells, weights)[cells] * (cases / len(used))
-    units = ranks if separate else cells
+    units = _in_bundles(starts, labels[order], copies)[ranks] if separate else cells
     if groups is not None:
         subjects = pd.factorize(groups[order])[0][ranks]
         units = subjects if separate else _joined(cells, subjects)
     return Cases(separate, cells, units, counts)
+
+
+def _in_bundles(starts: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
+    """Number sorted rows in bundles of that size, each within one cell and class."""
+    runs = np.cumsum(starts | (np.diff(labels, prepend=labels[0]) != 0))
+    places = np.arange(len(runs)) - np.searchsorted(runs, runs)
+    return np.cumsum(places % size == 0) - 1
 
 
 def _keys(features: np.ndarray | pd.DataFrame) -> np.ndarray:

@@ -68,6 +68,15 @@ def test_cells_with_modest_effects_of_their_own_are_separate_cases(spread, separ
     assert find_cases(X.astype(float), y.astype(int)).separate == separate
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_repeating_a_coarse_table_adds_no_cases(questionnaire, seed):
+    X, y = questionnaire(600, seed, questions=3)
+    once, thrice = find_cases(X, y), find_cases(pd.concat([X] * 3), np.tile(y, 3))
+    assert thrice.separate == once.separate
+    assert thrice.counts.sum() == pytest.approx(once.counts.sum())
+    assert_array_equal(np.bincount(thrice.units), 3 * np.bincount(once.units))
+
+
 def test_subjects_who_share_a_row_are_one_unit(linear):
     X, y = linear(200)
     X[199], groups = X[0], np.arange(200) // 2
