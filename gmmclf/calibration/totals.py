@@ -62,6 +62,7 @@ def _pvalue(event: Event) -> float:
     expected = min(float(share @ chance), 1 - SMALLEST_PROBABILITY)
     observed = min(float(share @ event.happened), 1.0)
     n_rows = expected * (1 - expected) / (share**2 @ (chance * (1 - chance)))
+    n_rows = min(n_rows, 1e9)  # only certain rows give more, and older SciPy fails on them
 
     def tail(n: float) -> float:
         hits, misses = n * observed, n * (1 - observed)

@@ -27,7 +27,8 @@ def obstacle(classifier: Any, table: DeviceTable) -> str:
     """Name what a device cannot fit, if there is anything."""
     plain, kind = classifier.textbook(), classifier.covariance_type
     for name in _FIXED:
-        if not np.array_equal(value := getattr(classifier, name), getattr(plain, name)):
+        value = getattr(classifier, name)
+        if not (np.isscalar(value) or value is None) or value != getattr(plain, name):
             return f"{name}={value!r}, which differs from GMMClassifier.textbook(),"
     if COVARIANCE_MODELS.get(str(kind), LOW_RANK) == LOW_RANK:
         return f"covariance_type={kind!r}"
