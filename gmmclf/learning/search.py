@@ -19,8 +19,13 @@ _MOST_ENTRIES = 8_000_000
 _MOST_WORK = 1e10
 # A series of sizes ends once its latest loss is this many times its best.
 _HOPELESS_SIZE = 1.1
-# A costly candidate that is hopeless leads to another only if its loss is under this share of the
-# one before.
+# The share of the budget for mixtures of over so many components a class. They pay on narrow
+# tables, where they are cheap.
+_LARGE_SIZE = 64
+_LARGE_ALLOWANCE = 0.05
+# A costly candidate leads to another only if its loss is under this share of the one before; or,
+# if it is hopeless, under the second.
+_STILL_GAINING = 0.99
 _CATCHING_UP = 0.9
 # A costly candidate sees no other fold if, on the first, it is this many times worse than the best,
 # beyond a standard error and one bad row.
@@ -110,16 +115,18 @@ class Search:
             for first, own in candidates.items():
                 losses[first].append(min(np.inf, *(next(trials).log_loss for _ in own)))
             doubled = tuple(2 * count for count in counts)
+            allowance = _LARGE_ALLOWANCE if max(doubled) > _LARGE_SIZE * max(sizes[0]) else 1.0
             going = [
                 first
                 for first in going
-                if still_paying(losses[first]) and self.affordable(resized(first, doubled).learner)
+                if still_paying(losses[first])
+                and self.affordable(resized(first, doubled).learner, allowance)
             ]
             if max(counts) >= costly_from:
                 going = sorted(going, key=lambda first: round(min(losses[first]), 8))[:1]
 
     def advance(self, series: Sequence[Candidate]) -> None:
-        """Try ever more flexible candidates until one gains nothing.
+        """Try ever more flexible candidates until one gains next to nothing.
 
         Those that are hopeless on the first fold are passed over, for as long as they catch up.
         """
@@ -134,7 +141,7 @@ class Search:
                     continue
             [trial] = self.judge([candidate])
             is_comparable = last and len(last.truths) == len(trial.truths)
-            if last and is_comparable and not trial.log_loss < last.log_loss:
+            if last and is_comparable and not trial.log_loss < _STILL_GAINING * last.log_loss:
                 return
             last = trial
 

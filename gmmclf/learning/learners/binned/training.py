@@ -27,6 +27,7 @@ _LAST_ROUND_RATE = 0.4
 # A round is a run of steps under one prior. The last round's mean is the result.
 _SCORECARD_STEPS = (36, 36, 36, 72)
 _MIXTURE_STEPS, _MIXTURE_ROUNDS = 100, 5
+_ROWS_FOR_ALL_STEPS = 4_000  # fewer rows need fewer of a mixture's steps, down to half
 _BATCH_ROWS = 256, 2048  # at least, and at most
 # Deviations start with this standard deviation in a row's score.
 _FIRST_DEVIATION = 2.5
@@ -206,8 +207,10 @@ class _Descent:
         adam.strides[:], adam.means[:] = np.clip(np.sqrt(variances), *_STRIDES), 0
         adam.strides[:, 0] *= state.deviation_variances is not None
 
-        # Each step visits every parameter, so a model with many takes fewer and larger ones.
         n = len(rows.labels)
+        if state.deviation_variances is not None:
+            steps = round(steps * np.clip(np.sqrt(n / _ROWS_FOR_ALL_STEPS), 0.5, 1))
+        # Each step visits every parameter, so a model with many takes fewer and larger ones.
         sizes = np.clip([6 * np.sqrt(n), len(variances) / 4], *_BATCH_ROWS).clip(max=n)
         size = int(sizes.max())
         steps = round(steps * np.sqrt(sizes[0] / size))
