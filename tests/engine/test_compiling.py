@@ -1,12 +1,13 @@
 """The cache of machine code, with a tiny kernel that is imported afresh as a new process would."""
 
+import gc
 import importlib
 import sys
 
 import numba
 import pytest
 
-from gmmclf.engine.kernels import compiling
+from gmmclf.engine.kernels import arrays, compiling
 
 FILES = {
     "__init__": "",
@@ -93,3 +94,24 @@ def test_a_warm_cache_is_used_where_it_cannot_be_written(package, monkeypatch, r
     monkeypatch.setenv("XDG_CACHE_HOME", str(package.parent / "home"))
     monkeypatch.setattr(f"numba.core.caching.{read_only}.ensure_cache_path", refuse)
     assert run() == (20, True)
+
+
+def test_compiling_leaves_the_collector_as_it_was(package):
+    run()
+    assert gc.isenabled()
+    (package / "constants.py").write_text("FACTOR = 3\n")
+    gc.disable()
+    try:
+        assert run() == (30, False)
+        assert not gc.isenabled()
+    finally:
+        gc.enable()
+
+
+def test_arrays_are_zeros_that_start_on_a_cache_line():
+    made = compiling.compiled(lambda n: (arrays.zeros((n, 3, 2)), arrays.positions((n,))))
+    for n in range(1, 9):
+        for array in (*made(n), arrays.aligned_zeros(n, 5)):
+            assert array.flags.c_contiguous
+            assert (len(array), array.ctypes.data % 64, array.any()) == (n, 0, False)
+            array[:] = 1  # so that memory which is used again would show

@@ -193,3 +193,31 @@ def test_a_row_without_weight_is_not_named_and_shifts_no_other():
     X[0, 1], weights[0] = 5000, 0
     assert named(quick().fit(X, sample_weight=weights)) == [(1, 0)]
     assert named(quick().partial_fit(X, sample_weight=weights)) == [(1, 0)]
+
+
+def three_clusters(r):
+    y = r.integers(3, size=300)
+    return r.normal(size=(3, 3))[y] * 6 + r.normal(size=(300, 3)), y
+
+
+def searched_agreement(X, y):
+    model = GaussianMixture(range(1, 6), covariance_type="full", random_state=0)
+    return adjusted_rand_score(y, model.fit_predict(X))
+
+
+def test_a_count_that_is_nearly_always_zero_hides_no_cluster():
+    X, y = three_clusters(r := np.random.default_rng(2))
+    assert searched_agreement(np.c_[X, r.poisson(0.1, 300)], y) > 0.9
+
+
+def test_values_that_differ_only_by_rounding_are_a_tie():
+    X, y = three_clusters(r := np.random.default_rng(1))
+    tied = np.where(y == 0, 0.3 + r.integers(3, size=300) * 1e-9, r.normal(size=300))
+    assert searched_agreement(np.c_[X, tied], y) > 0.9
+
+
+def test_thirty_scattered_far_rows_of_a_long_table_are_a_group():
+    r = np.random.default_rng(0)
+    X = np.r_[r.normal(size=(3000, 3)), r.normal(size=(30, 3)) * 12 + [150, 0, 0]]
+    model = GaussianMixture(range(1, 5), covariance_type="diag", random_state=0).fit(X)
+    assert model.set_aside_.empty

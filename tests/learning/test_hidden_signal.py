@@ -54,3 +54,17 @@ def test_a_measurement_in_whole_numbers_and_a_trend_derive_nothing():
     X = pd.DataFrame({"age": age, "when": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")})
     y = r.logistic(size=4000) < 3 * (age > 40) + days / 400 - 4
     assert GMMClassifier(1, "diag", shrinkage=1).fit(X, y)._model.schema.derived == ()
+
+
+def test_a_date_does_not_count_from_one_that_is_often_blank():
+    r = np.random.default_rng(0)
+
+    def table(n):
+        opened = r.uniform(0, 1000, n)
+        days = pd.DataFrame({"opened": opened, "closed": opened + r.uniform(0, 30, n)})
+        y = r.logistic(size=n) < (days["closed"] - 500) / 100
+        return days.apply(pd.to_datetime, unit="D").mask(r.random((n, 2)) < [0.4, 0.5]), y
+
+    model, (X, y) = GMMClassifier(1, "diag").fit(*table(1000)), table(3000)
+    closed = X["closed"].notna()
+    assert log_loss(y[closed], model.predict_proba(X[closed])) < 0.37

@@ -20,7 +20,6 @@ from gmmclf.scoring.rows import Rows
 _FIRST_SHARE = 0.01
 # It stops sooner for levels, since a new one gives no evidence until its search.
 _MOST_LEVEL_SHARE, _MOST_SHARE = 0.08, 0.5
-_TAIL = 0.001  # of the numbers searched, left outside their range so that no typing error sets it
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +40,12 @@ class Novelty:
     ) -> "Novelty":
         """Record what was searched. `rows` are that block under the schema."""
         frame, width = pd.DataFrame(searched.cells), len(schema.columns)
-        # Sorting puts NaN last, and leaves an empty column with a range that nothing is outside.
-        ordered, last = np.sort(rows.numbers, axis=0), (~np.isnan(rows.numbers)).sum(axis=0) - 1
-        places = np.round(np.outer([_TAIL, 1 - _TAIL], last)).astype(int)
         unused = (j for j, column in enumerate(schema.columns) if column.kind == "unused")
         values = {j: frame.iloc[:, j].dropna().unique() for j in unused}
         constants = {j: set(map(level_text, own)) for j, own in values.items() if len(own) < 2}
         return Novelty(
             schema,
-            np.take_along_axis(ordered, places, axis=0),
+            np.array([np.fmin.reduce(rows.numbers), np.fmax.reduce(rows.numbers)]),
             constants,
             _blanks(schema, rows) / len(rows),
             np.full(width, _FIRST_SHARE) if patience is None else patience,

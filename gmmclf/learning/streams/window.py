@@ -19,9 +19,8 @@ from gmmclf.scoring.rows import Rows
 from gmmclf.weights import effective_count
 
 _MOST_ROWS = 6_000
-# A window is judged once it has this many rows, and this many outside its commonest class.
+# A window is judged once it has this many rows, of two classes or more.
 _FEWEST_ROWS = 1_000
-_FEWEST_OTHER_ROWS = 20
 # It is surprising if its own calibration lowers its loss by this share, and by this many standard
 # errors, which a few far rows cannot do.
 _SURPRISING_SHARE = 0.03
@@ -81,7 +80,7 @@ class Window:
     @property
     def is_full(self) -> bool:
         counts = np.bincount(self.scores["labels"]) if self.scores else np.zeros(1)
-        return counts.sum() >= max(_FEWEST_ROWS, counts.max() + _FEWEST_OTHER_ROWS)
+        return bool(counts.sum() >= _FEWEST_ROWS and np.count_nonzero(counts) > 1)
 
     def slid(self, model: Ensemble, rows: Rows, census: Census) -> "Window":
         """Add more labelled and bounded rows."""
