@@ -24,8 +24,11 @@ _DOUBTED_BLANKS = 8
 # With fewer values than this, binned members already give each its own effect.
 _FEWEST_CODES = 18
 _FEWEST_CASES_A_CODE = 2
-# Neighbouring values must differ by this many standard deviations more than by chance.
+# Neighbouring values must differ by this many standard deviations more than by chance, and by this
+# share of what values a few places apart do.
 _CODE_SCORE = 4.0
+_CODE_RATIO = 0.5
+_FEW_PLACES = 4
 _FEWEST_EMPTY_ROWS = 5
 # A date counts from another only if that one is known in this share of its rows.
 _KNOWN_ORIGINS = 0.9
@@ -160,17 +163,20 @@ def _whole_codes(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
     if not _FEWEST_CODES <= len(distinct) <= most or (distinct % 1).any():
         return
     codes = WholeCodes(j, distinct)
-    near, chance = _differences(tally(codes.levels(values), rows))
+    counts = tally(codes.levels(values), rows)
+    near, chance = _differences(counts, 1)
+    apart, chance_apart = _differences(counts, _FEW_PLACES)
     # Each pair's say is capped, so that a measurement with a few sharp steps is no code.
     excess = (np.minimum(near, 3 * chance + 4) - chance).sum()
+    is_rough = (near - chance).mean() > _CODE_RATIO * (apart - chance_apart).mean()
     # Pairs overlap, which adds about a half to the variance of their sum.
-    if excess > _CODE_SCORE * np.sqrt(3 * chance.sum()):
+    if is_rough and excess > _CODE_SCORE * np.sqrt(3 * chance.sum()):
         yield codes
 
 
-def _differences(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return Pearson's statistic between each row of counts and the next, and its mean."""
-    pairs = np.stack([counts[:-1], counts[1:]])
+def _differences(counts: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return Pearson's statistic between each row of counts and a later one, and its mean."""
+    pairs = np.stack([counts[:-lag], counts[lag:]])
     both, sizes = pairs.sum(axis=0), pairs.sum(axis=2, keepdims=True)
     total = both.sum(axis=1)
     expected = both * sizes / total[:, None]

@@ -68,3 +68,11 @@ def test_a_date_does_not_count_from_one_that_is_often_blank():
     model, (X, y) = GMMClassifier(1, "diag").fit(*table(1000)), table(3000)
     closed = X["closed"].notna()
     assert log_loss(y[closed], model.predict_proba(X[closed])) < 0.37
+
+
+def test_a_whole_number_measurement_with_a_strong_smooth_effect_is_no_code():
+    r = np.random.default_rng(0)
+    X = r.integers(25, size=(8000, 1))
+    y = r.logistic(size=8000) < 2 * np.sin(X[:, 0] / 2)
+    model = GMMClassifier(1, "diag").fit(np.c_[X, r.normal(size=8000)], y)
+    assert not model._model.schema.derived
