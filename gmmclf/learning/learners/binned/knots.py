@@ -107,9 +107,8 @@ def _steps(tallies: np.ndarray) -> np.ndarray:
 
     open_cuts = [best_cut(0, len(tallies))]
     cuts: list[int] = []
-    while len(cuts) < _MOST_STEPS and 2 * max(open_cuts)[0] > _STEP_STATISTIC + 2 * (
-        tallies.shape[1] - 1
-    ):
+    least = _STEP_STATISTIC + 2 * (tallies.shape[1] - 1)
+    while len(cuts) < _MOST_STEPS and 2 * max(open_cuts)[0] > least:
         open_cuts.sort()
         _, cut, low, high = open_cuts.pop()
         cuts.append(cut)

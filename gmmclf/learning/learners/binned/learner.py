@@ -55,10 +55,8 @@ class BinnedLearner(SlottedLearner):
         feed = training.Feed(parts.in_turn(partial(_located, prior)), parts.count)
         state = training.train_scorecard(prior, parts.class_weights, feed, generator)
         if self.variance:
-            counts = np.array(self.counts)
-            state = training.train_mixture(
-                state, counts, self.variance, parts.class_weights.sum(), feed, generator
-            )
+            counts, cases = np.array(self.counts), parts.class_weights.sum()
+            state = training.train_mixture(state, counts, self.variance, cases, feed, generator)
         return as_fit(state)
 
     @property

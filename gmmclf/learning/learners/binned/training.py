@@ -65,8 +65,7 @@ class State:
 
     def padded(self, values: np.ndarray) -> np.ndarray:
         """Pad the components' columns and the classes', as the kernels need them."""
-        count = self.counts.sum()
-        out = aligned_zeros(len(values), in_blocks(count) + in_blocks(len(self.counts)))
+        out = aligned_zeros(len(values), in_blocks(self.places[-1] + 1))
         out[:, self.places] = values
         return out
 
@@ -181,10 +180,8 @@ class _Descent:
         (n, columns), slots, fractions = rows.slots.shape, rows.slots.copy(), rows.fractions.copy()
         at = self.generator.permutation(n)[: int(n * min(_HIDDEN_CELLS * columns, _HIDING_ROWS))]
         hidden = np.arange(len(at)) % columns
-        slots[at, hidden], is_number = (
-            self.plan.layout.starts[-2] + hidden,
-            hidden < fractions.shape[1],
-        )
+        is_number = hidden < fractions.shape[1]
+        slots[at, hidden] = self.plan.layout.starts[-2] + hidden
         fractions[at[is_number], hidden[is_number]] = 0
         return rows._replace(slots=slots, fractions=fractions)
 
