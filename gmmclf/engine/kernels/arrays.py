@@ -1,7 +1,7 @@
-"""Allocating arrays in a kernel. Numba would compile NumPy's functions anew for each type."""
+"""Arrays in a kernel. Numba would compile NumPy's allocating functions anew for each type."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,19 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     raw = np.zeros(math.prod(shape) + _CACHE_LINE // 8)
     start = -raw.ctypes.data % _CACHE_LINE // 8
     return raw[start : start + math.prod(shape)].reshape(shape)
+
+
+def field(context: Any, builder: Any, kind: Any, array: Any, name: str) -> Any:
+    """Read an array's `data` or `shape`, in far fewer instructions than `make_array` writes."""
+    return context.data_model_manager[kind].get(builder, array, name)
+
+
+def cell(context: Any, builder: Any, kind: Any, array: Any, index: Sequence[Any]) -> Any:
+    """Address array[index] in a C-ordered array."""
+    shape, offset = field(context, builder, kind, array, "shape"), index[0]
+    for axis in range(1, len(index)):
+        offset = builder.add(builder.mul(offset, builder.extract_value(shape, axis)), index[axis])
+    return builder.gep(field(context, builder, kind, array, "data"), [offset])
 
 
 def _allocator(dtype: Any) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from gmmclf.engine.kernels.arrays import intrinsic
+from gmmclf.engine.kernels.arrays import cell, intrinsic
 from gmmclf.engine.kernels.lanes import BLOCK, BLOCK_LANES, WIDTH
 
 _VECTOR = BLOCK_LANES.vector
@@ -13,9 +13,7 @@ _PLACE = types.intp, types.intp
 
 
 def _cell(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    start = builder.add(builder.mul(args[1], builder.extract_value(array.shape, 1)), args[2])
-    return builder.gep(array.data, [start])
+    return cell(context, builder, signature.args[0], args[0], args[1:3])
 
 
 @intrinsic
@@ -29,8 +27,8 @@ def get(_: Any, array: Any, row: Any, at: Any) -> Any:
     """Load array[row, at : at + BLOCK]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        cell = _cell(context, builder, signature, args)
-        return builder.load(builder.bitcast(cell, _VECTOR.as_pointer()), align=8)
+        address = _cell(context, builder, signature, args)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
 
     return BLOCK_LANES(array, *_PLACE), emit
 
@@ -40,8 +38,8 @@ def put(_: Any, array: Any, row: Any, at: Any, block: Any) -> Any:
     """Store array[row, at : at + BLOCK]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        cell = _cell(context, builder, signature, args)
-        builder.store(args[3], builder.bitcast(cell, _VECTOR.as_pointer()), align=8)
+        address = _cell(context, builder, signature, args)
+        builder.store(args[3], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
         return context.get_dummy_value()
 
     return types.none(array, *_PLACE, BLOCK_LANES), emit
@@ -68,8 +66,8 @@ def put_down(_: Any, strip: Any, at: Any, lane: Any, block: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         top = _cell(context, builder, signature, args)
         for i in map(ir.IntType(32), range(BLOCK)):
-            cell = builder.gep(top, [i.type(i.constant * WIDTH)])
-            builder.store(builder.extract_element(args[3], i), cell)
+            address = builder.gep(top, [i.type(i.constant * WIDTH)])
+            builder.store(builder.extract_element(args[3], i), address)
         return context.get_dummy_value()
 
     return types.none(strip, *_PLACE, BLOCK_LANES), emit

@@ -15,7 +15,7 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from gmmclf.engine.kernels.arrays import intrinsic
+from gmmclf.engine.kernels.arrays import field, intrinsic
 
 # Eight 512-bit registers: enough independent sums to hide the latency of a multiply-add.
 WIDTH = 64
@@ -67,7 +67,7 @@ def widen(builder: Any, value: Any, vector: Any = _DOUBLES) -> Any:
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
+    data = field(context, builder, array_type, array, "data")
     return builder.gep(builder.bitcast(data, _DOUBLES.as_pointer()), [row])
 
 

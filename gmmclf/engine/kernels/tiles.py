@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils, codegen
 
-from gmmclf.engine.kernels.arrays import intrinsic
+from gmmclf.engine.kernels.arrays import cell, field, intrinsic
 from gmmclf.engine.kernels.lanes import FUSE, WIDTH, pick, widen
 
 HEIGHT = 4
@@ -34,13 +34,12 @@ class _Emitter:
         """Address array[index]. A pair in the index stands for a value plus a constant."""
         kind, builder = self.types[array], self.builder
         values = [builder.add(i[0], i[0].type(i[1])) if isinstance(i, tuple) else i for i in index]
-        view = self.context.make_array(kind)(self.context, builder, array)
-        return cgutils.get_item_pointer(self.context, builder, kind, view, values)
+        return cell(self.context, builder, kind, array, values)
 
     def part(self, strip: Any, row: Any, part: Any, rows_on: int = 0, parts_on: int = 0) -> Any:
         """Address one register's worth of a strip's row."""
         kind, builder, per_row = self.types[strip], self.builder, WIDTH // _REGISTER
-        data = self.context.make_array(kind)(self.context, builder, strip).data
+        data = field(self.context, builder, kind, strip, "data")
         start = builder.add(builder.mul(row, row.type(per_row)), part)
         offset = builder.add(start, row.type(rows_on * per_row + parts_on))
         return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [offset])
