@@ -131,10 +131,8 @@ class MixtureDisplay:
             proba, names = model.probabilities(rows), estimator.classes_.tolist()
             table = gaussians.mixture.table
         else:
-            gaussians, proba = (
-                DrawnGaussians(model.schema, model.mixture),
-                model.responsibilities(rows),
-            )
+            gaussians = DrawnGaussians(model.schema, model.mixture)
+            proba = model.responsibilities(rows)
             names, table = [f"Cluster {k}" for k in range(proba.shape[1])], np.eye(proba.shape[1])
 
         groups, outlines = proba.argmax(axis=1), dict(enumerate(table.argmax(axis=1).tolist()))

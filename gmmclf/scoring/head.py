@@ -60,12 +60,11 @@ class _Stack(NamedTuple):
         formulas, firsts = _formulas(members)
         for m, member in enumerate(members):
             groups, count = member.groups, len(sizes[m])
-            components[m] = firsts[member]
+            components[m], own_shares = firsts[member], member.mixture.log_shares(groups.starts)
             for g, (start, stop) in enumerate(pairwise(groups.starts)):
-                weights = member.mixture.weights[start:stop]
                 components[m, g, : stop - start] += np.arange(start, stop)
                 components[m, g, stop - start :] += start
-                log_shares[m, g, : stop - start] = np.log(weights / weights.sum())
+                log_shares[m, g, : stop - start] = own_shares[start:stop]
             log_priors[m, :count], smoothing[m, :count] = groups.log_priors, member.smoothing
             votes[:, m, :count] = groups.table.T
         return _Stack(

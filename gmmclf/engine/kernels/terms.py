@@ -102,7 +102,7 @@ def spread_terms(
 
 @helper
 def expand(layout: Layout, table: np.ndarray) -> None:
-    """Turn parameters into terms in place. A column's have its share of the intercepts as mean."""
+    """Turn parameters into terms in place. A column's mean is its share of the intercepts."""
     starts, spare = layout.starts, len(layout.mass)
     for j in range(len(starts) - 1):
         first, end = starts[j], starts[j + 1]
