@@ -29,7 +29,8 @@ class Fit:
 class Cost(NamedTuple):
     components: int
     entries: float  # in the mixture's arrays
-    work: float  # multiply-adds to score the search's rows
+    work: float  # multiply-adds in one pass of training over the search's rows
+    row_work: float  # multiply-adds to predict a complete row
 
 
 @dataclass(frozen=True)

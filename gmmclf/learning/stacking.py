@@ -14,6 +14,9 @@ from gmmclf.learning.search import Search
 
 # A member with less weight costs time and changes little.
 _LEAST_WEIGHT = 0.02
+# A candidate must save this share of the loss for each multiply-add that it takes to predict a row.
+# That only parts near ties: 1% of the loss buys 20 full covariances of 60 columns.
+_PRICE = 3e-7
 # On a long table, a costly member must save this share of the loss of the best few Gaussians.
 # Less than that comes of averaging out the sample's noise, which the other rows remove anyway.
 _LEAST_GAIN, _COMPARED_GAUSSIANS = 0.005, 4
@@ -37,7 +40,7 @@ def stack(search: Search, is_long: bool, most: int) -> dict[Trial, float]:
         row_weights = data.rows.weights[held_out]
         voters = _affordable(trials, voters, row_weights) if is_long else voters
         weights[voters], members[voters] = _weighed(
-            [trials[i] for i in voters], row_weights, is_long, most
+            search, [trials[i] for i in voters], row_weights, is_long, most
         )
     else:
         # With one label a class, take the first and most cautious model, with the heaviest tails.
@@ -81,7 +84,7 @@ def _affordable(trials: list[Trial], voters: np.ndarray, row_weights: np.ndarray
 
 
 def _weighed(
-    trials: list[Trial], row_weights: np.ndarray, is_long: bool, most: int
+    search: Search, trials: list[Trial], row_weights: np.ndarray, is_long: bool, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give each trial a weight and a count of members."""
     learners = [trial.candidate.learner for trial in trials]
@@ -91,7 +94,9 @@ def _weighed(
     sturdy = {learners[i].name: i for i in worst_first if learners[i].is_sturdy}
     needed = [] if learners[worst_first[-1]].is_sturdy else list(sturdy.values())
     truths = np.array([trial.truths for trial in trials])
-    return choose_members(truths, row_weights, most, wanted, needed)
+    rows = (search.validator.training_set(trial.candidate.encoder).whole for trial in trials)
+    work = [it.cost(own).row_work for it, own in zip(learners, rows, strict=True)]
+    return choose_members(truths, row_weights, most, wanted, needed, np.array(work))
 
 
 def choose_members(
@@ -100,11 +105,13 @@ def choose_members(
     most: int,
     wanted: Sequence[int],
     needed: Sequence[int] = (),
+    work: np.ndarray | float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give each candidate a weight and a count of members, from its true classes' probabilities.
 
-    Candidates join one at a time, each the one that most helps an even average. None joins twice:
-    on a small table the best score is partly luck, and averaging different candidates dilutes it.
+    Candidates join one at a time, each the one that most helps an even average, less a price on
+    its `work` for a row. None joins twice: on a small table the best score is partly luck, and
+    averaging different candidates dilutes it.
     Places that are left, or that are held by less weight, go to those that want several members.
     The `needed` candidates get a place whatever their weight, as long as they are the minority.
     """
@@ -112,6 +119,8 @@ def choose_members(
     total = np.full(truths.shape[1], SLIP)
     for _ in range(min(most, len(truths))):
         gains = np.array([np.log(total + truth) @ row_weights for truth in truths])
+        loss = row_weights.sum() * np.log(len(chosen) + 1) - gains.max()
+        gains -= _PRICE * work * loss
         gains[chosen] = -np.inf
         chosen.append(int(np.argmax(gains > gains.max() - 1e-6)))
         total += truths[chosen[-1]] + SLIP

@@ -1,6 +1,7 @@
 """The steps between a table's rows and a mixture: bounding cells, and standardising columns."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -43,8 +44,15 @@ class Narrowed:
     inner: Encoder
 
     def __call__(self, rows: Rows) -> Rows:
-        xp, rows = namespace(rows.numbers), self.inner(rows)
-        return rows.with_cells(xp.take(rows.numbers, xp.asarray(self.columns), axis=1), rows.levels)
+        xp = namespace(rows.numbers)
+        numbers = xp.take(rows.numbers, xp.asarray(self.columns), axis=1)
+        return self.own(rows.with_cells(numbers, rows.levels))
+
+    @cached_property
+    def own(self) -> Encoder:
+        """The inner encoder for these columns alone."""
+        parts = vars(self.inner).values()
+        return type(self.inner)(*(part[self.columns] for part in parts))
 
     def check(self, d: int) -> int:
         what, count = "a member's columns", len(self.columns)
@@ -162,8 +170,5 @@ class Warp:
 
 def bent_count(encoder: Encoder) -> int:
     """Count the columns that an encoder bends."""
-    if isinstance(encoder, Narrowed):
-        return (
-            int(encoder.inner.bent[encoder.columns].sum()) if isinstance(encoder.inner, Warp) else 0
-        )
+    encoder = encoder.own if isinstance(encoder, Narrowed) else encoder
     return int(encoder.bent.sum()) if isinstance(encoder, Warp) else 0

@@ -21,7 +21,7 @@ class Scripted:
     counts: tuple = (1,)
 
     def cost(self, data):
-        return Cost(self.counts[0], 1, self.counts[0] * data.work)
+        return Cost(self.counts[0], 1, self.counts[0] * data.work, 1)
 
 
 class Validator:
@@ -95,6 +95,13 @@ def test_a_few_bad_rows_do_not_make_a_candidate_hopeless(bad_rows, is_judged):
     truths = np.where(np.arange(1000) < bad_rows, np.exp(-12 / bad_rows), np.exp(-0.01))
     search.validator.judge = lambda _, folds: [Trial("unlucky", 1, truths, -np.log(truths).mean())]
     assert search.has_hope(["unlucky"]) == is_judged
+
+
+@pytest.mark.parametrize(("saved", "winner"), [(0.005, 0), (0.1, 1)])
+def test_a_member_that_is_slow_to_predict_must_be_clearly_better(saved, winner):
+    truths = np.exp(-0.3 * np.outer([1, 1 - saved], np.ones(1000)))
+    weights, _ = choose_members(truths, np.ones(1000), 1, [1, 1], work=np.array([100, 100_000]))
+    assert weights.argmax() == winner
 
 
 def test_places_go_to_the_further_members_of_a_heavy_candidate():

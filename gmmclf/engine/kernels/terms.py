@@ -71,14 +71,13 @@ def add_terms(
     for lane in range(len(rows)):
         i = np.uintp(rows[lane])
         for at in range(0, table.shape[1], BLOCK):
-            # With two running sums, neither waits for the other.
-            lower = upper = nothing()
+            total = nothing()
             for j in range(d):
-                lower += (1 - fractions[i, j]) * get(table, slots[i, j], at)
-                upper += fractions[i, j] * get(table, slots[i, j] + 1, at)
+                below = get(table, slots[i, j], at)
+                total += below + fractions[i, j] * (get(table, slots[i, j] + 1, at) - below)
             for j in range(d, slots.shape[1]):
-                lower += get(table, slots[i, np.uintp(j)], at)
-            put_down(sums, at, lane, lower + upper)
+                total += get(table, slots[i, np.uintp(j)], at)
+            put_down(sums, at, lane, total)
 
 
 @helper

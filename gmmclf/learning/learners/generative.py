@@ -114,17 +114,19 @@ class Generative(Learner):
 
     def cost(self, data: SearchRows) -> Cost:
         rows, d = data.rows, data.rows.numbers.shape[1]
-        entries, work = d, len(rows) * (d + _LEVEL_WORK * rows.levels.shape[1])
+        count, row_work = sum(self.counts), d + _LEVEL_WORK * rows.levels.shape[1]
+        entries, work = d, len(rows) * row_work
         if not self.em_model.diagonal:
             missing = rows.missing_counts[rows.missing_counts > 0].astype(float)
             # Whitening the rows, solving for their missing cells, and factorising once a fold
             entries = d * d
             work += len(rows) * d * d / 2 + np.sum(d * d + 3 * missing**3) + 10 * d**3
-        count = sum(self.counts)
+        whitening = 0 if self.model.diagonal else d * d / 2 / (count if self.model.tied else 1)
         if isinstance(self.model, Subspace):
-            entries = d * (1 + own_rank(len(rows), count, d))
+            entries = whitening = d * (1 + own_rank(len(rows), count, d))
             work += len(rows) * entries
-        return Cost(count, count * (entries + len(data.level_columns)), count * work)
+        entries += len(data.level_columns)
+        return Cost(count, count * entries, count * work, count * (row_work + whitening))
 
     @property
     def recipe(self) -> Recipe:

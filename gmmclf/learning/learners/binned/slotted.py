@@ -47,8 +47,8 @@ class SlottedLearner(Learner):
 
     def cost(self, data: SearchRows) -> Cost:
         components, (n, d) = sum(self.counts), data.rows.numbers.shape
-        work = components * n * (2 * d + data.rows.levels.shape[1])
-        return Cost(components, components * self.slots(data), work)
+        row_work = components * (2 * d + data.rows.levels.shape[1])
+        return Cost(components, components * self.slots(data), n * row_work, row_work)
 
     @property
     def recipe(self) -> Recipe:
