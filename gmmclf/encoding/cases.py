@@ -6,6 +6,8 @@ there is evidence against it. Rows with equal features form a *cell*. The eviden
 
 - If rows are equal by chance, then rows that differ in just one column are common too.
 - If equal rows are separate cases, their labels differ about as often as those of such neighbours.
+- If cells fill the grid of the columns' values, their sizes limit how many rows can be copies.
+  Labels that agree far more than those would explain show an effect of the cell's own.
 
 Weights say how much a row matters, and not how many cases it is. The exception is a table of
 counts, which has one row for each cell and class.
@@ -27,6 +29,8 @@ _NEAREST_CELLS = 8
 _SLIGHT_AGREEMENT = 0.1
 _MODEST_AGREEMENT = 0.25
 _MODEST_DESIGN_EFFECT = 1.5
+# A grid is filled if its empty cells would get no more than this share of new rows.
+_EMPTY_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +72,10 @@ def find_cases(
     counts, tallies.data = counts / copies, tallies.data / copies
     separate, cases = _judge(keys[order[starts]][used], tallies[used], aggregated)
 
-    if not separate:
+    if separate:
+        further = tallies.sum() / cases
+        counts, copies = counts / further, round(copies * further)
+    else:
         counts = weights / np.bincount(cells, weights)[cells] * (cases / len(used))
     units = _in_bundles(starts, labels[order], copies)[ranks] if separate else cells
     if groups is not None:
@@ -87,14 +94,19 @@ def _in_bundles(starts: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray
 def _keys(features: np.ndarray | pd.DataFrame) -> np.ndarray:
     """Return (n, columns) floats that are equal, and sort, as the cells do."""
     if isinstance(features, pd.DataFrame):
-        codes = [pd.factorize(column, sort=True)[0] for _, column in features.items()]
+        codes = [
+            it.to_numpy(float, na_value=-np.inf)
+            if it.dtype.kind in "fiu"
+            else pd.factorize(it, sort=True)[0]
+            for _, it in features.items()
+        ]
         features = np.array(codes, float).T
     # The sum turns -0.0 into 0.0, and the zeros give a table without columns its one cell.
     return np.column_stack([np.nan_to_num(features, nan=np.inf) + 0.0, np.zeros(len(features))])
 
 
 def _judge(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple[bool, float]:
-    """Tell whether rows are separate cases and, if not, how many cases they are worth together.
+    """Tell whether rows are mostly separate cases, and how many cases they are worth together.
 
     `keys` has a row for each cell, and `tallies` its count of each class.
     """
@@ -113,13 +125,38 @@ def _judge(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple[bool
             return True, sizes.sum()
     if agreement is None:
         return False, len(sizes)
-    design_effect = 1 + (sizes @ sizes / sizes.sum() - 1) * agreement
-    separate = (
+    others = sizes @ sizes / sizes.sum() - 1  # in a row's cell
+    if (
         agreement <= _SLIGHT_AGREEMENT
-        or (agreement <= _MODEST_AGREEMENT and design_effect <= _MODEST_DESIGN_EFFECT)
+        or (agreement <= _MODEST_AGREEMENT and 1 + others * agreement <= _MODEST_DESIGN_EFFECT)
         or (aggregated and mixed.mean() >= 0.9)
-    )
-    return bool(separate), np.sum(sizes / (1 + np.maximum(sizes - 1, 0) * agreement))
+    ):
+        return True, sizes.sum()
+    if places := _places_if_filled(keys, sizes):
+        # Cases that fall on a grid by chance give sizes whose variance is their mean. Copies raise
+        # it by their number. So do uneven columns, but a cell's rows of a class are a case or more.
+        dispersion = others + 1 - sizes.sum() / places
+        copies = max(min(dispersion, np.quantile(tallies.data, 0.25)), 1)
+        # A grid that was filled on purpose, more evenly than by chance, may have one case a cell.
+        is_planned = aggregated or dispersion < 1 - _SLIGHT_AGREEMENT * others
+        if copies - 1 < others * agreement / 2 and (mixed.mean() >= 0.5 or not is_planned):
+            return True, sizes.sum() / copies
+    return False, np.sum(sizes / (1 + np.maximum(sizes - 1, 0) * agreement))
+
+
+def _places_if_filled(keys: np.ndarray, sizes: np.ndarray) -> float:
+    """Count the combinations of the columns' values, or give 0 unless the cells fill that grid."""
+    shares, places = np.ones(len(keys)), 1.0
+    for column in keys.T:
+        values, index = np.unique(column / 2, return_inverse=True)
+        # A measurement that tells the cells apart by itself has room between its values.
+        if 2 * len(values) > len(keys) and np.median(gaps := np.diff(values)) > 1.5 * gaps.min():
+            return 0.0
+        shares, places = (
+            shares * np.bincount(index, sizes)[index] / sizes.sum(),
+            places * len(values),
+        )
+    return places if shares.sum() >= 1 - _EMPTY_SHARE else 0.0
 
 
 def _excess_agreement(keys: np.ndarray, tallies: csr_array) -> float | None:

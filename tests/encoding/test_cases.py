@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.metrics import log_loss
 
+from gmmclf import GMMClassifier
 from gmmclf.encoding.cases import find_cases
 from gmmclf.encoding.folds import NEVER_HELD_OUT, deal_folds, fold
 from gmmclf.scoring.rows import Rows
@@ -60,12 +63,54 @@ def test_a_table_of_counts_is_its_rows_written_out():
     assert_array_equal(short.folds, long.folds)
 
 
-@pytest.mark.parametrize(("spread", "separate"), [(0.5, True), (2.0, False)])
-def test_cells_with_modest_effects_of_their_own_are_separate_cases(spread, separate):
+def with_cell_effects(shape, n, spread, skew=0.0, seed=0):
+    """X, y and the true chances, where every cell of a grid has log-odds of its own."""
+    r = np.random.default_rng(seed)
+    odds = [r.lognormal(0, skew, size) for size in shape]
+    X = np.column_stack([r.choice(len(it), n, p=it / it.sum()) for it in odds])
+    chances = expit(r.normal(0, spread, shape)[tuple(X.T)])
+    return X, (r.random(n) < chances).astype(int), chances
+
+
+@pytest.mark.parametrize(
+    ("rows", "spread", "separate"), [(500, 0.3, True), (500, 2.5, False), (2000, 2.5, True)]
+)
+def test_strong_effects_pass_for_copies_until_the_cells_fill_their_grid(rows, spread, separate):
+    X, y, _ = with_cell_effects((4, 4, 4, 4), rows, spread)
+    assert find_cases(X.astype(float), y).separate == separate
+
+
+@pytest.mark.parametrize("skew", [0.0, 0.6])
+@pytest.mark.parametrize(
+    ("shape", "spread"), [((12,), 100), ((60,), 100), ((150,), 2), ((8, 8), 2)], ids=str
+)
+def test_the_effects_of_a_filled_grid_s_cells_are_learnt(shape, spread, skew):
+    X, y, chances = with_cell_effects(shape, 5000, spread, skew)
+    X = pd.DataFrame(X).astype("category")
+    model = GMMClassifier().fit(X[:3000], y[:3000])
+    found = model.scorer().predict_proba(X[3000:])
+    assert log_loss(y[3000:], found) < log_loss(y[3000:], chances[3000:]) + 0.08
+
+
+@pytest.mark.parametrize("shape", [(50,), (8, 8)], ids=str)
+def test_copies_in_a_filled_grid_are_not_counted_as_cases(shape):
+    X, y, _ = with_cell_effects(shape, 400, 2)
+    index = np.repeat(range(400), np.random.default_rng(0).integers(1, 12, 400))
+    assert find_cases(X[index].astype(float), y[index]).counts.sum() < 600
+
+
+def test_duplicates_in_a_complete_design_are_copies():
+    X, r = np.indices((4, 4, 4, 4)).reshape(4, -1).T.astype(float), np.random.default_rng(0)
+    index = np.repeat(range(256), r.integers(1, 4, 256))
+    assert not find_cases(X[index], r.integers(2, size=256)[index]).separate
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_one_measurement_fills_no_grid(form):
     r = np.random.default_rng(0)
-    X, effects = r.integers(4, size=(1000, 4)), spread * r.normal(size=(4, 4, 4, 4))
-    y = r.random(1000) < 1 / (1 + np.exp(1.5 - X[:, 0] - effects[tuple(X.T)]))
-    assert find_cases(X.astype(float), y.astype(int)).separate == separate
+    index = np.repeat(range(100), r.integers(3, 9, 100))
+    X, y = r.normal(size=(100, 1))[index], r.integers(2, size=100)[index]
+    assert not find_cases(form(X), y).separate
 
 
 @pytest.mark.parametrize("seed", range(12))
