@@ -42,8 +42,9 @@ _FEWEST_CASES = 2.9  # in a component, which counts soft shares of them
 # While EM runs: its shrinkage under "auto", and pseudo-observations of levels.
 _SHRINKAGE = 0.5
 _LEVEL_ROWS = 2.0
-# After it, this share of the pooled variances is added to every covariance.
-_LEAST_RIDGE = 1e-3
+# This share of the variance within classes is added to every covariance. It is so small because the
+# class may show only in a slight difference, as between a gross weight and its tare.
+_FLOOR = 1e-6
 _LEVEL_WORK = 8  # a level is looked up row by row, which is as slow as this many multiply-adds
 
 
@@ -98,7 +99,7 @@ class Generative(Learner):
         # The variances already hold the ridge, which is taken out to find the batch's.
         variances = (mixture.weights[:, None] * mixture.covariance.variances).sum(axis=0)
         variances /= 1 + amounts.ridge
-        least = _LEAST_RIDGE if amounts.shrinkage or amounts.decorrelation else 1e-9
+        least = _FLOOR if amounts.shrinkage or amounts.decorrelation else 1e-9
         floor = least * variances + amounts.ridge * variances.sum() / max(len(variances), 1)
         covariance = CovariancePrior(floor, decorrelation=amounts.decorrelation)
         level_mass, owners = np.full(len(level_columns), 1e-9), cls._owners(mixture.table)
@@ -217,7 +218,7 @@ class Generative(Learner):
             return 1e-9 * data.within_class_variances + 1e-12
         # A handful of rows says little about any spread, so their floor is near the whole variance.
         spare_rows = max(data.rows.weights.sum() - len(np.unique(data.rows.labels)), 0)
-        return 1e-4 * data.within_class_variances + 1e-9 + np.exp(-spare_rows / 4)
+        return _FLOOR * data.within_class_variances + 1e-9 + np.exp(-spare_rows / 4)
 
     def _starts(self, rows: Rows, class_count: int, prior: Prior, count: int) -> Iterator[Stats]:
         generator = np.random.default_rng(self.em.seed + self.replica)
@@ -280,10 +281,6 @@ class Generative(Learner):
             rows = data.rows() if self.uses_unlabelled else labelled(data.rows())
             pool = partial(Pooled.of, rows, run.mixture, self.blind, floor)
             return data.once((stats, "pooled"), pool).covariance(self.model.regularisation, rows)
-        if not self.em.maximum_likelihood:
-            floor = (
-                floor + _LEAST_RIDGE * pooled_covariance(diagonals(stats.scatter), stats.mass)[0]
-            )
         previous = run.mixture.covariance if self.model.name == self.em_model.name else None
         return self.model.estimate(stats, self.model.prior(stats, floor), previous)
 

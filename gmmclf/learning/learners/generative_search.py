@@ -22,14 +22,14 @@ _DENSE_ROWS_A_COLUMN = 10
 # Shrinkage, decorrelation and ridge, for a covariance type that the user gives.
 _DENSE = ((2.0, 0.01, 0.0), (0.02, 0.05, 0.0), (0.2, 0.01, 0.3), (2.0, 0.6, 0.0))
 _REGULARISATIONS = {
-    TIED: ((0.0, 0.01, 0.0), (0.0, 0.3, 0.0), (0.0, 0.01, 0.3)),
+    TIED: ((0.0, 1e-6, 0.0), (0.0, 0.3, 0.0), (0.0, 0.01, 0.3)),
     DIAG: ((2.0, 0.0, 0.0), (0.1, 0.0, 0.0), (0.5, 0.0, 0.3)),
     SPHERICAL: ((2.0, 0.0, 0.0), (0.1, 0.0, 0.0)),
 }
 # Under "auto". The first is the most cautious, and is the one used when no row can be held out.
 # The diagonal one does the work of the last dense one.
 _AUTO_MODELS = (
-    TIED.regularised(decorrelation=0.01),
+    TIED.regularised(decorrelation=1e-6),
     *(FULL.regularised(*amounts) for amounts in _DENSE[:-1]),
     DIAG.regularised(2.0),
 )
