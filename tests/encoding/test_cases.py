@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
 
 from gmmclf import GMMClassifier
@@ -97,6 +97,36 @@ def test_copies_in_a_filled_grid_are_not_counted_as_cases(shape):
     X, y, _ = with_cell_effects(shape, 400, 2)
     index = np.repeat(range(400), np.random.default_rng(0).integers(1, 12, 400))
     assert find_cases(X[index].astype(float), y[index]).counts.sum() < 600
+
+
+def mostly_zeros(n, share, seed=0):
+    """Two amounts that are each present in that share of the rows."""
+    r = np.random.default_rng(seed)
+    return r.lognormal(5, 1.5, (n, 2)) * (r.random((n, 2)) < share), r
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("rate", [0.0, 0.2])
+def test_the_rows_that_are_all_zeros_are_separate_cases(rate, copies):
+    X, r = mostly_zeros(2000, 0.06)
+    y = (r.random(2000) < np.where(X.any(axis=1), 0.6, rate)).astype(int)
+    cases = find_cases(X.repeat(copies, axis=0), y.repeat(copies))
+    assert cases.counts.sum() == pytest.approx(2000)
+    assert_array_equal(np.bincount(cases.units), np.full(2000, copies))
+
+
+def test_a_table_of_mostly_zeros_is_learnt():
+    X, r = mostly_zeros(4000, 0.06)
+    chances = softmax((X > 0) @ [[3, 0, -3], [0, -3, 3]] + [0, 1, 0], axis=1)
+    y = r.multinomial(1, chances).argmax(axis=1)
+    found = GMMClassifier().fit(X[:2000], y[:2000]).scorer().predict_proba(X[2000:])
+    assert log_loss(y[2000:], found) < log_loss(y[2000:], chances[2000:]) + 0.015
+
+
+def test_one_row_that_was_copied_many_times_is_one_case(linear):
+    X, y = linear(300, 3)
+    index = np.r_[:300, [0] * 200]
+    assert find_cases(X[index], y[index]).counts.sum() == pytest.approx(300)
 
 
 def test_duplicates_in_a_complete_design_are_copies():

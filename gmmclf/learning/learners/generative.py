@@ -42,9 +42,8 @@ _FEWEST_CASES = 2.9  # in a component, which counts soft shares of them
 # While EM runs: its shrinkage under "auto", and pseudo-observations of levels.
 _SHRINKAGE = 0.5
 _LEVEL_ROWS = 2.0
-# This share of the variance within classes is added to every covariance. It is so small because the
-# class may show only in a slight difference, as between a gross weight and its tare.
-_FLOOR = 1e-6
+# This share of the variance within classes is the floor of a column's variance within components.
+_FLOOR = 1e-4
 _LEVEL_WORK = 8  # a level is looked up row by row, which is as slow as this many multiply-adds
 
 
@@ -99,7 +98,7 @@ class Generative(Learner):
         # The variances already hold the ridge, which is taken out to find the batch's.
         variances = (mixture.weights[:, None] * mixture.covariance.variances).sum(axis=0)
         variances /= 1 + amounts.ridge
-        least = _FLOOR if amounts.shrinkage or amounts.decorrelation else 1e-9
+        least = _FLOOR**2 if amounts.shrinkage or amounts.decorrelation else 1e-9
         floor = least * variances + amounts.ridge * variances.sum() / max(len(variances), 1)
         covariance = CovariancePrior(floor, decorrelation=amounts.decorrelation)
         level_mass, owners = np.full(len(level_columns), 1e-9), cls._owners(mixture.table)
@@ -212,13 +211,18 @@ class Generative(Learner):
                 run = run_from(run.stats[kept])
         return run, prior
 
-    def _floor(self, data: SearchRows) -> np.ndarray:
-        """Return a share of the variance within classes, so a distant class widens no other."""
+    def _floor(self, data: SearchRows, variances: np.ndarray | float = 0.0) -> np.ndarray:
+        """Return a share of the variance within classes, so a distant class widens no other.
+
+        It fades as the `variances` within components pass it. Where it is not needed, it would
+        hide a slight difference between two columns, such as a gross weight and its tare.
+        """
         if self.em.maximum_likelihood:
             return 1e-9 * data.within_class_variances + 1e-12
         # A handful of rows says little about any spread, so their floor is near the whole variance.
         spare_rows = max(data.rows.weights.sum() - len(np.unique(data.rows.labels)), 0)
-        return _FLOOR * data.within_class_variances + 1e-9 + np.exp(-spare_rows / 4)
+        share = _FLOOR * data.within_class_variances + 1e-9
+        return share * share / (share + variances) + 1e-9 + np.exp(-spare_rows / 4)
 
     def _starts(self, rows: Rows, class_count: int, prior: Prior, count: int) -> Iterator[Stats]:
         generator = np.random.default_rng(self.em.seed + self.replica)
@@ -281,6 +285,7 @@ class Generative(Learner):
             rows = data.rows() if self.uses_unlabelled else labelled(data.rows())
             pool = partial(Pooled.of, rows, run.mixture, self.blind, floor)
             return data.once((stats, "pooled"), pool).covariance(self.model.regularisation, rows)
+        floor = self._floor(data.whole, pooled_covariance(diagonals(stats.scatter), stats.mass)[0])
         previous = run.mixture.covariance if self.model.name == self.em_model.name else None
         return self.model.estimate(stats, self.model.prior(stats, floor), previous)
 

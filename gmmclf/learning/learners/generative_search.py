@@ -20,7 +20,7 @@ _FIRST_SIZE_ALLOWANCE = 10
 _DENSE_ROWS_A_COLUMN = 10
 
 # Shrinkage, decorrelation and ridge, for a covariance type that the user gives.
-_DENSE = ((2.0, 0.01, 0.0), (0.02, 0.05, 0.0), (0.2, 0.01, 0.3), (2.0, 0.6, 0.0))
+_DENSE = ((2.0, 1e-6, 0.0), (0.02, 0.05, 0.0), (0.2, 0.01, 0.3), (2.0, 0.6, 0.0))
 _REGULARISATIONS = {
     TIED: ((0.0, 1e-6, 0.0), (0.0, 0.3, 0.0), (0.0, 0.01, 0.3)),
     DIAG: ((2.0, 0.0, 0.0), (0.1, 0.0, 0.0), (0.5, 0.0, 0.3)),
