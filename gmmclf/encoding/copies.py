@@ -39,14 +39,14 @@ def judge_cells(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple
     sizes, mixed = tallies.sum(axis=1), np.diff(tallies.indptr) > 1
     if sizes.max() < 2:
         return False, len(sizes)
-    agreement = _excess_agreement(keys, tallies)
+    agreement, mixed_share = _excess_agreement(keys, tallies), sizes @ mixed / sizes.sum()
     if len(keys) <= FEW_CELLS:
         choices = np.array([len(np.unique(key)) for key in keys.T], float)
         is_truth_table = choices.max() <= _FEW_VALUES and np.log(choices).sum() < np.log(
             len(keys) + 0.5
         )
         # Heavy rows whose cells show a single class may be single cases with survey weights.
-        counted = mixed.mean() >= 0.5 or (is_truth_table and not mixed.any())
+        counted = mixed_share >= 0.5 or (is_truth_table and not mixed.any())
         if counted or (agreement is not None and not aggregated and mixed.any()):
             return True, sizes.sum()
     if agreement is None:
@@ -55,7 +55,7 @@ def judge_cells(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple
     if (
         agreement <= _SLIGHT_AGREEMENT
         or (agreement <= _MODEST_AGREEMENT and 1 + others * agreement <= _MODEST_DESIGN_EFFECT)
-        or (aggregated and mixed.mean() >= 0.9)
+        or (aggregated and mixed_share >= 0.9)
     ):
         return True, sizes.sum()
     if places := _places_if_filled(keys, sizes):
@@ -65,7 +65,7 @@ def judge_cells(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple
         copies = max(min(dispersion, np.quantile(tallies.data, 0.25)), 1)
         # A grid that was filled on purpose, more evenly than by chance, may have one case a cell.
         is_planned = aggregated or dispersion < 1 - _SLIGHT_AGREEMENT * others
-        if copies - 1 < others * agreement / 2 and (mixed.mean() >= 0.5 or not is_planned):
+        if copies - 1 < others * agreement / 2 and (mixed_share >= 0.5 or not is_planned):
             return True, sizes.sum() / copies
     return False, np.sum(sizes / (1 + np.maximum(sizes - 1, 0) * agreement))
 

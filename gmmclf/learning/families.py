@@ -18,6 +18,7 @@ from gmmclf.engine.kernels.tempering import SLIP
 from gmmclf.learning.calibration import HeldOut, fit_temperature
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.neighbourhoods import (
+    clumped_share,
     fit_space,
     nearest,
     neighbourhoods,
@@ -36,6 +37,8 @@ _CHECKED_ROWS = 1_000
 _LEAST_EXCESS, _DOUBT = 0.05, 0.57
 # The `certainty` is a half at this many standard errors. A little caution already goes a long way.
 _HALF_SURE = 6.0
+# It also rises from 0 to 1 between these shares of rows that lie in tight clumps.
+_CLUMPED_SHARES = 0.4, 0.7
 # Smaller families are preferred, if their `certainty` is this share of the greatest.
 _NEARLY_AS_SURE = 0.8
 # A stranger is the costlier row to get wrong, so those rows count this many times. Real ones also
@@ -62,8 +65,10 @@ def find_families(sharp: Panel, positions: np.ndarray) -> Families | None:
     data, count = sharp.validator.data, len(sharp.validator.held_out)
     space, labels = fit_space(data.rows, data.level_columns), data.rows.labels
     points = space.points(data.rows)
+    # Near-copies show in the rows themselves, where a few labels could not prove them.
+    evident = float(np.interp(clumped_share(points / space.scales), _CLUMPED_SHARES, (0, 1)))
     tried = [
-        _families(sharp, space, owners, deal_folds(owners, labels, count, 0))
+        _families(sharp, space, owners, deal_folds(owners, labels, count, 0), evident)
         for owners in neighbourhoods(points)
     ]
     for owners, folds in stretches(points / space.scales, labels, positions, count):
@@ -79,8 +84,13 @@ def find_families(sharp: Panel, positions: np.ndarray) -> Families | None:
     return replace(smallest, apart=max(found, key=lambda it: round(it.log_loss, 8)).apart)
 
 
-def _families(sharp: Panel, space: Space, owners: np.ndarray, folds: np.ndarray) -> Families | None:
-    """Return these families, if the panel is overconfident on the folds that keep them whole."""
+def _families(
+    sharp: Panel, space: Space, owners: np.ndarray, folds: np.ndarray, evident: float = 0.0
+) -> Families | None:
+    """Return these families, if the panel is overconfident on the folds that keep them whole.
+
+    `evident` is their certainty before any label is seen.
+    """
     data, workers = sharp.validator.data, sharp.validator.workers
     folds, rows = judged_folds(folds, data.rows.labels), data.rows
     if len((apart := CrossValidator(data, folds, True, workers)).held_out) < 2:
@@ -95,16 +105,17 @@ def _families(sharp: Panel, space: Space, owners: np.ndarray, folds: np.ndarray)
     own = np.unique(owners[checked], return_inverse=True)[1]
     gains = np.bincount(own, before - after)
     gain, error = gains.sum(), gains.std() * np.sqrt(len(gains))
-    if gain - _DOUBT * (len(rows) / 100) ** 0.25 * error <= _LEAST_EXCESS * abs(before.sum()):
+    excess = gain - _DOUBT * (len(rows) / 100) ** 0.25 * error
+    if excess <= _LEAST_EXCESS * abs(before.sum()) and not evident:
         return None
     # A family's rows tell less than as many strangers, by the design effect of a cluster sample.
-    # Errors also agree among neighbours who are no kin, so only its root is taken.
+    # Errors also agree among neighbours who are no kin, so only its root is sure.
     errors = np.hstack([part.errors(temperature) for part in parts])
     effect = sum((np.bincount(own, it) ** 2).sum() for it in errors) / (errors**2).sum()
-    size = np.sqrt(max(effect, 1))
+    size = max(effect, 1) ** ((1 + evident) / 2)
     data = replace(data, rows=replace(rows, weights=rows.weights / size), cases=data.cases / size)
     apart = CrossValidator(data, folds, True, workers, is_apart=True)
-    certainty = gain**2 / (gain**2 + (_HALF_SURE * error) ** 2)
+    certainty = max(gain**2 / (gain**2 + (_HALF_SURE * error) ** 2 + 1e-300), evident)
     return Families(space, owners, apart, after.sum() / weights.sum(), certainty)
 
 

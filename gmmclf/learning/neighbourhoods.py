@@ -57,6 +57,19 @@ def fit_space(rows: Rows, level_columns: np.ndarray) -> Space:
     return replace(space, scales=scales / np.linalg.norm(scales))
 
 
+def clumped_share(points: np.ndarray) -> float:
+    """Return the share of rows whose nearest few neighbours are far nearer than the next one.
+
+    By chance it is a quarter for rows on a line, and next to 0 in more dimensions.
+    """
+    some = np.arange(0, len(points), 1 + len(points) // _SCALING_ROWS)
+    count = min(_SHORTLIST, len(points) // _FEWEST_FAMILIES + 1)
+    shortlists = nearest(points[some], points, (some, np.arange(len(points))), count)
+    distances = np.sort(np.linalg.norm(points[some, None] - points[shortlists], axis=2))
+    near, further = distances[:, :-1], distances[:, 1:]
+    return float(((near > 0) & (further > _GAP * near)).any(axis=1).mean())
+
+
 def neighbourhoods(points: np.ndarray, with_regions: bool = True) -> list[np.ndarray]:
     """Number the rows' neighbourhoods, by merging each with its nearest, round after round.
 

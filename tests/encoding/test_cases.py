@@ -53,6 +53,11 @@ def test_survey_weights_add_no_cases(questionnaire, seed, scale, questions):
     assert find_cases(X, y, np.ceil(weights) if scale > 1 else weights).counts.sum() < 1001
 
 
+def test_a_table_of_counts_may_have_several_small_cells_of_one_class():
+    cells, labels = np.array([[0.0], [0], [1], [1], [2], [3], [5]]), np.array([0, 1, 0, 1, 1, 1, 1])
+    assert find_cases(cells, labels, np.array([700.0, 90, 60, 200, 20, 3, 1])).counts.sum() == 1074
+
+
 def test_a_table_of_counts_is_its_rows_written_out():
     cells, labels = np.repeat(np.arange(12.0), 2)[:, None], np.tile([0, 1], 12)
     counts = np.random.default_rng(0).integers(1, 90, 24)

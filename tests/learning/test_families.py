@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 
 import gmmclf
 from gmmclf import GMMClassifier
-from gmmclf.learning.neighbourhoods import neighbourhoods, prototypes, stretches
+from gmmclf.learning.neighbourhoods import clumped_share, neighbourhoods, prototypes, stretches
 
 
 def loss(model, X, y):
@@ -38,6 +38,27 @@ def test_a_stranger_gets_the_cautious_answer_and_a_relative_the_sharp_one(model,
     members = model.search_results_.query("weight > 0")
     assert len(members) <= 8
     assert members.query("cautious")["log_loss"].min() > 0.45
+
+
+@pytest.mark.parametrize("most", [2, 4])
+def test_small_families_of_near_copies_are_found_among_few_rows(linear, most):
+    excess = []
+    for seed in range(4):
+        X, y = linear(150, 8, seed=seed)
+        rows = np.random.default_rng(seed).integers(most // 2 + 1, most + 1, 150)
+        model, plain = GMMClassifier().fit(*near_copies(X, y, rows)), GMMClassifier().fit(X, y)
+        strangers = linear(2000, 8, seed=9)
+        assert model.familiarity(strangers[0]).mean() < 0.4
+        excess.append(loss(model, *strangers) - loss(plain, *strangers))
+    assert np.mean(excess) < 0.03
+
+
+@pytest.mark.parametrize(("d", "share"), [(1, 0.25), (2, 0.04), (6, 0.0)])
+def test_independent_rows_are_seldom_in_clumps(d, share):
+    """In d dimensions the k-th neighbour is under a fifth as far as the next with chance 5^-dk."""
+    points = np.random.default_rng(0).random((3000, d))
+    assert clumped_share(points) == pytest.approx(share, abs=0.05)
+    assert clumped_share(near_copies(points, points, 2, 1e-7)[0]) == 1
 
 
 def test_the_gate_keeps_the_class_table_and_survives_saving(model, linear, tmp_path):

@@ -73,3 +73,13 @@ def test_an_average_beats_its_best_member(split):
         for most in (8, 1)
     )
     assert several < 0.985 * one
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_a_slight_difference_between_two_large_columns_is_found(rows):
+    r = np.random.default_rng(0)
+    tare, net = r.lognormal(7, 1, rows + 2000), r.normal(50, 10, rows + 2000)
+    X, chances = np.column_stack([tare, tare + net]), 1 / (1 + np.exp((50 - net) / 5))
+    y = r.random(len(X)) < chances
+    found = GMMClassifier().fit(X[:rows], y[:rows]).scorer().predict_proba(X[rows:])
+    assert log_loss(y[rows:], found) < log_loss(y[rows:], chances[rows:]) + 0.03
