@@ -81,7 +81,9 @@ def cross_validate(
     if families is not None:  # a copy joins the family of the first row like it
         _, firsts, own = np.unique(units, return_index=True, return_inverse=True)
         units = families[firsts[own]]
-    if not cases.separate and (copies := len(X) - int(cases.cells.max()) - 1):
+    if not cases.separate and (
+        copies := int(pd.MultiIndex.from_arrays([cases.cells, cases.units]).duplicated().sum())
+    ):
         notes.append(f"found {count(copies, 'repeated row')}; copies share a fold")
     deals = _deals(units, label_numbers(outcomes), folds, seed, repeats)
     used = int(deals[0].max()) + 1
@@ -211,7 +213,7 @@ def validate_on(
     X = test.X
     both = pd.concat([taught.X[used], X[used][scored]])
     cases = cases_of(both, Outcomes(np.append(taught.outcomes.y, test.outcomes.y[scored])))
-    seen = int(np.isin(cases.cells[len(taught.X) :], cases.cells[: len(taught.X)]).sum())
+    seen = int(np.isin(cases.units[len(taught.X) :], cases.units[: len(taught.X)]).sum())
     if seen and not cases.separate:
         notes.append(
             f"the training table has copies of {count(seen, 'test row')}, which flatter the scores"

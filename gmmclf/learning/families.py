@@ -65,11 +65,12 @@ def find_families(sharp: Panel, positions: np.ndarray) -> Families | None:
     data, count = sharp.validator.data, len(sharp.validator.held_out)
     space, labels = fit_space(data.rows, data.level_columns), data.rows.labels
     points = space.points(data.rows)
-    # Near-copies show in the rows themselves, where a few labels could not prove them.
+    # Near-copies show in the rows themselves, where a few labels could not prove them. That says
+    # nothing for the larger neighbourhoods, which may be the levels of a column.
     evident = float(np.interp(clumped_share(points / space.scales), _CLUMPED_SHARES, (0, 1)))
     tried = [
-        _families(sharp, space, owners, deal_folds(owners, labels, count, 0), evident)
-        for owners in neighbourhoods(points)
+        _families(sharp, space, owners, deal_folds(owners, labels, count, 0), own)
+        for owners, own in zip(neighbourhoods(points), (evident, 0.0), strict=False)
     ]
     for owners, folds in stretches(points / space.scales, labels, positions, count):
         families = _families(sharp, space, owners, folds)
