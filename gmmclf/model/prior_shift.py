@@ -20,6 +20,7 @@ from gmmclf.model.passes import in_passes
 from gmmclf.model.population import BELOW, Histogram, Population, added, underived, used_columns
 
 _MOST_STEPS = 1000
+_Z = ndtri((1 + LEVEL) / 2)
 # A shift of a seventh of a deviation. A weak model mistakes even that for a large change of shares.
 _MISFIT_PSI = 0.02
 # Columns that fit no mix may move a share by this much of itself, or by this many points.
@@ -52,8 +53,11 @@ def estimate_priors(model: Ensemble, table: Table) -> tuple[np.ndarray, np.ndarr
                 f"classes as they were in training: {names} moved in a way that new shares "
                 "do not explain. Give the shares yourself, or recalibrate on labelled rows."
             )
-    found = np.zeros((len(seen), 3))
-    found[seen] = np.column_stack([shares, interval])
+    # Where the rows say next to nothing, the likeliest share is 0 or 1 by luck alone.
+    shares = shares + np.ptp(interval, axis=1) ** 4 * (rate - shares)
+    shares, found = shares / shares.sum(), np.zeros((len(seen), 3))
+    ends = np.minimum(interval[:, 0], shares), np.maximum(interval[:, 1], shares)
+    found[seen] = np.column_stack([shares, *ends])
     return found[:, 0], found[:, 1:]
 
 
@@ -94,9 +98,23 @@ def _interval(likelihoods: np.ndarray, shares: np.ndarray, trained: np.ndarray) 
     of_training -= information @ (luck[:, None] * information)
     spread = (information - 1) / (n + added * count) + of_training
     inverse = np.linalg.inv(information)
-    reach = ndtri((1 + LEVEL) / 2) * np.sqrt(np.maximum(np.diag(inverse @ spread @ inverse), 0))
-    ends = np.minimum(centre - reach, shares), np.maximum(centre + reach, shares)
-    return np.column_stack(ends).clip(0, 1)
+    variances = np.diag(inverse @ spread @ inverse)
+    reach = _Z * np.sqrt(np.maximum(variances, _blur(likelihoods, centre, trained)))
+    return np.column_stack([centre - reach, centre + reach]).clip(0, 1)
+
+
+def _blur(likelihoods: np.ndarray, shares: np.ndarray, trained: np.ndarray) -> np.ndarray:
+    """Return the (C,) variances that each class's overlap with the rest gives its share.
+
+    The sandwich misses this where a weak model's estimate has run to 0 or 1. As in Fieller's
+    interval, it has no limit unless the training rows prove that the class differs from the rest.
+    """
+    total = trained.sum()
+    rate, rest = trained / total, np.maximum(total - trained, 1)
+    answers = likelihoods * rate
+    noise, signal = (answers * (1 - answers)).mean(axis=0), ((answers - rate) ** 2).mean(axis=0)
+    luck = 1 / len(answers) + shares**2 / np.maximum(trained, 1) + (1 - shares) ** 2 / rest
+    return noise * rate * (1 - rate) * luck / np.maximum(signal - _Z**2 * noise / total, 1e-12)
 
 
 def _misfits(model: Ensemble, table: Table) -> tuple[list[int], float]:

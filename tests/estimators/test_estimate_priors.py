@@ -74,3 +74,12 @@ def test_a_shift_in_a_useless_column_does_no_harm():
     X, y = loans(4000, 0.4, 1)
     shares = model.estimate_priors(X.assign(noise=X["noise"] + 1))
     assert shares[1] == pytest.approx(0.4, abs=0.07)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_model_without_skill_keeps_the_training_shares(seed):
+    X = np.random.default_rng(seed).normal(size=(3300, 2))
+    model = GMMClassifier().fit(X[:300], np.arange(300) % 3 == 0)
+    shares, interval = model.estimate_priors(X[300:], return_interval=True)
+    assert shares[1] == pytest.approx(1 / 3, abs=0.15)
+    assert interval[1, 0] < 0.1 < 0.6 < interval[1, 1]
