@@ -30,19 +30,25 @@ _NO_SETTINGS = {
 
 
 def typicality(validator: CrossValidator, trial: Trial, density: Density) -> Typicality:
+    """Gather the peers among which a new row's surprise is ranked, from the held-out rows."""
     columns = validator.data.level_columns
 
-    def surprises(fold: int) -> Surprises:
+    def surprises(fold: int) -> tuple[Surprises, ...]:
         rows = summary_rows(validator, validator.held_out[fold])
-        return held_out_surprises(
-            Density.of(validator.fold_member(trial, fold)), rows, columns, fold
-        )
+        fold_density = Density.of(validator.fold_member(trial, fold))
+        return tuple(held_out_surprises(it, rows, columns, fold) for it in (fold_density, density))
 
     parts = validator.workers.map("Describing", surprises, range(len(validator.held_out)))
-    # With one row a class nothing can be held out, and the rows themselves are all there is.
-    return fit_typicality(
-        parts or [held_out_surprises(density, labelled(validator.data.rows), columns, 0)]
-    )
+    if not parts:  # with one row a class nothing can be held out, and the rows are all there is
+        return fit_typicality(
+            held_out_surprises(density, labelled(validator.data.rows), columns, 0)
+        )
+    held, seen = map(Surprises.joined, zip(*parts, strict=True))
+    # The final density may have a sharper peak than the folds' had, as on a common value. Even the
+    # rows that it has seen then fall further short of it, and those are the fairer peers.
+    own, classes = (np.arange(len(held.labels)), held.labels), held.values.shape[1]
+    is_sharper = np.bincount(held.labels, seen.values[own] - held.values[own], classes) > 0
+    return fit_typicality(replace(held, values=np.where(is_sharper, seen.values, held.values)))
 
 
 def profiles(

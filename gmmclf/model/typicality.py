@@ -6,6 +6,7 @@ Surprises are put on each class's own scale, so that a rare or diffuse class is 
 wholesale, and a row is judged by the class that it surprises least, unless one is named.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,6 +36,11 @@ class Surprises:
     observed: np.ndarray  # (n,) count of cells present
     labels: np.ndarray
     weights: np.ndarray
+
+    @staticmethod
+    def joined(parts: Iterable["Surprises"]) -> "Surprises":
+        arrays = (vars(part).values() for part in parts)
+        return Surprises(*map(np.concatenate, zip(*arrays, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,12 +179,8 @@ def held_out_surprises(
     return Surprises(*_surprises(density, rows, level_columns), rows.labels, rows.weights)
 
 
-def fit_typicality(parts: list[Surprises]) -> Typicality:
-    informative = np.concatenate([part.observed for part in parts]) > 0
-    values, observed, labels, weights = (
-        np.concatenate([getattr(part, name) for part in parts])[informative]
-        for name in ("values", "observed", "labels", "weights")
-    )
+def fit_typicality(held: Surprises) -> Typicality:
+    values, observed, labels, weights = (it[held.observed > 0] for it in vars(held).values())
     own = values[np.arange(len(labels)), labels]
     middle, high = np.quantile(own, [0.5, 0.9]) if len(own) else (0.0, 1.0)
     centres = np.full(values.shape[1], middle)

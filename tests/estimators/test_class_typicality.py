@@ -114,3 +114,14 @@ def test_a_stream_keeps_watching_a_class():
     X = readings(1000, 50)
     assert 0.02 < np.mean(model.typicality(X, "normal") < 0.05) < 0.09
     assert (model.typicality(X + 3, "normal") < 0.01).all()
+
+
+def test_amounts_that_are_mostly_zero_are_flagged_no_more_than_the_level():
+    shares = []
+    for seed in range(6):
+        r = np.random.default_rng(seed)
+        X = pd.DataFrame((r.lognormal(5, 1.5, (5000, 3)) * (r.random((5000, 3)) < 0.3)).round())
+        X = X.add_prefix("amount").assign(shop=r.choice(list("abcdefghijkl"), 5000))
+        model = GMMClassifier(2, binning=False).fit(X[:3000], r.integers(3, size=3000))
+        shares.append(np.mean(model.typicality(X[3000:]) < 0.05))
+    assert max(shares) < 0.07

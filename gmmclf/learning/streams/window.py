@@ -21,9 +21,8 @@ from gmmclf.weights import effective_count
 _MOST_ROWS = 6_000
 # A window is judged once it has this many rows, of two classes or more.
 _FEWEST_ROWS = 1_000
-# It is surprising if its own calibration lowers its loss by this share, and by this many standard
-# errors, which a few far rows cannot do.
-_SURPRISING_SHARE = 0.03
+# It is surprising if its own calibration lowers its loss by this many standard errors, which a few
+# far rows cannot do.
 _SURPRISING_ERRORS = 3.0
 
 # Named arrays with a row of the window in each row. One of them is "labels".
@@ -109,7 +108,7 @@ class Window:
         gain, recent = weights @ (old - new), Calibration.of(after)
         noise = np.linalg.norm(weights * (old - new - gain / weights.sum()))
         empty = Window(usual, recent, surprises=self.surprises)
-        if gain > max(_SURPRISING_SHARE * weights @ old, _SURPRISING_ERRORS * noise):
+        if gain > _SURPRISING_ERRORS * noise:
             return replace(empty, surprising=self.surprising + 1)
         share = self.weight / (self.weight + model.history.seen)
         return replace(empty, settled=usual.toward(recent, share))
@@ -128,7 +127,7 @@ class Window:
             return model
         totals = np.bincount(held.labels, held.weights)
         weights = held.weights * model.average.base_rate[held.labels] / totals[held.labels]
-        return replace(model, typicality=fit_typicality([replace(held, weights=weights)]))
+        return replace(model, typicality=fit_typicality(replace(held, weights=weights)))
 
 
 def _calibrations(average: Average, scored: Scored) -> tuple[Average, Average]:
