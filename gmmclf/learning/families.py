@@ -39,8 +39,6 @@ _LEAST_EXCESS, _DOUBT = 0.05, 0.57
 _HALF_SURE = 6.0
 # It also rises from 0 to 1 between these shares of rows that lie in tight clumps.
 _CLUMPED_SHARES = 0.4, 0.7
-# Smaller families are preferred, if their `certainty` is this share of the greatest.
-_NEARLY_AS_SURE = 0.8
 # A stranger is the costlier row to get wrong, so those rows count this many times. Real ones also
 # lie nearer than a whole neighbourhood away, so a sharp share for them costs this share of a
 # cautious row's loss.
@@ -79,10 +77,9 @@ def find_families(sharp: Panel, positions: np.ndarray) -> Families | None:
     if not (found := list(filter(None, tried))):
         return None
     # Folds that part a family flatter the members, so the hardest folds choose the cautious ones.
-    # But real strangers lie nearer than a large family away, so small ones set the gate's scale.
-    surest = max(families.certainty for families in found)
-    smallest = next(it for it in found if it.certainty >= _NEARLY_AS_SURE * surest)
-    return replace(smallest, apart=max(found, key=lambda it: round(it.log_loss, 8)).apart)
+    # The surest set the gate's scale, and of those the smallest, as real strangers lie near.
+    surest = max(found, key=lambda it: round(it.certainty, 8))
+    return replace(surest, apart=max(found, key=lambda it: round(it.log_loss, 8)).apart)
 
 
 def _families(

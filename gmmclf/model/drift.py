@@ -36,8 +36,7 @@ from gmmclf.scoring.rows import Rows
 # By custom an index under 0.1 is no change worth acting on, and one over 0.25 a large one.
 SHIFTED, FAR_SHIFTED = 0.1, 0.25
 ATYPICAL = 0.01
-# Further than this from the base rate's log-odds, scores differ more by model than by row.
-_SCORE_REACH = 3.5
+# Two classes' scores are compared in bands of this share of the rows.
 _SCORE_BAND = 0.1
 # A date column has simply moved on once this share of its rows is later than any in training.
 _LATER_SHARE = 0.02
@@ -231,16 +230,11 @@ def _score(
     sizes: tuple[float, float],
     tests: int,
 ) -> Shift:
-    """Against the nearest of the held-out scores, the model's own, and their mean."""
-    starts, least_share = np.arange(len(observed)), 0.0
-    if len(model.classes) == 2:
-        first, second = np.log(np.maximum(model.average.base_rate, 1e-300))
-        near = np.flatnonzero(np.abs(SCORE_KNOTS - second + first) <= _SCORE_REACH)
-        starts, least_share = np.append(0, near[1:]), _SCORE_BAND
+    """Compare the scores with the nearest of the held-out ones, the model's, and their mean."""
+    least_share = _SCORE_BAND * (len(model.classes) == 2)
     shifts = []
     for expected in (population.scores.mean(axis=0), *population.scores):
-        was, now = np.add.reduceat([expected, observed], starts, axis=1)
-        found = stability(was, now, sizes, least_share=least_share)
+        found = stability(expected, observed, sizes, least_share=least_share)
         shifts.append(Shift(expected, observed, found, found.exceeds(SHIFTED, tests)))
     return min(shifts, key=lambda shift: (shift.alarm, shift.stability.psi))
 

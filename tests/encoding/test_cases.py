@@ -181,3 +181,9 @@ def test_a_class_of_one_case_is_never_held_out(linear):
     X[1], y[:2] = X[0], 2
     folded = fold(Rows.of(X, labels=y), None, 0)
     assert_array_equal(folded.folds == NEVER_HELD_OUT, folded.rows.labels == 2)
+
+
+def test_one_very_common_row_does_not_discount_the_others(linear):
+    X, y = linear(300, 3)
+    index = np.r_[:300, [0] * 200]
+    assert fold(Rows.of(X[index], labels=y[index]), None, 0).rows.weights.sum() > 290

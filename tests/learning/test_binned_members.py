@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss
 import gmmclf
 from gmmclf import GMMClassifier
 from gmmclf.learning.learners import LEARNERS
+from gmmclf.learning.learners.binned.updating import step
 
 
 def records(n, seed=0):
@@ -154,3 +155,13 @@ def test_class_weights_multiply_sample_weights(linear):
         weighted.predict_proba(X), GMMClassifier(1).fit(X, y, 1 + 4 * y).predict_proba(X)
     )
     assert_allclose(GMMClassifier(1, class_weight="balanced").fit(X, X[:, 0] > 1).priors_, 0.5)
+
+
+def test_one_streamed_row_does_not_make_a_rare_level_certain():
+    r = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": ["rare", *r.choice(list("abc"), 999)], "x": r.normal(size=1000)})
+    model = GMMClassifier(1, binning=True, max_members=1).fit(X, r.logistic(size=1000) < X["x"])
+    mixture, row = model._model.average.members[0].mixture, X[:1].assign(x=0.0)
+    batch = replace(model._model.schema.encode(row), labels=np.array([1]))
+    moved = np.diff(step(mixture, batch, 1000).terms - mixture.terms)
+    assert 0.2 < np.abs(moved).max() < 0.5  # a normal prior of unit variance would allow 0.4

@@ -181,3 +181,26 @@ def test_a_column_that_is_nearly_always_one_value_hides_no_cluster():
     claims = np.random.default_rng(1).choice(3, 300, p=[0.94, 0.05, 0.01])
     model = GaussianMixture(range(1, 5), covariance_type="EEI")
     assert adjusted_rand_score(truth, model.fit_predict(np.c_[X, claims])) > 0.95
+
+
+def test_a_stream_of_small_batches_has_its_clusters_early():
+    X, truth = separate(200, count=8)
+    model = GaussianMixture("auto", covariance_type="diag")
+    for start in range(0, 80, 10):
+        model.partial_fit(X[start : start + 10])
+    assert adjusted_rand_score(truth, model.predict(X)) > 0.95
+
+
+def test_a_cluster_that_the_working_rows_hardly_show_is_found():
+    r = np.random.default_rng(1)
+    truth = r.choice(7, 15_000, p=r.dirichlet(np.ones(7)))
+    shapes, centres = r.normal(0, 0.25, (7, 5, 5)) + np.eye(5), r.normal(0, 1.2, (7, 5))
+    X = centres[truth] + np.einsum("nij,nj->ni", shapes[truth], r.normal(size=(15_000, 5)))
+    assert search(X).n_components_ == 7
+
+
+def test_a_cluster_tighter_than_a_large_floor_has_not_collapsed():
+    X, truth = separate(300)
+    X[truth == 0] /= 20
+    model = GaussianMixture("auto", covariance_type="full", reg_covar=0.01).fit(X)
+    assert adjusted_rand_score(truth, model.predict(X)) == 1

@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from gmmclf import GMMClassifier
+from gmmclf.scoring.derived import Cycle
 
 
 def excess_loss(X, log_odds, train=3000):
@@ -76,3 +77,11 @@ def test_a_whole_number_measurement_with_a_strong_smooth_effect_is_no_code():
     y = r.logistic(size=8000) < 2 * np.sin(X[:, 0] / 2)
     model = GMMClassifier(1, "diag").fit(np.c_[X, r.normal(size=8000)], y)
     assert not model._model.schema.derived
+
+
+def test_dates_that_say_nothing_get_no_cycles():
+    r = np.random.default_rng(0)
+    hours = (pd.to_timedelta(r.integers(6 * 8766, size=500), "h") for _ in range(15))
+    X = pd.DataFrame({f"when{j}": pd.Timestamp("2015-01-01") + it for j, it in enumerate(hours)})
+    model = GMMClassifier(1, "diag", shrinkage=1).fit(X, r.random(500) < 0.5)
+    assert not any(isinstance(it, Cycle) for it in model._model.schema.derived)

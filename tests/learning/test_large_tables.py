@@ -15,6 +15,7 @@ from gmmclf.encoding.sizes import Sizes
 from gmmclf.engine.covariance import DIAG
 from gmmclf.learning.learners.discriminative import Discriminative
 from gmmclf.learning.training_set import SearchRows, TrainingSet
+from gmmclf.learning.whole_table import reserved_share
 from gmmclf.model.member import Member
 from gmmclf.scoring.rows import Rows
 
@@ -165,3 +166,8 @@ def test_a_long_fit_shows_progress(blobs, capsys, sized):
     assert not capsys.readouterr().err
     model.set_params(verbose=True).fit(*blobs)
     assert "steps" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("rows", "is_reserved"), [(50_000, False), (70_000, True)])
+def test_rows_are_reserved_only_from_a_table_far_longer_than_its_sample(rows, is_reserved):
+    assert (reserved_share(np.full(2, rows / 2), 21_000, independent=True) > 0) == is_reserved

@@ -34,8 +34,6 @@ _FILLING_FACTORS = 16
 _FILLING_ROUNDS = 3
 _FILLING_PIECE = 256  # rows
 _LEAST_DECORRELATION = 1e-4
-# Means in this share of the cells blur the factors less than the search's least decorrelation does.
-_NEGLIGIBLE_MISSING = 0.002
 
 
 class Subspace(FactorAnalysis):
@@ -76,7 +74,7 @@ class Pooled:
             return units[:, None] * leading_factors(weights * filled / units, rank)
 
         filled = np.where(missing, 0, deviations)
-        for _ in range(_FILLING_ROUNDS if missing.mean() > _NEGLIGIBLE_MISSING else 0):
+        for _ in range(_FILLING_ROUNDS if missing.any() else 0):
             filled = _filled(_base(factors(filled, _FILLING_FACTORS), variances), deviations)
         loadings = factors(filled, np.clip(len(rows) // _ROWS_A_COMMON_FACTOR, *_COMMON_FACTORS))
         return Pooled(owners, mixture.means, filled[missing], variances, loadings)

@@ -14,9 +14,6 @@ from gmmclf.learning.streams.made_up import with_spellings
 from gmmclf.learning.streams.reservoir import Reservoir
 from gmmclf.model.ensemble import Ensemble
 
-# Two estimates of a log loss from the same n rows differ by chance by this over the root of n.
-_LOSS_NOISE = 0.35
-
 
 @dataclass(frozen=True)
 class Growth:
@@ -51,8 +48,7 @@ class Proposal:
         """Compare it with the present model, which may have learnt from many more rows."""
         # That model's record on rows not yet learnt would not show harm that later steps have done.
         loss = max(recorded_loss(reservoir, census), loss_on(reservoir, census, present))
-        is_worse = self.loss > loss + _LOSS_NOISE / np.sqrt(len(reservoir.keys))
-        return self.is_whole or not is_worse
+        return self.is_whole or not self.loss > loss
 
 
 def has_other_constraints(model: Ensemble, configuration: Configuration) -> bool:
