@@ -123,8 +123,9 @@ class MixtureEstimator(BaseEstimator):
 
     def impute(self, X: Any) -> np.ndarray | pd.DataFrame:
         """Give a copy of X with conditional means, or likeliest levels, in its missing cells."""
-        schema, cells = self._fitted().schema, inputs.as_cells(for_numpy(X))
-        frame = self._density.imputed(schema, pd.DataFrame(inputs.match_columns(self, cells)))
+        model, cells = self._fitted(), inputs.as_cells(for_numpy(X))
+        frame = pd.DataFrame(inputs.match_columns(self, cells))
+        frame = self._density.imputed(model.schema, model.bounds, frame)
         return frame[cells.columns] if isinstance(cells, pd.DataFrame) else frame.to_numpy()
 
     @property

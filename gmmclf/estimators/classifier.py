@@ -588,7 +588,8 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         model = self._fitted()
         seed = inputs.seed_from(self.random_state if random_state is None else random_state)
         count = whole_number("n_samples", n_samples)
-        frame, labels = self._density.sample(model.schema, count, np.random.default_rng(seed))
+        generator = np.random.default_rng(seed)
+        frame, labels = self._density.sample(model.schema, model.bounds, count, generator)
         return self._as_given(frame), model.classes[labels]
 
     @property

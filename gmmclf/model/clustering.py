@@ -85,7 +85,7 @@ class Clustering:
         """Draw rows with numbered columns, in the order of their components; and give those."""
         weights = self.mixture.weights
         components = np.repeat(range(len(weights)), generator.multinomial(count, weights))
-        return self.density.drawn(self.schema, components, generator), components
+        return self.density.drawn(self.schema, None, components, generator), components
 
     def profiles(self) -> pd.DataFrame:
         """Return `components_`: each one's weight, and its centre and spread in each column."""

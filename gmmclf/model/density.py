@@ -1,18 +1,21 @@
 """The mixture that describes rows best: their density, their missing cells, and new rows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.generating import draw_rows, imputed
 from gmmclf.engine.predictive import GaussianPredictive, log_joints
 from gmmclf.model.member import Member
-from gmmclf.scoring.encoders import Warp
+from gmmclf.scoring.encoders import Bounds, Warp
 from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.rows import Rows
+
+_NODES = np.linspace(-6, 6, 25)  # of a quadrature, in standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,29 +48,58 @@ class Density(Member):
         joints = log_joints(self.mixture, self.encoder(rows))
         return logsumexp(joints, axis=0) + self.encoder.log_jacobian(rows.numbers)
 
-    def imputed(self, schema: Schema, frame: pd.DataFrame) -> pd.DataFrame:
-        """Return a copy of the frame with conditional means, or likeliest levels, in its gaps."""
-        rows = self.encoder(schema.encode(frame))
-        return schema.fill(
-            frame, imputed(self.mixture, rows, schema.level_starts, self.encoder.invert)
-        )
+    def imputed(self, schema: Schema, bounds: Bounds | None, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return a copy of the frame with conditional means, or likeliest levels, in its gaps.
+
+        A stray cell stays as it is, but says nothing about the others.
+        """
+        rows, bounds = schema.encode(frame), self._binding(bounds)
+        rows = replace(rows, numbers=np.where(bounds.strays(rows), np.nan, rows.numbers))
+        expectation = partial(self._held_means, bounds)
+        guesses = imputed(self.mixture, self.encoder(rows), schema.level_starts, expectation)
+        return schema.fill(frame, guesses)
+
+    def _binding(self, bounds: Bounds | None) -> Bounds:
+        """Return endless bounds in place of a clustering's, or those of a file before format 3."""
+        if bounds is None or bounds.usual is None:
+            return Bounds.none(len(self.encoder.bent))
+        return bounds
+
+    def _held_means(self, bounds: Bounds, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """Return the means, in the user's units, of (K, n, d) normal variables.
+
+        A bent column is held at its edges, since past them its tails grow exponentially.
+        """
+        found = self.encoder.invert(means, variances)
+        at = np.nonzero((variances > 0) & self.encoder.bent & np.isfinite(bounds.edges[0]))
+        warp, edges = self.encoder.of_columns(at[2]), bounds.edges[:, at[2]]
+        centres, spreads = means[at], np.sqrt(variances[at])
+        nodes = zip(_NODES, softmax(-(_NODES**2) / 2), strict=True)
+        found[at] = sum(w * warp.invert(centres + z * spreads).clip(*edges) for z, w in nodes)
+        return found
 
     def sample(
-        self, schema: Schema, count: int, generator: np.random.Generator
+        self, schema: Schema, bounds: Bounds, count: int, generator: np.random.Generator
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """Draw rows, with numbered columns, and their class indexes."""
         mixture = self.mixture
         joint = mixture.weights[:, None] * mixture.table
         drawn = generator.choice(joint.size, count, p=joint.ravel() / joint.sum())
         components, labels = np.divmod(drawn, joint.shape[1])
-        return self.drawn(schema, components, generator), labels
+        return self.drawn(schema, bounds, components, generator), labels
 
     def drawn(
-        self, schema: Schema, components: np.ndarray, generator: np.random.Generator
+        self,
+        schema: Schema,
+        bounds: Bounds | None,
+        components: np.ndarray,
+        generator: np.random.Generator,
     ) -> pd.DataFrame:
         """Draw a row from each of these components, with numbered columns."""
         mixture = self.mixture
         rows = draw_rows(mixture, components, schema.level_starts, generator, mixture.tail_df)
-        used = schema.decode(self.encoder.invert(rows.numbers), rows.levels)
+        numbers = self.encoder.invert(rows.numbers)
+        held = numbers.clip(*self._binding(bounds).edges)
+        used = schema.decode(np.where(self.encoder.bent, held, numbers), rows.levels)
         columns = {j: used.get(j, column.constant) for j, column in enumerate(schema.columns)}
         return pd.DataFrame(columns, range(len(components)))

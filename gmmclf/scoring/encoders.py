@@ -51,8 +51,7 @@ class Narrowed:
     @cached_property
     def own(self) -> Encoder:
         """The inner encoder for these columns alone."""
-        parts = vars(self.inner).values()
-        return type(self.inner)(*(part[self.columns] for part in parts))
+        return self.inner.of_columns(self.columns) if isinstance(self.inner, Warp) else self.inner
 
     def check(self, d: int) -> int:
         what, count = "a member's columns", len(self.columns)
@@ -141,6 +140,9 @@ class Warp:
             values -= xp.asarray(self.means)
             values /= xp.asarray(self.scales)
         return rows.with_cells(values, rows.levels)
+
+    def of_columns(self, columns: np.ndarray) -> "Warp":
+        return Warp(*(part[columns] for part in vars(self).values()))
 
     def _reduced(self, numbers: Array) -> Array:
         xp = namespace(numbers)

@@ -225,3 +225,20 @@ def test_columns_that_clearly_harm_gaussians_are_kept_only_by_binned_members(spl
     keeps_all = results.groupby("kind")["all_columns"].all()
     assert keeps_all["binned"]
     assert not keeps_all["projected"]
+
+
+@pytest.mark.parametrize("share", [0.05, 0.4])
+def test_a_column_on_two_scales_is_imputed_and_sampled_within_its_range(share):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(1000, 3)) + np.outer(r.random(1000) < share, [3000, 0, 0])
+    model = GMMClassifier(1, warp=True).fit(X, X[:, 1] > 0)
+    guesses = model.impute(X * [np.nan, 1, 1])[:, 0]
+    assert 0.1 * X[:, 0].mean() < guesses.mean() < 1.5 * X[:, 0].mean()
+    assert np.abs(model.sample(2000)[0][:, 0]).max() <= X[:, 0].max()
+
+
+def test_a_typing_error_does_not_spread_to_the_imputed_cells():
+    X = np.random.default_rng(0).multivariate_normal([5, 5, 5], np.eye(3) + 3, 1000)
+    model = GMMClassifier(1).fit(X, X[:, 2] > 5)
+    typed, blank = model.impute([[np.nan, 6000, 6], [np.nan, np.nan, 6]])
+    assert (typed[0], typed[1]) == (pytest.approx(blank[0]), 6000)
