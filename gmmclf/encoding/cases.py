@@ -20,7 +20,7 @@ from gmmclf.encoding.copies import FEW_CELLS, crowds, judge_cells
 class Cases:
     """For each of n rows. Numbers follow the rows' content, so their order does not matter."""
 
-    separate: bool  # whether equal rows are separate cases
+    separate: bool  # whether equal rows are separate cases throughout; those of a crowd always are
     cells: np.ndarray  # rows with equal features have the same number
     units: np.ndarray  # rows with the same number must share a fold
     counts: np.ndarray  # how many independent cases the row is worth
@@ -56,7 +56,7 @@ def find_cases(
     evidence = keys[order[starts]][used], tallies[used]
     separate, cases = judge_cells(*evidence, aggregated)
     if separate:
-        further = tallies.sum() / cases
+        further = tallies.sum() / cases  # copies that the common factor did not show
         counts, copies = counts / further, round(copies * further)
         units = _in_bundles(starts, labels[order], copies)[ranks]
     elif not aggregated and (crowded := np.isin(cells, used[crowds(*evidence)])).any():

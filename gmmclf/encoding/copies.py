@@ -10,7 +10,7 @@ there is evidence against it. Rows with equal features form a *cell*. The eviden
   Labels that agree far more than those would explain show an effect of the cell's own.
 """
 
-import math
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -97,7 +97,7 @@ def crowds(keys: np.ndarray, tallies: csr_array) -> np.ndarray:
 def _chance_shares(keys: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Return the share of the rows that each cell would get if the columns were independent."""
     values = (pd.factorize(column)[0] for column in keys.T)
-    return math.prod(np.bincount(own, sizes)[own] / sizes.sum() for own in values) * np.ones(1)
+    return reduce(np.multiply, (np.bincount(own, sizes)[own] / sizes.sum() for own in values))
 
 
 def _excess_agreement(keys: np.ndarray, tallies: csr_array) -> float | None:

@@ -81,9 +81,8 @@ def cross_validate(
     if families is not None:  # a copy joins the family of the first row like it
         _, firsts, own = np.unique(units, return_index=True, return_inverse=True)
         units = families[firsts[own]]
-    if not cases.separate and (
-        copies := int(pd.MultiIndex.from_arrays([cases.cells, cases.units]).duplicated().sum())
-    ):
+    copies = int(pd.MultiIndex.from_arrays([cases.cells, cases.units]).duplicated().sum())
+    if copies and not cases.separate:
         notes.append(f"found {count(copies, 'repeated row')}; copies share a fold")
     deals = _deals(units, label_numbers(outcomes), folds, seed, repeats)
     used = int(deals[0].max()) + 1

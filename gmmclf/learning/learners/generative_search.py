@@ -27,7 +27,8 @@ _REGULARISATIONS = {
     SPHERICAL: ((2.0, 0.0, 0.0), (0.1, 0.0, 0.0)),
 }
 # Under "auto". The first is the most cautious, and is the one used when no row can be held out.
-# The diagonal one does the work of the last dense one.
+# The diagonal one does the work of the last dense one. The first two keep nearly all of their
+# correlations, so that they can see a slight difference between two columns.
 _AUTO_MODELS = (
     TIED.regularised(decorrelation=1e-6),
     *(FULL.regularised(*amounts) for amounts in _DENSE[:-1]),
