@@ -107,10 +107,10 @@ def _families(
     if excess <= _LEAST_EXCESS * abs(before.sum()) and not evident:
         return None
     # A family's rows tell less than as many strangers, by the design effect of a cluster sample.
-    # Errors also agree among neighbours who are no kin, so only its root is sure.
+    # Errors also agree among neighbours who are no kin, so only its root is taken.
     errors = np.hstack([part.errors(temperature) for part in parts])
     effect = sum((np.bincount(own, it) ** 2).sum() for it in errors) / (errors**2).sum()
-    size = max(effect, 1) ** ((1 + evident) / 2)
+    size = np.sqrt(max(effect, 1))
     data = replace(data, rows=replace(rows, weights=rows.weights / size), cases=data.cases / size)
     apart = CrossValidator(data, folds, True, workers, is_apart=True)
     certainty = max(gain**2 / (gain**2 + (_HALF_SURE * error) ** 2 + 1e-300), evident)
