@@ -125,3 +125,13 @@ def test_amounts_that_are_mostly_zero_are_flagged_no_more_than_the_level():
         model = GMMClassifier(2, binning=False).fit(X[:3000], r.integers(3, size=3000))
         shares.append(np.mean(model.typicality(X[3000:]) < 0.05))
     assert max(shares) < 0.07
+
+
+@pytest.mark.parametrize(("rows", "is_unpooled"), [(140, False), (160, True)])
+def test_a_class_with_enough_rows_does_not_take_on_a_known_fault_s_spread(rows, is_unpooled):
+    r = np.random.default_rng(0)
+    X, y = r.normal(size=(rows + 400, 30)), np.arange(rows + 400) < rows
+    X[~y, 0] *= 6
+    model, shifted = GMMClassifier(1, binning=False).fit(X, y), r.normal(size=(1000, 30))
+    shifted[:, 0] += 7
+    assert (np.mean(model.typicality(shifted, of_class=True) < 0.05) > 0.8) == is_unpooled
