@@ -10,6 +10,7 @@ from gmmclf.calibration.totals import wilson_interval
 from gmmclf.weights import effective_count
 
 LEVEL = 0.95
+CRITICAL_Z = ndtri((1 + LEVEL) / 2)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def share(is_hit: np.ndarray, forecast: Forecast) -> Estimate:
 
 def rows_worth(value: float, influence: np.ndarray, forecast: Forecast) -> float:
     """Return the number of independent rows at which a share would have the same margin."""
-    error = margin(influence, forecast) / ndtri((1 + LEVEL) / 2)
+    error = margin(influence, forecast) / CRITICAL_Z
     if error > 1e-12:
         return value * (1 - value) / error**2
     return effective_count(unit_weights(forecast))

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit
 
 from gmmclf.calibration.forecast import SMALLEST_PROBABILITY, Event, Forecast
-from gmmclf.calibration.intervals import LEVEL, Estimate, margin
+from gmmclf.calibration.intervals import CRITICAL_Z, Estimate, margin
 from gmmclf.weights import effective_count
 
 _MOST_STEPS = 100
@@ -72,6 +72,6 @@ def _first_coefficient(
         if np.abs(step).max() <= 1e-8:
             break
     # The sandwich allows for weights and groups, but is too narrow when few rows are wrong.
-    wald = ndtri((1 + LEVEL) / 2) * np.sqrt(inverse[0, 0] / effective_count(share))
+    wald = CRITICAL_Z * np.sqrt(inverse[0, 0] / effective_count(share))
     value, reach = float(found[0]), float(max(margin(influence[:, 0], forecast), wald))
     return Estimate(value, value - reach, value + reach)

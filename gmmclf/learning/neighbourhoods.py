@@ -42,12 +42,8 @@ def fit_space(rows: Rows, level_columns: np.ndarray) -> Space:
     width = rows.numbers.shape[1] + len(levels)
     space = Space(fit_warp(rows, True), np.array([level_columns[levels], levels]), np.ones(width))
     points, scales = space.points(rows), space.scales
-    some = np.arange(0, len(rows), 1 + len(rows) // _SCALING_ROWS)
     for _ in range(_RESCALINGS):
-        scaled = points * scales
-        shortlists = nearest(
-            scaled[some], scaled, (some, np.arange(len(rows))), min(_SHORTLIST, len(rows) - 1)
-        )
+        some, shortlists = _shortlists(points * scales, len(rows) - 1)
         offsets = np.abs(points[some, None] - points[shortlists])
         # Square roots favour a row that matches exactly on most axes, however far off on the rest.
         gaps = offsets[
@@ -62,12 +58,17 @@ def clumped_share(points: np.ndarray) -> float:
 
     By chance it is a quarter for rows on a line, and next to 0 in more dimensions.
     """
-    some = np.arange(0, len(points), 1 + len(points) // _SCALING_ROWS)
-    count = min(_SHORTLIST, len(points) // _FEWEST_FAMILIES + 1)
-    shortlists = nearest(points[some], points, (some, np.arange(len(points))), count)
+    some, shortlists = _shortlists(points, len(points) // _FEWEST_FAMILIES + 1)
     distances = np.sort(np.linalg.norm(points[some, None] - points[shortlists], axis=2))
     near, further = distances[:, :-1], distances[:, 1:]
     return float(((near > 0) & (further > _GAP * near)).any(axis=1).mean())
+
+
+def _shortlists(points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pick evenly spaced rows, and list the nearest other rows of each, up to `most` of them."""
+    every = np.arange(len(points))
+    some = every[:: 1 + len(points) // _SCALING_ROWS]
+    return some, nearest(points[some], points, (some, every), min(_SHORTLIST, most))
 
 
 def neighbourhoods(points: np.ndarray, with_regions: bool = True) -> list[np.ndarray]:

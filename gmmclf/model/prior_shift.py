@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri, rel_entr
+from scipy.special import rel_entr
 
-from gmmclf.calibration.intervals import LEVEL
+from gmmclf.calibration.intervals import CRITICAL_Z
 from gmmclf.drawing import some_of
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
@@ -20,7 +20,6 @@ from gmmclf.model.passes import in_passes
 from gmmclf.model.population import BELOW, Histogram, Population, added, underived, used_columns
 
 _MOST_STEPS = 1000
-_Z = ndtri((1 + LEVEL) / 2)
 # A shift of a seventh of a deviation. A weak model mistakes even that for a large change of shares.
 _MISFIT_PSI = 0.02
 # Columns that fit no mix may move a share by this much of itself, or by this many points.
@@ -99,7 +98,7 @@ def _interval(likelihoods: np.ndarray, shares: np.ndarray, trained: np.ndarray) 
     spread = (information - 1) / (n + added * count) + of_training
     inverse = np.linalg.inv(information)
     variances = np.diag(inverse @ spread @ inverse)
-    reach = _Z * np.sqrt(np.maximum(variances, _blur(likelihoods, centre, trained)))
+    reach = CRITICAL_Z * np.sqrt(np.maximum(variances, _blur(likelihoods, centre, trained)))
     return np.column_stack([centre - reach, centre + reach]).clip(0, 1)
 
 
@@ -114,7 +113,8 @@ def _blur(likelihoods: np.ndarray, shares: np.ndarray, trained: np.ndarray) -> n
     answers = likelihoods * rate
     noise, signal = (answers * (1 - answers)).mean(axis=0), ((answers - rate) ** 2).mean(axis=0)
     luck = 1 / len(answers) + shares**2 / np.maximum(trained, 1) + (1 - shares) ** 2 / rest
-    return noise * rate * (1 - rate) * luck / np.maximum(signal - _Z**2 * noise / total, 1e-12)
+    proven = np.maximum(signal - CRITICAL_Z**2 * noise / total, 1e-12)
+    return noise * rate * (1 - rate) * luck / proven
 
 
 def _misfits(model: Ensemble, table: Table) -> tuple[list[int], float]:

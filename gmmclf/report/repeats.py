@@ -4,9 +4,8 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from gmmclf.calibration.intervals import LEVEL, Estimate
+from gmmclf.calibration.intervals import CRITICAL_Z, Estimate
 
 
 def pooled(repeats: list[Any], shown: int) -> Any:
@@ -32,7 +31,7 @@ def _estimate(repeats: list[Estimate]) -> Estimate:
     The repeats score the same rows, so they must not narrow the interval.
     """
     values, lowers, uppers = np.array([(it.value, it.lower, it.upper) for it in repeats]).T
-    value, luck = values.mean(), ndtri((1 + LEVEL) / 2) * values.std(ddof=1)
+    value, luck = values.mean(), CRITICAL_Z * values.std(ddof=1)
     # No end passes the furthest of the repeats' own, which keeps a share between 0 and 1.
     lower = max(value - np.hypot(value - lowers.mean(), luck), lowers.min())
     upper = min(value + np.hypot(uppers.mean() - value, luck), uppers.max())

@@ -280,10 +280,10 @@ class Generative(Learner):
         return Fit(mixture, self.grouped(mixture, self.recipe), run.history, run.converged)
 
     def _covariance(self, run: Run, data: TrainingSet) -> Covariance:
-        stats, floor = run.stats, self._floor(data.whole)
+        stats = run.stats
         if isinstance(self.model, Subspace):
             rows = data.rows() if self.uses_unlabelled else labelled(data.rows())
-            pool = partial(Pooled.of, rows, run.mixture, self.blind, floor)
+            pool = partial(Pooled.of, rows, run.mixture, self.blind, self._floor(data.whole))
             return data.once((stats, "pooled"), pool).covariance(self.model.regularisation, rows)
         floor = self._floor(data.whole, pooled_covariance(diagonals(stats.scatter), stats.mass)[0])
         previous = run.mixture.covariance if self.model.name == self.em_model.name else None
