@@ -14,7 +14,8 @@ from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.covariance.eigenvalue import letters_of, starting_constraint
 from gmmclf.engine.em import run_em
 from gmmclf.engine.kernels.climbing import Sums, maximize_in_place
-from gmmclf.engine.kernels.gaussian import Densities, accumulate
+from gmmclf.engine.kernels.gaussian import accumulate
+from gmmclf.engine.kernels.strips import Densities
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import summarize

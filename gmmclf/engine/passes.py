@@ -1,7 +1,8 @@
 """Passes over rows. Blocks have a fixed size and add in order, so threads change no result."""
 
 from collections.abc import Iterator
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 from operator import add
 from weakref import WeakKeyDictionary
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.kernels import gaussian as kernels
+from gmmclf.engine.kernels.strips import Densities
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.statistics import Stats
@@ -34,10 +36,9 @@ def summarize(
     threads: int = 1,
 ) -> Stats:
     """Take the E step. A `sharpness` over 1 pushes responsibilities to 0 and 1, as in k-means."""
-    densities = _densities(mixture, rows)
     count, d = mixture.means.shape
 
-    def summarize_block(order: np.ndarray) -> Stats:
+    def summarize_block(densities: Densities, order: np.ndarray) -> Stats:
         mass = np.zeros((count, len(log_priors)))
         first = np.zeros((count, d))
         second = np.zeros((count, 1 if densities.diagonal else d, d))
@@ -65,8 +66,23 @@ def summarize(
         return Stats(mass, mixture.means, first, second, level_mass, log_likelihood)
 
     visited = np.isfinite(log_priors[rows.labels[:1]]).sum()
-    blocks = _blocks(rows.by_label, mixture, visited)
-    return reduce(add, in_threads(summarize_block, blocks, threads))
+    parts = []
+    for densities, order in _by_solved_block(mixture, rows, rows.by_label):
+        blocks = _blocks(order, mixture, visited)
+        stats = reduce(add, in_threads(partial(summarize_block, densities), blocks, threads))
+        parts.append(_spread_to_all_cells(stats, densities) if densities.by_present else stats)
+    return reduce(add, parts)
+
+
+def _spread_to_all_cells(stats: Stats, densities: Densities) -> Stats:
+    """Turn the sums of rows that were solved by their present cells into those of all cells.
+
+    With covariance S, a row's expected deviation is S z, and its square is S + S (zz' - A) S.
+    """
+    covariances = densities.matrices
+    second = stats.mass[:, None, None] * covariances + covariances @ stats.second @ covariances
+    first = (covariances @ stats.first[:, :, None])[:, :, 0]
+    return replace(stats, first=first, second=(second + second.mT) / 2)
 
 
 def label_log_priors(mixture: Mixture, blind: bool = False) -> np.ndarray:
@@ -94,22 +110,15 @@ def log_densities(
         joints = _low_rank_joints(mixture, rows, log_weights, tail_dfs, at_peak)
         return np.array([np.logaddexp.reduceat(own, starts[:-1]) for own in joints])
     out = np.empty((len(tail_dfs), len(starts) - 1, len(rows)))
-    densities, d = _densities(mixture, rows), mixture.means.shape[1]
-    # Past about a third of the cells missing, it is cheaper to solve for those that are present.
-    many = d + 1 if densities.diagonal else d // 3 + 1
+    d = mixture.means.shape[1]
 
-    def score_block(order: np.ndarray) -> None:
-        fewest_missing = int(rows.missing_counts[order[0]])
-        matrices, solved = np.empty((0, 0, 0)), _most_solved(densities, rows, order)
-        if fewest_missing >= many:
-            matrices, solved = mixture.covariance.matrices, d - fewest_missing
+    def score_block(densities: Densities, order: np.ndarray) -> None:
         kernels.score(
             rows.numbers,
             rows.levels,
             order,
-            solved,
+            _most_solved(densities, rows, order),
             densities,
-            np.require(matrices, np.float64, KERNEL_LAYOUT),
             at_peak,
             log_weights,
             starts,
@@ -118,13 +127,12 @@ def log_densities(
             out,
         )
 
-    # Each way of scoring gets blocks of its own: complete rows, a few cells missing, and many.
-    parts = np.split(
-        rows.by_missing, np.searchsorted(rows.missing_counts[rows.by_missing], [1, many])
-    )
-    blocks = [b for part in parts if len(part) for b in _blocks(part, mixture, len(log_weights))]
-    # Callers thread over larger pieces. The blocks are where an interrupted fit stops.
-    list(in_threads(score_block, blocks, threads=1))
+    for densities, order in _by_solved_block(mixture, rows, rows.by_missing):
+        # Complete rows get blocks of their own, so that incomplete ones change none of their bits.
+        parts = np.split(order, [np.count_nonzero(rows.missing_counts[order] == 0)])
+        blocks = [b for it in parts if len(it) for b in _blocks(it, mixture, len(log_weights))]
+        # Callers thread over larger pieces. The blocks are where an interrupted fit stops.
+        list(in_threads(partial(score_block, densities), blocks, threads=1))
     return out
 
 
@@ -175,11 +183,32 @@ def _low_rank(mixture: Mixture) -> LowRankGaussians:
     return _prepared[mixture]
 
 
-def _most_solved(densities: kernels.Densities, rows: Rows, order: np.ndarray) -> int:
-    """Count the most missing cells that a kernel must solve for together, in one of these rows."""
-    return (
-        0 if densities.diagonal or not rows.most_missing else int(rows.missing_counts[order].max())
-    )
+def solving_work(rows: Rows) -> float:
+    """Estimate the multiply-adds that a dense component's E step spends on missing cells."""
+    solved = np.minimum(rows.missing_counts, rows.numbers.shape[1] - rows.missing_counts)
+    return 3 * float(np.sum(solved.astype(float) ** 3))
+
+
+def _by_solved_block(
+    mixture: Mixture, rows: Rows, order: np.ndarray
+) -> list[tuple[Densities, np.ndarray]]:
+    """Part the rows in `order` by which block is smaller: their missing or their present cells."""
+    densities, half = _densities(mixture, rows), rows.numbers.shape[1] // 2
+    if densities.diagonal or rows.most_missing <= half:
+        return [(densities, order)]
+    covariances = np.require(mixture.covariance.matrices, np.float64, KERNEL_LAYOUT)
+    by_present = densities._replace(matrices=covariances, by_present=True)
+    is_sparse = rows.missing_counts[order] > half
+    return [(densities, order[~is_sparse]), (by_present, order[is_sparse])]
+
+
+def _most_solved(densities: Densities, rows: Rows, order: np.ndarray) -> int:
+    """Count the most cells that a kernel must solve for together, in one of these rows."""
+    if densities.diagonal or not rows.most_missing:
+        return 0
+    missing = rows.missing_counts[order]
+    counts = rows.numbers.shape[1] - missing if densities.by_present else missing
+    return int(counts.max(initial=1))
 
 
 def _blocks(order: np.ndarray, mixture: Mixture, visited: int) -> list[np.ndarray]:
@@ -188,14 +217,14 @@ def _blocks(order: np.ndarray, mixture: Mixture, visited: int) -> list[np.ndarra
     return [order[start : start + size] for start in range(0, max(len(order), 1), size)]
 
 
-def _densities(mixture: Mixture, rows: Rows) -> kernels.Densities:
+def _densities(mixture: Mixture, rows: Rows) -> Densities:
     covariance = mixture.covariance
     diagonal = covariance.precision_cholesky.ndim == 2
 
     def stacked(matrices: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(matrices[:, None] if diagonal else matrices)
 
-    return kernels.Densities(
+    return Densities(
         np.require(mixture.means, np.float64, KERNEL_LAYOUT),
         stacked(covariance.precision_cholesky),
         stacked(covariance.precisions) if rows.most_missing else np.empty((0, 0, 0)),

@@ -15,14 +15,20 @@ from gmmclf.engine.kernels import lanes
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.passes import conditionals, label_log_priors, log_densities, summarize
+from gmmclf.engine.passes import (
+    conditionals,
+    label_log_priors,
+    log_densities,
+    solving_work,
+    summarize,
+)
 from gmmclf.scoring.rows import Rows
 
 problems = st.tuples(
     st.integers(0, 10**6),
     st.integers(1, 13),
     st.sampled_from(["full", "tied", "diag", "low rank"]),
-    st.sampled_from([0, 0.01, 0.2, 0.8]),
+    st.sampled_from([0, 0.01, 0.2, 0.5, 0.8]),
 )
 
 
@@ -146,3 +152,23 @@ def test_factors_are_numpys_and_survive_a_singular_matrix():
     [whitener] = inverse_factors(np.array([[[1.0, 2, 0], [2, 4, 0], [0, 0, 0]]]))
     assert np.isfinite(whitener).all()
     assert (np.diag(whitener) > 0).all()
+
+
+@pytest.mark.parametrize("missing", [0.3, 0.7])
+def test_blanks_keep_a_slight_difference_between_two_columns(missing):
+    r, d, slight = np.random.default_rng(0), 8, 1e-4
+    root = r.normal(size=(d, d))
+    root[1] = root[0] + slight * r.normal(size=d)
+    nothing = np.empty((1, 0))
+    covariances = as_covariance((root @ root.T)[None])
+    mixture = Mixture(np.ones(1), np.zeros((1, d)), covariances, nothing, nothing)
+    numbers = np.where(r.random((4000, d)) < missing, np.nan, r.normal(size=(4000, d)) @ root.T)
+    [second] = summarize(Rows.of(numbers), mixture, label_log_priors(mixture)).second / 4000
+    white = np.linalg.solve(root, np.linalg.solve(root, second).T)
+    assert_allclose(np.linalg.eigvalsh(white), 1, atol=0.1)
+
+
+def test_a_mostly_blank_row_is_solved_on_its_present_cells():
+    numbers = np.zeros((3, 100))
+    numbers[0, :3] = numbers[1, 2:] = np.nan
+    assert solving_work(Rows.of(numbers)) == 3 * (3**3 + 2**3)

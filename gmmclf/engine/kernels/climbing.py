@@ -9,7 +9,7 @@ from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.kernels.compiling import compiled
 from gmmclf.engine.kernels.eigenvalue import Constraint, constrain
-from gmmclf.engine.kernels.gaussian import Densities
+from gmmclf.engine.kernels.strips import Densities
 
 # A row with less than this share in a component is left out of that component's start.
 _NO_SHARE = 1e-6
@@ -74,12 +74,12 @@ def maximize_in_place(
         factor_k = densities.precision_cholesky[k]
         for j in range(d):
             densities.log_scales[k, j] = math.log(factor_k[min(j, height - 1), j])
-        for i in range(height if len(densities.precisions) else 0):
+        for i in range(height if len(densities.matrices) else 0):
             for j in range(d):
                 precision = 0.0
                 for a in range(height):
                     precision += factor_k[a, j if densities.diagonal else i] * factor_k[a, j]
-                densities.precisions[k, i, j] = precision
+                densities.matrices[k, i, j] = precision
 
     log_prior = 0.0
     for k in range(count if len(level_prior) else 0):

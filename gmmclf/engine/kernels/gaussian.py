@@ -1,31 +1,21 @@
 """The compiled passes over rows: `accumulate` fits, `score` predicts, `condition` imputes.
 
-Rows are taken a strip at a time and turned on their side, so that one `Lanes` value is one
-column of the strip. Each component is subtracted before anything is multiplied, which loses no
-digits however far the data lie from zero. A missing cell is replaced by its conditional mean
-under that component, and the rest of the arithmetic is the same as for a complete row. To score
-a row that lacks many of its cells, it is cheaper to factorise the covariance of those that it has.
+Each component is subtracted before anything is multiplied, which loses no digits however far the
+data lie from zero. A missing cell is replaced by its conditional mean under that component, and the
+rest of the arithmetic is the same as for a complete row. `blanks.py` solves for those cells.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gmmclf.engine.kernels.arrays import integers, positions, zeros
+from gmmclf.engine.kernels.arrays import zeros
+from gmmclf.engine.kernels.blanks import fill_listed, inverse_entry, invert_factor, whiten_listed
 from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
-from gmmclf.engine.kernels.lanes import (
-    WIDTH,
-    dot,
-    exp,
-    fill,
-    load,
-    log,
-    maximum,
-    sqrt,
-    store,
-)
+from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, log, maximum, store
 from gmmclf.engine.kernels.pooling import log_sum
+from gmmclf.engine.kernels.strips import Densities, Strip, new_strip, read
 from gmmclf.engine.kernels.tiles import (
     HEIGHT,
     add_one_column,
@@ -33,160 +23,14 @@ from gmmclf.engine.kernels.tiles import (
     add_triangle,
     add_two_columns,
 )
-from gmmclf.scoring.covariances import SMALLEST_PIVOT
-from gmmclf.scoring.rows import FARTHEST
 
 # A component that no row of a strip gives more than this has nothing to add from it.
 _NO_SHARE = 1e-17
-# Arithmetic on one lane at a time is this many times slower than on all of them together.
-_LOOKUP_COST = 10
 _LOG_2PI = math.log(2 * math.pi)
 
 
-class Densities(NamedTuple):
-    """A mixture's components as the kernels read them. S is 1 if they share a covariance, or K."""
-
-    means: np.ndarray  # (K, d)
-    precision_cholesky: np.ndarray  # (S, d, d) inverse Cholesky factors; (S, 1, d) if diagonal
-    precisions: np.ndarray  # like precision_cholesky; empty if no cell is missing
-    log_scales: np.ndarray  # (S, d) logs of the diagonals of precision_cholesky
-    log_levels: np.ndarray  # (K, L)
-    diagonal: bool
-
-
-class _Strip(NamedTuple):
-    """Scratch space. Row d of `deviations` and `pulls` stays zero and pads short lists."""
-
-    values: np.ndarray  # (d, WIDTH), zero where missing
-    present: np.ndarray  # (d, WIDTH)
-    observed: np.ndarray  # (1, WIDTH) count of numbers present
-    listed: np.ndarray  # (d, WIDTH) each row's missing columns, then d; unsigned is faster
-    levels: np.ndarray  # (q, WIDTH)
-    deviations: np.ndarray  # (d + 1, WIDTH)
-    pulls: np.ndarray  # (d + 1, WIDTH)
-    spreads: np.ndarray  # (m * m, WIDTH) conditional covariance of the missing cells
-    weighted: np.ndarray  # (HEIGHT, WIDTH) some of the deviations, times the rows' shares
-    spare: np.ndarray  # (1, WIDTH)
-
-
-@allocating
-def _new_strip(d: int, level_columns: int, most_solved: int) -> _Strip:
-    return _Strip(
-        zeros((d, WIDTH)),
-        zeros((d, WIDTH)),
-        zeros((1, WIDTH)),
-        positions((d, WIDTH)),
-        integers((level_columns, WIDTH)),
-        zeros((d + 1, WIDTH)),
-        zeros((d + 1, WIDTH)),
-        zeros((most_solved * most_solved, WIDTH)),
-        zeros((HEIGHT, WIDTH)),
-        zeros((1, WIDTH)),
-    )
-
-
-@helper
-def _read(
-    strip: _Strip, numbers: np.ndarray, levels: np.ndarray, order: np.ndarray, start: int, stop: int
-) -> int:
-    """Copy rows into the strip, repeating the last to fill it. Returns the most that one lacks."""
-    d = numbers.shape[1]
-    values, present, listed = strip.values, strip.present, strip.listed
-    for lane in range(WIDTH):
-        row = order[min(start + lane, stop - 1)]
-        for j in range(d):
-            values[j, lane] = numbers[row, j]
-        for j in range(levels.shape[1]):
-            strip.levels[j, lane] = levels[row, j]
-    size = fill(0.0)
-    for j in range(d):
-        size += load(values, j) * load(values, j)
-    store(strip.observed, 0, fill(d))
-    if dot(size, fill(1.0)) < FARTHEST * FARTHEST:  # false if any cell is NaN
-        return 0
-    most = 0
-    for lane in range(WIDTH):
-        count = 0
-        for j in range(d):
-            value = values[j, lane]
-            missing = value != value
-            values[j, lane] = 0.0 if missing else min(max(value, -FARTHEST), FARTHEST)
-            present[j, lane] = 0.0 if missing else 1.0
-            listed[count, lane] = j
-            count += missing
-        for j in range(count, d):
-            listed[j, lane] = d
-        strip.observed[0, lane] = d - count
-        most = max(most, count)
-    return most
-
-
 @inlined
-def _find_pulls(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> None:
-    """Set pulls[a] to the precision times the deviations, at each row's missing cell number a."""
-    d, listed, deviations, pulls = precisions.shape[1], strip.listed, strip.deviations, strip.pulls
-    if m * _LOOKUP_COST <= d:
-        for a in range(m):
-            for lane in range(WIDTH):
-                row, total = listed[a, lane], 0.0
-                for j in range(d if row < d else 0):
-                    total += precisions[s, row, j] * deviations[j, lane]
-                pulls[a, lane] = total
-        return
-    for i in range(d):
-        pull = fill(0.0)
-        for j in range(d):
-            pull += precisions[s, i, j] * load(deviations, j)
-        store(pulls, i, pull)
-    for a in range(m):  # the columns ascend, so no pull is overwritten before it is moved
-        for lane in range(WIDTH):
-            pulls[a, lane] = pulls[listed[a, lane], lane]
-
-
-@helper
-def _fill_missing(strip: _Strip, precisions: np.ndarray, s: int, m: int) -> Any:
-    """Put conditional means in the missing deviations, and their covariance in `spreads`.
-
-    Both come from the missing cells' block of the precision matrix, whose log determinant is
-    returned. Solving on that block costs the same for every pattern of m cells.
-    """
-    d = precisions.shape[1]
-    listed, deviations, pulls, spreads = strip.listed, strip.deviations, strip.pulls, strip.spreads
-    _find_pulls(strip, precisions, s, m)
-    for a in range(m):
-        for b in range(a + 1):
-            padding = 1.0 if a == b else 0.0
-            for lane in range(WIDTH):
-                row, column = listed[a, lane], listed[b, lane]
-                spreads[a * m + b, lane] = precisions[s, row, column] if row < d else padding
-            store(spreads, b * m + a, load(spreads, a * m + b))
-    log_determinant = fill(0.0)
-    for p in range(m):  # Gauss-Jordan inversion in place; a positive matrix needs no pivoting
-        pivot = maximum(load(spreads, p * m + p), fill(1e-300))
-        log_determinant += log(pivot)
-        inverse = 1.0 / pivot
-        store(spreads, p * m + p, fill(1.0))
-        for b in range(m):
-            store(spreads, p * m + b, load(spreads, p * m + b) * inverse)
-        for a in range(m):
-            if a != p:
-                factor = load(spreads, a * m + p)
-                store(spreads, a * m + p, fill(0.0))
-                for b in range(m):
-                    reduced = load(spreads, a * m + b) - factor * load(spreads, p * m + b)
-                    store(spreads, a * m + b, reduced)
-    for a in range(m):
-        shift = fill(0.0)
-        for b in range(m):
-            shift -= load(spreads, a * m + b) * load(pulls, b)
-        store(strip.spare, 0, shift)
-        for lane in range(WIDTH):
-            deviations[listed[a, lane], lane] = strip.spare[0, lane]
-    return log_determinant
-
-
-@inlined
-def _deviate(strip: _Strip, densities: Densities, k: int, m: int) -> Any:
+def _deviate(strip: Strip, densities: Densities, k: int, m: int) -> Any:
     """Subtract component k's mean. Returns -log(det(covariance of the observed cells)) / 2."""
     means, log_scales = densities.means, densities.log_scales
     s = min(k, len(log_scales) - 1)
@@ -204,15 +48,23 @@ def _deviate(strip: _Strip, densities: Densities, k: int, m: int) -> Any:
         whole += log_scales[s, j]
     if densities.diagonal:
         return log_scale
-    return whole - 0.5 * _fill_missing(strip, densities.precisions, s, m)
+    whiten_listed(strip, densities, s, m)
+    if densities.by_present:
+        return load(strip.log_scale, 0)
+    fill_listed(strip, m)
+    return whole + load(strip.log_scale, 0)
 
 
 @inlined
-def _distance(strip: _Strip, densities: Densities, k: int) -> Any:
+def _distance(strip: Strip, densities: Densities, k: int, m: int) -> Any:
     """Return the squared Mahalanobis length of the deviations."""
     precision_cholesky, deviations = densities.precision_cholesky, strip.deviations
     s = min(k, len(precision_cholesky) - 1)
     d, distance = precision_cholesky.shape[2], fill(0.0)
+    if densities.by_present:
+        for a in range(m):
+            distance += load(strip.pulls, a) * load(strip.pulls, a)
+        return distance
     # The shortest rows of the triangle are the ones left over from the tiles.
     untiled = d if densities.diagonal else d % HEIGHT
     for i in range(untiled):
@@ -230,7 +82,7 @@ def _distance(strip: _Strip, densities: Densities, k: int) -> Any:
 
 
 @helper
-def _whiten(strip: _Strip, densities: Densities) -> None:
+def _whiten(strip: Strip, densities: Densities) -> None:
     """Set `pulls` to complete rows' deviations from the first mean, whitened by the one covariance.
 
     Components that share it then differ only by `_whitened_means`.
@@ -254,65 +106,8 @@ def _whitened_means(densities: Densities, count: int) -> np.ndarray:
     return white
 
 
-@helper
-def _list_present(strip: _Strip) -> int:
-    """List each row's present columns in place of its missing ones. Returns the most in a row."""
-    d, most = len(strip.values), 0
-    for lane in range(WIDTH):
-        count = 0
-        for j in range(d):
-            strip.listed[count, lane] = j
-            count += strip.present[j, lane] > 0
-        for j in range(count, d):
-            strip.listed[j, lane] = d
-        most = max(most, count)
-    return most
-
-
-@helper
-def _factorise_present(strip: _Strip, covariances: np.ndarray, s: int, p: int) -> Any:
-    """Put the Cholesky factor of the present cells' covariance in `spreads`, with its diagonal
-    inverted. Returns -log(det(that covariance)) / 2."""
-    d, listed, factor = covariances.shape[1], strip.listed, strip.spreads
-    log_scale = fill(0.0)
-    for a in range(p):
-        for b in range(a + 1):
-            padding = 1.0 if a == b else 0.0
-            for lane in range(WIDTH):
-                row, column = listed[a, lane], listed[b, lane]
-                factor[a * p + b, lane] = covariances[s, row, column] if row < d else padding
-            rest = load(factor, a * p + b)
-            for c in range(b):
-                rest -= load(factor, a * p + c) * load(factor, b * p + c)
-            if b < a:
-                store(factor, a * p + b, rest * load(factor, b * p + b))
-                continue
-            least = maximum(SMALLEST_PIVOT * load(factor, a * p + a), fill(1e-200))
-            scale = 1.0 / sqrt(maximum(rest, least))
-            store(factor, a * p + a, scale)
-            log_scale += log(scale)
-    return log_scale
-
-
-@helper
-def _present_distance(strip: _Strip, means: np.ndarray, k: int, p: int) -> Any:
-    """Return the squared Mahalanobis length of the present cells, after `_factorise_present`."""
-    d, factor, distance = means.shape[1], strip.spreads, fill(0.0)
-    for a in range(p):
-        for lane in range(WIDTH):
-            j = strip.listed[a, lane]
-            strip.pulls[a, lane] = strip.values[j, lane] - means[k, j] if j < d else 0.0
-        white = load(strip.pulls, a)
-        for b in range(a):
-            white -= load(factor, a * p + b) * load(strip.pulls, b)
-        white = white * load(factor, a * p + a)
-        store(strip.pulls, a, white)
-        distance += white * white
-    return distance
-
-
 @inlined
-def _log_levels(strip: _Strip, log_levels: np.ndarray, k: int) -> Any:
+def _log_levels(strip: Strip, log_levels: np.ndarray, k: int) -> Any:
     if not len(strip.levels):
         return fill(0.0)
     store(strip.spare, 0, fill(0.0))
@@ -326,7 +121,7 @@ def _log_levels(strip: _Strip, log_levels: np.ndarray, k: int) -> Any:
 
 @inlined
 def _add_moments(
-    strip: _Strip,
+    strip: Strip,
     densities: Densities,
     k: int,
     m: int,
@@ -334,8 +129,10 @@ def _add_moments(
     first: np.ndarray,
     second: np.ndarray,
 ) -> None:
-    """Add the deviations' weighted sums and lower-triangle products, and `spreads`."""
+    """Add the deviations' weighted sums and lower-triangle products, and the block's inverse."""
     d, deviations = first.shape[1], strip.deviations
+    if densities.by_present:
+        fill_listed(strip, m)
     untiled = d if densities.diagonal else d % HEIGHT
     for top in range(untiled, d, HEIGHT):
         for a in range(HEIGHT):
@@ -355,11 +152,15 @@ def _add_moments(
             continue
         second[k, 0, i] += dot(weighted, load(deviations, i))
         if m:
-            precision = densities.precisions[min(k, len(densities.precisions) - 1), 0, i]
+            precision = densities.matrices[min(k, len(densities.matrices) - 1), 0, i]
             second[k, 0, i] += dot(share, 1.0 - load(strip.present, i)) / precision
-    for a in range(0 if densities.diagonal else m):
+    if densities.diagonal or not m:
+        return
+    invert_factor(strip, m)
+    signed = share * (-1.0 if densities.by_present else 1.0)
+    for a in range(m):
         for b in range(a + 1):
-            store(strip.spare, 0, share * load(strip.spreads, a * m + b))
+            store(strip.spare, 0, signed * inverse_entry(strip, a, b, m))
             for lane in range(WIDTH):
                 row, column = strip.listed[a, lane], strip.listed[b, lane]
                 if row < d:
@@ -386,8 +187,11 @@ def accumulate(
 
     `log_priors[label]` holds each component's log weight for such a row, and -inf for those that
     it does not visit. Returns the weighted log-likelihood if `sharpness` is 1.
+
+    For rows solved by their present cells, let A be the inverse of those cells' covariance, and z
+    be A times their deviations. `first` and `second` then get z and zz' - A.
     """
-    strip = _new_strip(numbers.shape[1], levels.shape[1], most_solved)
+    strip = new_strip(numbers.shape[1], levels.shape[1], most_solved)
     shares = zeros((len(mass), WIDTH))
     log_likelihood = 0.0
     start: Any = np.intp(0)  # a literal would have its callees compiled twice
@@ -396,7 +200,7 @@ def accumulate(
         stop = start + 1
         while stop < min(start + WIDTH, len(order)) and labels[order[stop]] == label:
             stop += 1
-        m = _read(strip, numbers, levels, order, start, stop)
+        m = read(strip, numbers, levels, order[start:stop], densities.by_present)
         for lane in range(WIDTH):
             strip.spare[0, lane] = weights[order[start + lane]] if start + lane < stop else 0.0
         row_weights = load(strip.spare, 0)
@@ -405,7 +209,7 @@ def accumulate(
         best = fill(-np.inf)
         for k in range(len(mass)):
             if log_priors[label, k] > -np.inf:
-                joint = _deviate(strip, densities, k, m) - 0.5 * _distance(strip, densities, k)
+                joint = _deviate(strip, densities, k, m) - 0.5 * _distance(strip, densities, k, m)
                 joint += _log_levels(strip, densities.log_levels, k) + log_priors[label, k]
                 store(shares, k, joint)
                 best = maximum(best, joint)
@@ -418,7 +222,7 @@ def accumulate(
         log_likelihood += dot(row_weights, best + log(total) - constant)
 
         row_weights = row_weights / total
-        for k in range(len(mass)):
+        for k in range(len(mass) - 1, -1, -1):  # the last component's factor is still there
             if log_priors[label, k] > -np.inf:
                 share = load(shares, k) * row_weights
                 mass[k, label] += dot(share, fill(1.0))
@@ -441,7 +245,6 @@ def score(
     order: np.ndarray,
     most_solved: int,
     densities: Densities,
-    covariances: np.ndarray,
     at_peak: bool,
     log_weights: np.ndarray,
     starts: np.ndarray,
@@ -452,10 +255,9 @@ def score(
     """Set `out[t, g, row]` to the log of group g's weighted sum of densities under tails t.
 
     Group g is components `starts[g]` to `starts[g + 1]`. `log_norms[t, n]` is the log of the
-    normalising constant in n dimensions. If `covariances` is not empty, the rows' present cells are
-    solved for, and `most_solved` counts those. `at_peak` takes every distance to be zero.
+    normalising constant in n dimensions. `at_peak` takes every distance to be zero.
     """
-    strip = _new_strip(numbers.shape[1], levels.shape[1], most_solved)
+    strip = new_strip(numbers.shape[1], levels.shape[1], most_solved)
     count = len(log_weights)
     distances, offsets, joints = zeros((count, WIDTH)), zeros((count, WIDTH)), zeros((count, WIDTH))
     # Components with one covariance share its determinant, its factors and the whitened rows.
@@ -463,15 +265,10 @@ def score(
     centres = _whitened_means(densities, count if tied else 0)
     for start in range(0, len(order), WIDTH):
         stop = min(start + WIDTH, len(order))
-        m = _read(strip, numbers, levels, order, start, stop)
-        p = _list_present(strip) if len(covariances) else 0
+        m = read(strip, numbers, levels, order[start:stop], densities.by_present)
         log_scale = fill(0.0)
         for k in range(count):
-            if len(covariances):
-                if k < len(covariances):
-                    log_scale = _factorise_present(strip, covariances, k, p)
-                distance = _present_distance(strip, densities.means, k, p)
-            elif tied and m == 0 and k > 0:
+            if tied and m == 0 and k > 0:
                 if k == 1:
                     _whiten(strip, densities)
                 distance = fill(0.0)
@@ -480,7 +277,7 @@ def score(
                     distance += white * white
             else:
                 log_scale = _deviate(strip, densities, k, m)
-                distance = fill(0.0) if at_peak else _distance(strip, densities, k)
+                distance = fill(0.0) if at_peak else _distance(strip, densities, k, m)
             store(distances, k, fill(0.0) if at_peak else distance)
             offset = log_scale + log_weights[k]
             store(offsets, k, offset + _log_levels(strip, densities.log_levels, k))
@@ -514,18 +311,22 @@ def condition(
 ) -> None:
     """Set `[k, row, column]` of the last two arrays for each missing cell, given component k."""
     d = numbers.shape[1]
-    strip = _new_strip(d, levels.shape[1], most_solved)
+    strip = new_strip(d, levels.shape[1], most_solved)
     for start in range(0, len(order), WIDTH):
         stop = min(start + WIDTH, len(order))
-        m = _read(strip, numbers, levels, order, start, stop)
+        m = read(strip, numbers, levels, order[start:stop], densities.by_present)
         for k in range(len(means)):
             _deviate(strip, densities, k, m)
-            s = min(k, len(densities.precisions) - 1)
+            s = min(k, len(densities.matrices) - 1)
+            if not densities.diagonal:
+                invert_factor(strip, m)
+                for a in range(m):
+                    store(strip.pulls, a, inverse_entry(strip, a, a, m))
             for lane in range(stop - start):
                 for a in range(d - int(strip.observed[0, lane])):
                     row, j = order[start + lane], strip.listed[a, lane]
                     means[k, row, j] = densities.means[k, j] + strip.deviations[j, lane]
                     if densities.diagonal:
-                        variances[k, row, j] = 1 / densities.precisions[s, 0, j]
+                        variances[k, row, j] = 1 / densities.matrices[s, 0, j]
                     else:
-                        variances[k, row, j] = strip.spreads[a * m + a, lane]
+                        variances[k, row, j] = strip.pulls[a, lane]

@@ -20,7 +20,7 @@ from gmmclf.engine.em import Run, best_run, run_em
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, maximize, shares_by_column
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.passes import label_log_priors, log_densities, summarize
+from gmmclf.engine.passes import label_log_priors, log_densities, solving_work, summarize
 from gmmclf.engine.predictive import GaussianPredictive
 from gmmclf.engine.starts import SEED_TRIALS, class_seeds, cluster
 from gmmclf.engine.statistics import Stats
@@ -117,10 +117,10 @@ class Generative(Learner):
         count, row_work = sum(self.counts), d + _LEVEL_WORK * rows.levels.shape[1]
         entries, work = d, len(rows) * row_work
         if not self.em_model.diagonal:
-            missing = rows.missing_counts[rows.missing_counts > 0].astype(float)
+            incomplete = np.count_nonzero(rows.missing_counts)
             # Whitening the rows, solving for their missing cells, and factorising once a fold
             entries = d * d
-            work += len(rows) * d * d / 2 + np.sum(d * d + 3 * missing**3) + 10 * d**3
+            work += (len(rows) / 2 + incomplete) * d * d + solving_work(rows) + 10 * d**3
         whitening = 0 if self.model.diagonal else d * d / 2 / (count if self.model.tied else 1)
         if isinstance(self.model, Subspace):
             entries = whitening = d * (1 + own_rank(len(rows), count, d))

@@ -1,0 +1,103 @@
+"""Rows and Gaussian components as the kernels hold them.
+
+Rows are taken a strip at a time and turned on their side, so that one `Lanes` value is one column
+of the strip.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gmmclf.engine.kernels.arrays import integers, positions, zeros
+from gmmclf.engine.kernels.compiling import allocating, helper
+from gmmclf.engine.kernels.lanes import WIDTH, dot, fill, load, store
+from gmmclf.engine.kernels.tiles import HEIGHT
+from gmmclf.scoring.rows import FARTHEST
+
+
+class Densities(NamedTuple):
+    """A mixture's components. S is 1 if they share a covariance, or K."""
+
+    means: np.ndarray  # (K, d)
+    precision_cholesky: np.ndarray  # (S, d, d) inverse Cholesky factors; (S, 1, d) if diagonal
+    # Like `precision_cholesky`, or empty if no cell is missing. These are the precisions, or the
+    # covariances where rows are solved `by_present` cells.
+    matrices: np.ndarray
+    log_scales: np.ndarray  # (S, d) logs of the diagonals of precision_cholesky
+    log_levels: np.ndarray  # (K, L)
+    diagonal: bool
+    by_present: bool = False  # then every row must lack a cell
+
+
+class Strip(NamedTuple):
+    """Scratch space. Row d of `deviations` and `pulls` stays zero and pads short lists."""
+
+    values: np.ndarray  # (d, WIDTH), zero where missing
+    present: np.ndarray  # (d, WIDTH)
+    observed: np.ndarray  # (1, WIDTH) count of numbers present
+    listed: np.ndarray  # (d, WIDTH) each row's solved columns, then d; unsigned is faster
+    levels: np.ndarray  # (q, WIDTH)
+    deviations: np.ndarray  # (d + 1, WIDTH)
+    pulls: np.ndarray  # (d + 1, WIDTH)
+    factor: np.ndarray  # the lower triangle of a listed block's Cholesky factor, row after row
+    factorised: np.ndarray  # (1,) the matrix that `factor` belongs to, or -1
+    log_scale: np.ndarray  # (1, WIDTH) -log(det(that block)) / 2
+    weighted: np.ndarray  # (HEIGHT, WIDTH) some of the deviations, times the rows' shares
+    spare: np.ndarray  # (1, WIDTH)
+
+
+@allocating
+def new_strip(d: int, level_columns: int, most_solved: int) -> Strip:
+    return Strip(
+        zeros((d, WIDTH)),
+        zeros((d, WIDTH)),
+        zeros((1, WIDTH)),
+        positions((d, WIDTH)),
+        integers((level_columns, WIDTH)),
+        zeros((d + 1, WIDTH)),
+        zeros((d + 1, WIDTH)),
+        zeros((most_solved * (most_solved + 1) // 2, WIDTH)),
+        integers((1,)),
+        zeros((1, WIDTH)),
+        zeros((HEIGHT, WIDTH)),
+        zeros((1, WIDTH)),
+    )
+
+
+@helper
+def read(
+    strip: Strip, numbers: np.ndarray, levels: np.ndarray, rows: np.ndarray, by_present: bool
+) -> int:
+    """Copy rows into the strip, repeating the last to fill it, and list the cells to solve for.
+
+    Return the length of the longest list, which is 0 only if no cell is missing.
+    """
+    d = numbers.shape[1]
+    values, present, listed = strip.values, strip.present, strip.listed
+    for lane in range(WIDTH):
+        row = rows[min(lane, len(rows) - 1)]
+        for j in range(d):
+            values[j, lane] = numbers[row, j]
+        for j in range(levels.shape[1]):
+            strip.levels[j, lane] = levels[row, j]
+    size = fill(0.0)
+    for j in range(d):
+        size += load(values, j) * load(values, j)
+    store(strip.observed, 0, fill(d))
+    if dot(size, fill(1.0)) < FARTHEST * FARTHEST:  # false if any cell is NaN
+        return 0
+    most, strip.factorised[0] = int(by_present), -1
+    for lane in range(WIDTH):
+        count = 0
+        for j in range(d):
+            value = values[j, lane]
+            missing = value != value
+            values[j, lane] = 0.0 if missing else min(max(value, -FARTHEST), FARTHEST)
+            present[j, lane] = 0.0 if missing else 1.0
+            listed[count, lane] = j
+            count += missing != by_present
+        for j in range(count, d):
+            listed[j, lane] = d
+        strip.observed[0, lane] = count if by_present else d - count
+        most = max(most, count)
+    return most
