@@ -20,6 +20,7 @@ from scipy.sparse import coo_array, csr_array
 FEW_CELLS = 32
 _FEW_VALUES = 6
 _NEAREST_CELLS = 8
+_MOST_COMPARED_CELLS = 2_000
 # The excess agreement of equal rows' labels (an intraclass correlation) that real differences
 # between neighbouring cells can explain; and more, if it inflates variances by little.
 _SLIGHT_AGREEMENT = 0.1
@@ -49,6 +50,11 @@ def judge_cells(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple
         counted = mixed_share >= 0.5 or (is_truth_table and not mixed.any())
         if counted or (agreement is not None and not aggregated and mixed.any()):
             return True, sizes.sum()
+    if mixed_share >= 0.5 and not aggregated:
+        # The nearest cell may be a fairer neighbour than one that differs in just one column. Its
+        # figure is doubled, so that copies with a few slips in their labels still count once.
+        nearest = 2 * _nearest_agreement(keys, tallies)
+        agreement = min(nearest, 1 if agreement is None else agreement)
     if agreement is None:
         return False, len(sizes)
     others = sizes @ sizes / sizes.sum() - 1  # in a row's cell
@@ -107,10 +113,6 @@ def _excess_agreement(keys: np.ndarray, tallies: csr_array) -> float | None:
     """
     sizes, same = tallies.sum(axis=1), tallies.power(2).sum(axis=1)
     repeated = sizes >= 2
-    # The expected count of a cell's rows that differ from another row drawn from it
-    within = (sizes**2 - same) / np.maximum(sizes - 1, 1)
-    # One very common cell, such as a code, must not decide for all the others.
-    say = np.minimum(np.quantile(sizes[repeated], 0.9) / sizes, 1)
     multipliers = np.random.default_rng(0).integers(2**63, size=keys.shape[1], dtype=np.uint64)
     hashes = pd.util.hash_array(keys.ravel()).reshape(keys.shape) * (2 * multipliers + 1)
     whole, estimates = hashes.sum(axis=1), []
@@ -127,7 +129,32 @@ def _excess_agreement(keys: np.ndarray, tallies: csr_array) -> float | None:
         members = coo_array((np.ones(len(near)), (near, np.arange(len(near))))).tocsr()
         matches = (tallies * (members @ tallies)[near]).sum(axis=1) - same
         others = np.bincount(near, sizes)[near] - sizes
-        between = (sizes - matches / np.maximum(others, 1e-300))[judged] @ say[judged]
-        # One standard error is added, so that scant evidence counts as evidence of copies.
-        estimates.append(1 - within[judged] @ say[judged] / (between + 1) + (between + 1) ** -0.5)
-    return float(np.clip(min(estimates), 0, 1)) if estimates else None
+        estimates.append(_agreement(tallies, matches / np.maximum(others, 1e-300), judged))
+    return min(estimates, default=None)
+
+
+def _nearest_agreement(keys: np.ndarray, tallies: csr_array) -> float:
+    """Find the excess agreement of equal rows' labels, over those of the nearest other cell."""
+    some = np.argsort(-tallies.sum(axis=1), kind="stable")[:_MOST_COMPARED_CELLS]
+    tallies, points = tallies[some], np.nan_to_num(keys[some] / 2, posinf=0, neginf=0)
+    points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)
+    distances = (points**2).sum(axis=1) - 2 * points @ points.T
+    np.fill_diagonal(distances, np.inf)
+    nearest = tallies[distances.argmin(axis=1)]
+    matches = (tallies * nearest).sum(axis=1) / nearest.sum(axis=1)
+    return _agreement(tallies, matches, tallies.sum(axis=1) >= 2)
+
+
+def _agreement(tallies: csr_array, matches: np.ndarray, judged: np.ndarray) -> float:
+    """Compare the `judged` cells' labels with one another's, and with their neighbours'.
+
+    `matches` is the expected count of a cell's rows that agree with a neighbouring row.
+    """
+    sizes = tallies.sum(axis=1)
+    # The expected count of a cell's rows that differ from another row drawn from it
+    within = (sizes**2 - tallies.power(2).sum(axis=1)) / np.maximum(sizes - 1, 1)
+    # One very common cell, such as a code, must not decide for all the others.
+    say = np.minimum(np.quantile(sizes[sizes >= 2], 0.9) / sizes, 1) * judged
+    between = (sizes - matches) @ say + 1
+    # One standard error is added, so that scant evidence counts as evidence of copies.
+    return float(np.clip(1 - within @ say / between + between**-0.5, 0, 1))

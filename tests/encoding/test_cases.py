@@ -46,6 +46,23 @@ def test_copies_with_slips_in_their_labels_are_copies(linear, copies):
     assert cases.counts.sum() == pytest.approx(500)
 
 
+@pytest.mark.parametrize(("own_effect", "cases_held"), [(0, 5000), (3, 100)])
+def test_rows_that_share_fine_measurements_count_by_how_their_labels_agree(own_effect, cases_held):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(100, 3)).repeat(50, axis=0)
+    y = r.logistic(size=5000) < X[:, 0] / 2 + own_effect * r.normal(size=100).repeat(50)
+    cases = find_cases(X, y.astype(int))
+    assert len(np.unique(cases.units)) == cases_held
+    assert cases.counts.sum() == pytest.approx(cases_held, rel=0.2)
+
+
+def test_heavy_soft_labels_on_fine_measurements_add_no_cases(linear):
+    X, _ = linear(500, 3)
+    weights = 1000 * expit(np.outer(X.sum(axis=1), [-1, 1])).ravel()
+    cases = find_cases(X.repeat(2, axis=0), np.tile([0, 1], 500), weights)
+    assert cases.counts.sum() == pytest.approx(500)
+
+
 @given(seeds, st.sampled_from([1e-3, 1, 2000]), st.sampled_from([2, 3, 5]))
 def test_survey_weights_add_no_cases(questionnaire, seed, scale, questions):
     X, y = questionnaire(1000, seed, questions)
