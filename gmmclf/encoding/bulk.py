@@ -13,6 +13,9 @@ _FEWEST_CODE_CASES = 2.5
 _MOST_NEARBY_CODES = 5
 # Another column's code must lie this many usual gaps from a column's own values.
 _CODE_GAPS = 3
+# A new value stands for a code within this share of the code's distance from the bulk.
+_NEAR_CODE = 0.1
+_LARGEST = np.finfo(float).max / 2
 # Far rows are real if they are this share of the column, or are enough cases to learn from, or if
 # one class has more of them than chance would give this often.
 _REAL_SHARE = 0.1
@@ -26,6 +29,18 @@ class Bulk:
     high: float
     reach: float  # a value farther than this from both ends is far
     codes: tuple[float, ...]  # values that are no measurements: frequent far ones, and the user's
+
+    @property
+    def code_ranges(self) -> tuple[tuple[float, float], ...]:
+        """The numbers about each code that stand for it.
+
+        Held at the bulk's edge, a value just beside a code would get a quite different answer.
+        """
+        codes = np.array(self.codes) / 2  # so that no difference overflows
+        reaches = _NEAR_CODE * np.abs(codes - codes.clip(self.low / 2, self.high / 2))
+        middles = np.concatenate([[-_LARGEST], codes[:-1] + np.diff(codes) / 2, [_LARGEST]])
+        ends = np.maximum(codes - reaches, middles[:-1]), np.minimum(codes + reaches, middles[1:])
+        return tuple((2 * low, 2 * high) for low, high in np.transpose(ends).tolist())
 
 
 def find_bulks(rows: Rows, declared: Sequence[Sequence[float]]) -> list[Bulk]:

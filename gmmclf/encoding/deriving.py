@@ -44,7 +44,7 @@ def with_derived(
     """Add derived columns, judged on labelled rows whose weights count cases.
 
     A `plain` column, such as a monotone one, gets only a flag. The codes of a `declared` column are
-    evidence without a test.
+    evidence without a test. In both, a code stands only for itself.
     """
     bulk_of = dict(zip(schema.numeric, bulks, strict=True))
     derived: list[Derived] = []
@@ -52,6 +52,8 @@ def with_derived(
     for j in sorted(schema.numeric + schema.categorical):
         values, bulk = schema.source(rows, j), bulk_of.get(j)
         flag = _flag(j, values, bulk.codes if bulk else (), rows, j in declared)
+        if bulk and flag.codes and j not in plain and j not in declared:
+            flag = replace(flag, ranges=bulk.code_ranges)
         if flag.blanks or flag.codes:
             derived.append(flag)
         if bulk and j not in plain:

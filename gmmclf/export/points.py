@@ -116,7 +116,7 @@ def _bins(scorer: Scorer, j: int, cuts: Any) -> list[tuple[tuple[str, ...], floa
     spell = _as_date if column.kind == "date" else as_text
     ends = ["", *map(spell, cuts), ""]
     for at, cell in enumerate([just_below(cuts[0]) if len(cuts) else 0.0, *cuts]):
-        is_code = flag and float(cell) in flag.forms  # and so would not stand for its range
+        is_code = flag and flag.is_code(cell)  # and so would not stand for its range
         inside = math.nextafter(cell, math.inf) if is_code else float(cell)
         bins.append((("range", ends[at], ends[at + 1], ""), inside))
     bins += [(("code", "", "", spell(code)), code) for code in codes]

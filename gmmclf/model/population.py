@@ -10,6 +10,7 @@ from gmmclf.encoding.schema import Schema
 from gmmclf.model.stability import Stability, stability
 from gmmclf.scoring.checks import require, require_numbers, require_shares
 from gmmclf.scoring.columns import MISSING, UNSEEN
+from gmmclf.scoring.derived import Flag
 from gmmclf.scoring.rows import Rows
 
 # A histogram ends in three bins for cells that are not ordinary. A new level counts as ABOVE.
@@ -136,7 +137,7 @@ def used_columns(schema: Schema) -> list[int]:
 
 def is_special_code(schema: Schema, j: int, values: np.ndarray) -> np.ndarray:
     flag = schema.flags.get(schema.flag_position(j))
-    return np.isin(values, list(flag.forms) if flag else ())
+    return (flag or Flag(j)).is_code(values)
 
 
 def score_masses(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -47,19 +47,35 @@ class Flag(Derived):
     blanks: bool = True  # whether a blank is evidence
     unseen_is_blank: bool = False  # as models of format 1 have it
     codes_tell: bool = True  # whether a code is evidence, or only stands for an unknown value
+    # The least and greatest number that stand for each code, if others do besides the code itself.
+    ranges: tuple[tuple[float, float], ...] = ()
 
     @property
     def size(self) -> int:
         return 1 + self.blanks + len(self.codes) * self.codes_tell
 
     @cached_property
-    def forms(self) -> dict[float, int]:
-        """Each code's place in `codes`, under its value in single and in double precision."""
+    def spans(self) -> list[tuple[float, float, int]]:
+        """The ends of each run of numbers that stands for a code, and its place in `codes`.
+
+        A code stands for itself in single precision too.
+        """
         with np.errstate(over="ignore"):
             singles = list(enumerate(np.array(self.codes, np.float32)))
         forms = {float(single): at for at, single in singles if np.isfinite(single)}
         forms |= {float(str(it)): at for at, it in singles if float(it) == self.codes[at]}
-        return forms | {code: at for at, code in enumerate(self.codes)}
+        forms |= {code: at for at, code in enumerate(self.codes)}
+        ranges = [(low, high, at) for at, (low, high) in enumerate(self.ranges)]
+        return ranges + [
+            (it, it, at)
+            for it, at in forms.items()
+            if not any(low < it < high for low, high, _ in ranges)
+        ]
+
+    def is_code(self, values: np.ndarray | float) -> np.ndarray:
+        ends = np.reshape(self.spans, (-1, 3)).T
+        values = np.expand_dims(values, -1)
+        return ((ends[0] <= values) & (values <= ends[1])).any(axis=-1)
 
     def levels(self, values: Array, *others: Array) -> Array:
         xp = namespace(values)
@@ -67,8 +83,8 @@ class Flag(Derived):
             unseen = 1 if self.unseen_is_blank else MISSING
             return xp.where(values == UNSEEN, unseen, xp.astype(values == MISSING, xp.int64))
         levels = xp.astype(xp.isnan(values), xp.int64) * (1 if self.blanks else MISSING)
-        for code, at in self.forms.items() if self.codes_tell else ():
-            levels = xp.where(values == code, 1 + self.blanks + at, levels)
+        for low, high, at in self.spans if self.codes_tell else ():
+            levels = xp.where((low <= values) & (values <= high), 1 + self.blanks + at, levels)
         return levels
 
 

@@ -104,8 +104,9 @@ class Inputs:
             levels < 0 if self.empty_rows_seen else (levels < 0) | self.is_empty(rows)[:, None]
         )
         starts = xp.asarray(self.level_starts[len(self.categorical) : -1])
-        for codes in self._special_codes:
-            numbers = xp.where(numbers == xp.asarray(codes), xp.nan, numbers)
+        for low, high in self._code_spans:
+            is_code = (xp.asarray(low) <= numbers) & (numbers <= xp.asarray(high))
+            numbers = xp.where(is_code, xp.nan, numbers)
         levels = xp.concat([rows.levels, xp.where(is_unknown, -1, levels + starts)], axis=1)
         return rows.with_cells(self._with_gaps(numbers), levels)
 
@@ -119,13 +120,16 @@ class Inputs:
         return xp.where(xp.asarray(origins != places), since, numbers)
 
     @cached_property
-    def _special_codes(self) -> np.ndarray:
-        """(most, d) each number column's, padded with NaN."""
+    def _code_spans(self) -> np.ndarray:
+        """(most, 2, d) the ends of each number column's, padded with NaN."""
         coded = [flag for flag in self.flags.values() if flag.codes]
-        codes = np.full((max((len(f.forms) for f in coded), default=0), len(self.numeric)), np.nan)
+        most = max((len(flag.spans) for flag in coded), default=0)
+        ends = np.full((most, 2, len(self.numeric)), np.nan)
         for flag in coded:
-            codes[: len(flag.forms), self.numeric.index(flag.column)] = list(flag.forms)
-        return codes
+            ends[: len(flag.spans), :, self.numeric.index(flag.column)] = np.array(flag.spans)[
+                :, :2
+            ]
+        return ends
 
     def without_columns(self, rows: Rows, hidden: np.ndarray) -> Rows:
         """Return the rows with nothing known of some cells, not even whether they are blank.
@@ -151,5 +155,7 @@ class Inputs:
             sources = self.numeric + self.categorical * of_blanks
             require(derived.column in sources and derived.size > 0, "a derived column")
             require(not isinstance(derived, Gap) or derived.origin in sources, "a date's origin")
+            if isinstance(derived, Flag) and derived.ranges:
+                require_numbers("a code's range", derived.ranges, (len(derived.codes), 2))
             if isinstance(derived, Cycle) and derived.changes is not None:
                 require_numbers("a clock", derived.offsets, (len(derived.changes) + 1,))

@@ -32,7 +32,7 @@ _MIXTURE = "weights means covariance level_shares class_table=table"
 SCORER_RECORDS: Records = {
     "schema": (Inputs, "columns derived empty_rows_seen"),
     "column": (ColumnRule, "name kind levels constant spelling clock? order?"),
-    "flag": (Flag, "column codes blanks unseen_is_blank codes_tell?"),
+    "flag": (Flag, "column codes blanks unseen_is_blank codes_tell? ranges?"),
     "cycle": (Cycle, "column period changes? offsets?"),
     "past limit": (PastLimit, "column spans"),
     "pair": (Pair, "column other starts counts"),

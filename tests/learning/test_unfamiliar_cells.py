@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 
 import gmmclf
 from gmmclf import GMMClassifier
@@ -242,3 +245,39 @@ def test_a_typing_error_does_not_spread_to_the_imputed_cells():
     model = GMMClassifier(1).fit(X, X[:, 2] > 5)
     typed, blank = model.impute([[np.nan, 6000, 6], [np.nan, np.nan, 6]])
     assert (typed[0], typed[1]) == (pytest.approx(blank[0]), 6000)
+
+
+@pytest.fixture(scope="module")
+def idle_at_zero():
+    """A motor draws exactly 0 when idle, which is safe, and 100 to 110 when running."""
+    r = np.random.default_rng(0)
+    running = r.random(2000) < 0.7
+    X = np.column_stack([running * r.uniform(100, 110, 2000), r.normal(size=2000)])
+    return GMMClassifier().fit(X, labels(np.where(running, 2, -3)))
+
+
+def test_a_value_beside_a_code_gets_the_codes_answer(idle_at_zero, tmp_path):
+    assert idle_at_zero.special_codes_ == {"x0": (0.0,)}
+    idle_at_zero.save(tmp_path / "model.gmm")
+    rows = np.array([[0, 0], [0.02, 0], [-3, 0], [9.9, 0]])
+    for model in (idle_at_zero, gmmclf.load_scorer(tmp_path / "model.gmm")):
+        risks = model.predict_proba(rows)[:, 1]
+        assert risks[0] < 0.1
+        assert_allclose(risks, risks[0])
+
+
+def test_a_value_further_from_a_code_is_held_at_the_edge(idle_at_zero):
+    with pytest.warns(UserWarning, match="far"):
+        assert (idle_at_zero.predict_proba([[10.2, 0], [-10.2, 0]])[:, 1] > 0.7).all()
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.95, 0.05), (0.3, 0.3, 0.4)])
+def test_a_target_encoder_before_the_model_costs_nothing(shares):
+    r = np.random.default_rng(0)
+    X = np.column_stack([r.choice(len(shares), 4000, p=shares) for _ in range(3)])
+    y = labels(np.where(X == 1, 1.5, -0.5).sum(axis=1))
+    pipeline = make_pipeline(TargetEncoder(cv=StratifiedKFold()), GMMClassifier()).fit(
+        X[:2000], y[:2000]
+    )
+    plain = GMMClassifier().fit(X[:2000], y[:2000])
+    assert loss(pipeline, X[2000:], y[2000:]) < loss(plain, X[2000:], y[2000:]) + 0.02
