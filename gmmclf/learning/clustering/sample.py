@@ -12,7 +12,6 @@ from gmmclf.engine.em import flat_directions
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, shares_by_column
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.passes import solving_work
 from gmmclf.engine.starts import filled, shared_stats
 from gmmclf.engine.statistics import Stats
 from gmmclf.scoring.rows import Rows, column_moments
@@ -112,7 +111,9 @@ class Sample:
         """Estimate the multiply-adds in one step of EM."""
         d, n = self.d, len(self.rows)
         row = 50 + 8 * self.rows.levels.shape[1] + (3 * d if diagonal else d * d)
-        solving = 0 if diagonal else 10 * d**3 + solving_work(self.rows)
+        solving = (
+            0 if diagonal else 10 * d**3 + 3 * (self.rows.missing_counts.astype(float) ** 3).sum()
+        )
         return count * (n * row + solving)
 
     def thinned(self, seed: int) -> "Sample":
