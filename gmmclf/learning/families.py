@@ -109,7 +109,7 @@ def _families(
     # A family's rows tell less than as many strangers, by the design effect of a cluster sample.
     # Errors also agree among neighbours who are no kin, so only its root is taken.
     errors = np.hstack([part.errors(temperature) for part in parts])
-    effect = sum((np.bincount(own, it) ** 2).sum() for it in errors) / (errors**2).sum()
+    effect = sum((np.bincount(own, it) ** 2).sum() for it in errors) / ((errors**2).sum() + 1e-300)
     size = np.sqrt(max(effect, 1))
     data = replace(data, rows=replace(rows, weights=rows.weights / size), cases=data.cases / size)
     apart = CrossValidator(data, folds, True, workers, is_apart=True)

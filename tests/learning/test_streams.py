@@ -342,6 +342,52 @@ def test_made_up_rows_keep_codes_and_blanks_for_a_new_class():
     assert log_loss(y_test, model.predict_proba(X_test), labels=[0, 1, 2]) < before + 0.03
 
 
+def marked(kind, n, seed):
+    """Three classes, in cells with a mark that a Gaussian's draws would lack."""
+    r = np.random.default_rng([4, seed])
+    X = r.normal(size=(n, 8))
+    y = (X[:, :3] + r.gumbel(size=(n, 3))).argmax(axis=1)
+    gaps = r.random(X.shape) < 0.3
+    cells = {
+        "blanks": np.where(gaps, np.nan, X),
+        "codes": np.where(gaps, -999, X),
+        "flags": (X > 1) * 1.0,
+        "zeros": np.where(X > 1, X, 0),
+    }
+    return cells[kind], y
+
+
+@pytest.mark.parametrize("kind", ["blanks", "codes", "flags", "zeros"])
+def test_a_new_class_after_fit_does_not_take_every_real_row(kind):
+    (X, y), test = marked(kind, 1500, 0), marked(kind, 3000, 1)
+    model = gmmclf.GMMClassifier().fit(X[y < 2], y[y < 2]).partial_fit(X[y == 2], y[y == 2])
+    assert model.predict_proba(test[0])[:, 2].mean() == pytest.approx(1 / 3, abs=0.06)
+    assert loss(model, *test) < loss(gmmclf.GMMClassifier().fit(X, y), *test) + 0.06
+
+
+def test_a_search_after_fit_does_not_favour_the_class_of_the_latest_batch():
+    (X, y), (X_test, y_test) = marked("flags", 3000, 0), marked("flags", 3000, 1)
+    late = (y == 0) & (np.arange(3000) < 1000)
+    model = gmmclf.GMMClassifier().fit(X[~late], y[~late])
+    model.set_params(special_codes={0: [-9]}).partial_fit(X[late], y[late])
+    assert model.special_codes_ == {"x0": (-9.0,)}
+    assert (
+        loss(model, X_test, y_test) < loss(gmmclf.GMMClassifier().fit(X, y), X_test, y_test) + 0.05
+    )
+
+
+@pytest.mark.parametrize("kind", ["blanks", "codes"])
+def test_the_usual_blanks_after_fit_call_for_no_search(searches, kind):
+    X, y = marked(kind, 3000, 0)
+    streamed(quick().fit(X[:2000], y[:2000]), X[2000:], y[2000:], 2)
+    assert not searches.called
+
+
+def test_a_first_batch_may_be_near_copies_of_one_class():
+    X = linear(100)[0].repeat(4, axis=0) + 1e-3 * linear(400, 1)[0]
+    assert (GMMClassifier().partial_fit(X, np.zeros(400, int)).predict_proba(X) == 1).all()
+
+
 @pytest.mark.parametrize("name", ["classifier", "discriminative", "shared", "streamed", "flags"])
 def test_a_model_of_format_1_goes_on_from_what_it_knew(name, sized):
     model = gmmclf.load(Path(__file__).parents[1] / f"storage/fixtures/format-1-{name}.gmm")

@@ -12,8 +12,12 @@ from gmmclf.encoding.tables import Block
 from gmmclf.engine.generating import draw_rows
 from gmmclf.model.clustering import Clustering
 from gmmclf.model.ensemble import Ensemble
+from gmmclf.model.population import BLANK, Histogram, used_columns
 from gmmclf.scoring.derived import Flag, PastLimit, WholeCodes
 from gmmclf.scoring.rows import Rows
+
+# The codes in a histogram's bin are taken to have this share of it, if it has amounts too.
+_SHARED_BIN = 0.25
 
 
 def rows_for_classifier(
@@ -33,7 +37,7 @@ def rows_for_classifier(
     census = Census(model.classes, np.append(counts, 0), np.append(weights, 0))
     quotas = np.ceil(census.quotas(size)[:-1]).astype(int)
     drawn = np.repeat(np.arange(len(quotas)), quotas)
-    cells = _cells(model.schema, _draw(model, drawn, generator))
+    cells = cells_of_classes(model, drawn, generator)
 
     average = replace(model.average, priors=quotas / quotas.sum())
     chances = average.probabilities(model.bounds(model.schema.encode(cells)))
@@ -83,7 +87,9 @@ def _rewritten(column: Column, values: pd.Series) -> pd.Series:
     return column.decoded(column.as_numbers(values))
 
 
-def _draw(model: Ensemble, labels: np.ndarray, generator: np.random.Generator) -> Rows:
+def cells_of_classes(
+    model: Ensemble, labels: np.ndarray, generator: np.random.Generator
+) -> pd.DataFrame:
     """Draw a row of each of these classes, which are in order."""
     mixture = model.density.mixture
     joint = mixture.weights[:, None] * mixture.table
@@ -94,7 +100,26 @@ def _draw(model: Ensemble, labels: np.ndarray, generator: np.random.Generator) -
     starts = model.schema.level_starts
     rows = draw_rows(mixture, np.concatenate(components), starts, generator, mixture.tail_df)
     numbers = np.clip(model.density.encoder.invert(rows.numbers), *model.bounds.edges)
-    return replace(rows, numbers=numbers)
+    cells = _cells(model.schema, replace(rows, numbers=numbers))
+    histograms = model.population.histograms if model.population else ()
+    for j, histogram in zip(used_columns(model.schema), histograms, strict=False):
+        for value, share in _silent_values(model, j, histogram).items():
+            cell = model.schema.columns[j].decoded(np.array([value]))[0]
+            cells[j] = cells[j].mask(generator.random(len(cells)) < share, cell)
+    return cells
+
+
+def _silent_values(model: Ensemble, j: int, histogram: Histogram) -> dict[float, float]:
+    """Return the shares of a column's blanks and codes that are no evidence, and so not drawn."""
+    schema, masses = model.schema, histogram.masses.sum(axis=0) / histogram.masses.sum()
+    flag = schema.flags.get(schema.flag_position(j), Flag(j, blanks=False))
+    shares = {} if flag.blanks or not masses[BLANK] else {np.nan: masses[BLANK]}
+    if flag.codes and not flag.codes_tell:
+        bins = np.searchsorted(histogram.cuts, flag.codes)
+        low, high = np.searchsorted(histogram.cuts, model.bounds.edges[:, schema.numeric.index(j)])
+        parts = np.where((low <= bins) & (bins <= high), _SHARED_BIN, 1) / np.bincount(bins)[bins]
+        shares |= zip(flag.codes, masses[bins] * parts, strict=True)
+    return shares
 
 
 def _cells(schema: Schema, rows: Rows) -> pd.DataFrame:

@@ -23,13 +23,16 @@ class Reservoir:
     keys: np.ndarray
     # Each row's log loss under a classifier that had not learnt it. NaN until that is known.
     losses: np.ndarray
+    is_real: np.ndarray
     made_up_in: Schema | None = None  # if the stream began with made-up rows
     batches: int = 0
 
     @staticmethod
     def empty(seed: int) -> "Reservoir":
         nothing = np.empty(0)
-        return Reservoir(seed, Block(nothing, pd.Categorical([]), nothing), nothing, nothing)
+        return Reservoir(
+            seed, Block(nothing, pd.Categorical([]), nothing), nothing, nothing, nothing > 0
+        )
 
     @staticmethod
     def made_up(
@@ -39,7 +42,9 @@ class Reservoir:
         codes = block.codes(census.classes) % len(census.rows)
         shares = np.minimum(np.bincount(codes)[codes] / census.rows[codes], 1)
         keys = generator.random(len(block)) * shares
-        return Reservoir(seed, block, keys, np.full(len(block), np.nan), schema)
+        return Reservoir(
+            seed, block, keys, np.full(len(block), np.nan), np.zeros(len(block), bool), schema
+        )
 
     def joined(self, batch: Block, classes: np.ndarray) -> "Reservoir":
         """Add all the rows of a batch."""
@@ -50,6 +55,7 @@ class Reservoir:
             block=Block.joined([self.block, batch], classes) if self.block else batch,
             keys=np.append(self.keys, keys),
             losses=np.append(self.losses, np.full(len(batch), np.nan)),
+            is_real=np.append(self.is_real, np.ones(len(batch), bool)),
             batches=self.batches + 1,
         )
 
@@ -57,7 +63,8 @@ class Reservoir:
         """Keep about `size` rows."""
         quotas = census.quotas(size)
         kept = lowest_in_class(self.keys, self.block.codes(census.classes), quotas)
-        return replace(self, block=self.block[kept], keys=self.keys[kept], losses=self.losses[kept])
+        parts = ("block", "keys", "losses", "is_real")
+        return replace(self, **{name: getattr(self, name)[kept] for name in parts})
 
     def faded(self, factor: float) -> "Reservoir":
         """Let new rows displace these, as if only that share of the rows so far had come."""

@@ -9,6 +9,7 @@ from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.engine.slotted import BinnedMixture
 from gmmclf.learning.classifier import fit_classifier
 from gmmclf.learning.configuration import Configuration
+from gmmclf.learning.streams.disguise import disguised
 from gmmclf.learning.streams.losses import loss_on, recorded_loss
 from gmmclf.learning.streams.made_up import with_spellings
 from gmmclf.learning.streams.reservoir import Reservoir
@@ -67,6 +68,7 @@ def has_other_constraints(model: Ensemble, configuration: Configuration) -> bool
 
 def propose(
     configuration: Configuration,
+    present: Ensemble | None,
     reservoir: Reservoir,
     pool: Block,
     census: Census,
@@ -75,7 +77,7 @@ def propose(
     """Search on the reservoir. Finish on the `pool` that it came from, if that has every row."""
     is_whole = len(pool) == census.rows.sum() and not reservoir.made_up_in
     table = MemoryTable(pool, configuration.threads) if is_whole else None
-    sample = census.reweighted(reservoir.block)
+    sample = census.reweighted(disguised(reservoir, present, census.classes, configuration))
     if has_counts:  # tables of counts add up to one, and only then are taken for one
         sample, table = sample.merged(), None
         census = take_census(MemoryTable(sample), census.classes)

@@ -87,23 +87,27 @@ class Stream:
         pool = self.reservoir.joined(batch, self.census.classes)
         self.reservoir = pool.thinned(self.census, configuration.sizes.search_rows)
         if model is None:
-            return self._adopt(self._search(pool, configuration), None)
+            return self._adopt(self._search(model, pool, configuration), None)
         rows = batch.rows(model.schema, self.census.classes)
         counts = self.reservoir.counts(self.census.classes)
         if self.growth.has_new_class(counts) or has_other_constraints(model, configuration):
-            return self._adopt(self._search(pool, configuration), self.novelty.patience)
+            return self._adopt(self._search(model, pool, configuration), self.novelty.patience)
         self.reservoir = with_losses(self.reservoir, model)
         self.novelty = self.novelty.after(batch, rows)
         due = self.novelty.due(self.census.rows.sum())
         if due.any() or self.growth.is_outgrown(counts):
-            proposal = self._search(pool, configuration)
+            proposal = self._search(model, pool, configuration)
             if proposal.replaces(model, self.reservoir, self._weighted_census(configuration)):
                 return self._adopt(proposal, self.novelty.patience * (1 + due))
             self.growth, self.novelty = Growth(counts), self.novelty.after_refusal()
         return self._step(model, rows, configuration)
 
-    def _search(self, pool: Reservoir, configuration: Configuration) -> Proposal:
-        proposal = propose(configuration, self.reservoir, pool.block, self.census, self.has_counts)
+    def _search(
+        self, model: Ensemble | None, pool: Reservoir, configuration: Configuration
+    ) -> Proposal:
+        proposal = propose(
+            configuration, model, self.reservoir, pool.block, self.census, self.has_counts
+        )
         self.has_counts = proposal.has_counts
         return proposal
 
