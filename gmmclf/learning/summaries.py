@@ -35,20 +35,20 @@ def typicality(validator: CrossValidator, trial: Trial, density: Density) -> Typ
 
     def surprises(fold: int) -> tuple[Surprises, ...]:
         rows = summary_rows(validator, validator.held_out[fold])
-        fold_density = Density.of(validator.fold_member(trial, fold))
-        return tuple(held_out_surprises(it, rows, columns, fold) for it in (fold_density, density))
+        folds = fold, (fold + 1) % len(validator.held_out)  # the second has seen these rows
+        own = [Density.of(validator.fold_member(trial, it)) for it in folds]
+        return tuple(held_out_surprises(it, rows, columns, fold) for it in (*own, density))
 
     parts = validator.workers.map("Describing", surprises, range(len(validator.held_out)))
     if not parts:  # with one row a class nothing can be held out, and the rows are all there is
         return fit_typicality(
             held_out_surprises(density, labelled(validator.data.rows), columns, 0)
         )
-    held, seen = map(Surprises.joined, zip(*parts, strict=True))
-    # The final density may have a sharper peak than the folds' had, as on a common value. Even the
-    # rows that it has seen then fall further short of it, and those are the fairer peers.
-    own, classes = (np.arange(len(held.labels)), held.labels), held.values.shape[1]
-    is_sharper = np.bincount(held.labels, seen.values[own] - held.values[own], classes) > 0
-    return fit_typicality(replace(held, values=np.where(is_sharper, seen.values, held.values)))
+    held, other, seen = map(Surprises.joined, zip(*parts, strict=True))
+    # The final density may differ from the folds', as by a sharper peak on a common value. So a
+    # row's peer is its surprise there, plus what it gained in the folds by being seen.
+    gains = np.nan_to_num(held.values, posinf=0) - np.nan_to_num(other.values, posinf=0)
+    return fit_typicality(replace(held, values=seen.values + gains))
 
 
 def profiles(

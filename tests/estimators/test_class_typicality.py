@@ -127,6 +127,15 @@ def test_amounts_that_are_mostly_zero_are_flagged_no_more_than_the_level():
     assert max(shares) < 0.07
 
 
+def test_many_rare_flags_are_flagged_no_more_than_the_level():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(4500, 40)) + r.normal(size=(4500, 1)) / 2
+    y = (X[:, :8] @ r.normal(size=(8, 2)) + r.gumbel(size=(4500, 2))).argmax(axis=1)
+    flags = (X > 1.5) * 1.0
+    model = GMMClassifier(binning=False).fit(flags[:1500], y[:1500])
+    assert np.mean(model.typicality(flags[1500:]) < 0.01) < 0.025
+
+
 @pytest.mark.parametrize(("rows", "is_unpooled"), [(140, False), (160, True)])
 def test_a_class_with_enough_rows_does_not_take_on_a_known_fault_s_spread(rows, is_unpooled):
     r = np.random.default_rng(0)
