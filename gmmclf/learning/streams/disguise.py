@@ -62,7 +62,8 @@ def _look_alikes(real: Block, schema: Schema, configuration: Configuration) -> B
     generator = np.random.default_rng(configuration.seed)
     cells = cells_of_classes(model, real.codes(census.classes), generator)
     # Made-up rows have true values in these columns too, and the density leaves constant ones out.
-    exact = [it.column for it in schema.derived if isinstance(it, WholeCodes | PastLimit)]
-    exact += [j for j, column in enumerate(model.schema.columns) if column.kind == "unused"]
-    cells[exact] = pd.DataFrame(real.cells).reset_index(drop=True)[exact]
+    exact = {it.column for it in schema.derived if isinstance(it, WholeCodes | PastLimit)}
+    for j, (_, values) in enumerate(pd.DataFrame(real.cells).items()):
+        if j in exact or model.schema.columns[j].kind == "unused":
+            cells[j] = values.array
     return replace(real, cells=cells)
