@@ -25,7 +25,7 @@ from gmmclf.model.clustering import Clustering
 
 # Beyond this many columns, an orientation for each component costs too many rows and too long.
 _MOST_ORIENTED_COLUMNS = 80
-# A flag is a column of two whole numbers, in enough rows for that to be no accident.
+# A flag is a column of two values, in enough rows for that to be no accident.
 _FEWEST_FLAG_ROWS = 10
 
 
@@ -63,8 +63,7 @@ def cluster_schema(p: Any, cells: Cells) -> Schema:
 
 def _is_flag(values: np.ndarray) -> bool:
     present = values[np.isfinite(values)]
-    distinct = pd.unique(present)
-    return len(distinct) == 2 and len(present) >= _FEWEST_FLAG_ROWS and not (distinct % 1).any()
+    return len(pd.unique(present)) == 2 and len(present) >= _FEWEST_FLAG_ROWS
 
 
 def _is_amount(constant: float | str) -> bool:

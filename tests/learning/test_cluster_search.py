@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 from sklearn.metrics import adjusted_rand_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from gmmclf import GaussianMixture
 
@@ -101,6 +103,20 @@ def test_flags_neither_hide_a_cluster_nor_make_one(n_components):
     model = GaussianMixture(n_components).fit(X)
     assert adjusted_rand_score(truth, model.predict(X)) == 1
     assert model.levels_ == {"x3": ("0", "1"), "x4": ("0", "1")}
+
+
+def test_a_scaler_does_not_turn_a_flag_into_clusters():
+    X, truth = separate(900)
+    X = np.c_[X, np.random.default_rng(1).random(900) < 0.4]
+    pipeline = make_pipeline(StandardScaler(), GaussianMixture("auto", covariance_type="auto"))
+    assert adjusted_rand_score(truth, pipeline.fit(X).predict(X)) == 1
+
+
+@pytest.mark.parametrize("most", [8, 40])
+def test_a_subjects_many_copies_make_no_clusters(most):
+    X, _ = separate(150)
+    copies = np.random.default_rng(1).integers(most // 2, most + 1, 150)
+    assert GaussianMixture("auto").fit(X.repeat(copies, axis=0)).n_components_ == 3
 
 
 def test_a_stream_can_search_from_its_first_row():
