@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from gmmclf import GaussianMixture
+from gmmclf.learning.clustering.ties import rounded_like
 
 FOLDER = Path(__file__).parents[2] / "data" / "clusters"
 CRABS = pd.read_csv(FOLDER / "crabs.csv.gz").drop(columns="target")
@@ -117,6 +118,29 @@ def test_a_subjects_many_copies_make_no_clusters(most):
     X, _ = separate(150)
     copies = np.random.default_rng(1).integers(most // 2, most + 1, 150)
     assert GaussianMixture("auto").fit(X.repeat(copies, axis=0)).n_components_ == 3
+
+
+@pytest.mark.parametrize(
+    ("real", "expected"),
+    [
+        ([0, 0, 0.17, 0.9], [0, 0.43, 2.08]),
+        ([0, 0.2, 0.4, 0.6], [0, 0.4, 2]),
+        ([0, 0.2, 0.4, 0.9], [0, 0.43, 2.08]),
+        ([np.nan], [-3e-5, 0.43, 2.08]),
+    ],
+)
+def test_made_up_values_take_the_real_ones_ties_and_step(real, expected):
+    assert_allclose(rounded_like(np.array([-3e-5, 0.43, 2.08]), np.array(real), 1e-4), expected)
+
+
+def test_a_stream_after_fit_does_not_split_on_rounded_values():
+    r = np.random.default_rng(3)
+    truth = r.integers(2, size=2400)
+    X = (r.normal(size=(2400, 2)) + np.outer(truth, [0.2, 6])).round()
+    model = GaussianMixture("auto", covariance_type="auto").fit(X[:800])
+    for batch in np.split(X[800:], 2):
+        model.partial_fit(batch)
+    assert model.n_components_ == 2
 
 
 def test_a_stream_can_search_from_its_first_row():

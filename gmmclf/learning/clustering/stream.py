@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 
 from gmmclf.encoding.sampling import take_census
 from gmmclf.encoding.schema import Cells, Schema
@@ -21,7 +22,7 @@ from gmmclf.engine.passes import summarize
 from gmmclf.engine.stepwise import step
 from gmmclf.learning.clustering.sketch import Sketch
 from gmmclf.learning.clustering.strays import sketch_of, stray_cells, without_strays
-from gmmclf.learning.clustering.ties import without_floor
+from gmmclf.learning.clustering.ties import rounded_like, without_floor
 from gmmclf.learning.streams.made_up import rows_for_clustering, with_spellings
 from gmmclf.learning.streams.reservoir import Reservoir
 from gmmclf.model.clustering import NO_CLASSES, Clustering
@@ -68,7 +69,7 @@ class ClusterStream:
         seen = batch.weights.sum() + (model.seen if model else 0)
         pool = self.reservoir.joined(batch, NO_CLASSES)
         reservoir = pool.thinned(take_census(MemoryTable(pool.block)), _KEPT_ROWS)
-        kept, refitted = reservoir.block, ClusterStream(reservoir, seen)
+        kept, refitted = _like_real(reservoir, model), ClusterStream(reservoir, seen)
 
         @cache
         def sketch(schema: Schema) -> Sketch | None:
@@ -104,6 +105,18 @@ class ClusterStream:
             return ClusterStream(reservoir, self.fitted_at), listed(model)
         fresh = fitted_afresh()
         return refitted, listed(fresh if objectives(fresh)[0] - before > margin else model)
+
+
+def _like_real(reservoir: Reservoir, model: Clustering | None) -> Block:
+    """Return the reservoir's rows, with the made-up numbers rounded as the real ones are."""
+    if not (model and reservoir.made_up_in):
+        return reservoir.block
+    cells, is_real = pd.DataFrame(reservoir.block.cells).copy(), reservoir.is_real
+    for j, floor in zip(model.schema.numeric, model.floor, strict=True):
+        if cells[j].dtype.kind == "f":
+            values = cells[j].to_numpy()
+            cells.loc[~is_real, j] = rounded_like(values[~is_real], values[is_real], floor)
+    return replace(reservoir.block, cells=cells)
 
 
 def _prior(model: Clustering) -> Prior:

@@ -13,6 +13,8 @@ from gmmclf.scoring.rows import Rows, column_moments
 
 # Values this close, as a share of their column's standard deviation, are one value.
 _SAME = 1e-4
+# A column is rounded to its least gap if it has that gap so many times.
+_FEWEST_STEPS = 3
 
 
 def tie_floors(sketch: Sketch, rows: Rows) -> np.ndarray:
@@ -42,6 +44,21 @@ def without_floor(mixture: Mixture, floor: np.ndarray) -> Mixture:
     factors = np.where(tied, 1e-9, 1)
     factors = factors**2 if covariance.matrices.ndim == 2 else factors[:, None] * factors[..., None]
     return replace(mixture, covariance=as_covariance(covariance.matrices * factors))
+
+
+def rounded_like(drawn: np.ndarray, real: np.ndarray, floor: float) -> np.ndarray:
+    """Round a column's drawn values as its real ones are, or it would seem finer than it is.
+
+    A value within the floor's spread of a real one is that one.
+    """
+    if not len(real := np.unique(real[~np.isnan(real)])):
+        return drawn
+    gaps, reach = np.diff(real), np.sqrt(floor)
+    nearest = real[np.searchsorted(real[:-1] + gaps / 2, drawn)]
+    step = gaps.min(initial=np.inf)
+    if np.count_nonzero(gaps < (1 + _SAME) * step) >= _FEWEST_STEPS:
+        drawn, reach = real[0] + np.round((drawn - real[0]) / step) * step, max(reach, step / 2)
+    return np.where(np.abs(drawn - nearest) <= reach, nearest, drawn)
 
 
 def _members(rows: Rows, components: np.ndarray) -> list[Rows]:
