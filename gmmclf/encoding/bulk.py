@@ -13,9 +13,8 @@ _FEWEST_CODE_CASES = 2.5
 _MOST_NEARBY_CODES = 5
 # Another column's code must lie this many usual gaps from a column's own values.
 _CODE_GAPS = 3
-# A new value stands for a code within this share of the code's distance from the bulk.
+# A new value stands for a code within this share of the bulk's width, and of its distance.
 _NEAR_CODE = 0.1
-_LARGEST = np.finfo(float).max / 2
 # Far rows are real if they are this share of the column, or are enough cases to learn from, or if
 # one class has more of them than chance would give this often.
 _REAL_SHARE = 0.1
@@ -36,11 +35,15 @@ class Bulk:
 
         Held at the bulk's edge, a value just beside a code would get a quite different answer.
         """
-        codes = np.array(self.codes) / 2  # so that no difference overflows
-        reaches = _NEAR_CODE * np.abs(codes - codes.clip(self.low / 2, self.high / 2))
-        middles = np.concatenate([[-_LARGEST], codes[:-1] + np.diff(codes) / 2, [_LARGEST]])
-        ends = np.maximum(codes - reaches, middles[:-1]), np.minimum(codes + reaches, middles[1:])
-        return tuple((2 * low, 2 * high) for low, high in np.transpose(ends).tolist())
+        codes, low, high = np.array(self.codes) / 2, self.low / 2, self.high / 2  # none overflows
+        distances = np.abs(codes - codes.clip(low, high))
+        reaches, halves = _NEAR_CODE * np.minimum(distances, high - low), np.diff(codes) / 2
+        # Two codes that are close beside their distance from the bulk share all that lies between.
+        meet, middles = halves <= _NEAR_CODE * distances[1:], codes[:-1] + halves
+        starts, stops = codes - reaches, codes + reaches
+        starts[1:] = np.where(meet, middles, np.maximum(starts[1:], middles))
+        stops[:-1] = np.where(meet, middles, np.minimum(stops[:-1], middles))
+        return tuple(zip((2 * starts).tolist(), (2 * stops).tolist(), strict=True))
 
 
 def find_bulks(rows: Rows, declared: Sequence[Sequence[float]]) -> list[Bulk]:

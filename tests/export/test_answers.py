@@ -35,7 +35,7 @@ COLUMNS = (
     ColumnRule("age", "number"),
 )
 DERIVED = (
-    Flag(0, (-9.0,)),
+    Flag(0, (-9.0,), ranges=((-9.5, -1.5),)),
     Flag(1),
     Cycle(3, "hour"),
     Cycle(3, "weekday"),

@@ -259,16 +259,17 @@ def idle_at_zero():
 def test_a_value_beside_a_code_gets_the_codes_answer(idle_at_zero, tmp_path):
     assert idle_at_zero.special_codes_ == {"x0": (0.0,)}
     idle_at_zero.save(tmp_path / "model.gmm")
-    rows = np.array([[0, 0], [0.02, 0], [-3, 0], [9.9, 0]])
+    rows = np.array([[0, 0], [0.02, 0], [-0.3, 0], [0.95, 0]])
     for model in (idle_at_zero, gmmclf.load_scorer(tmp_path / "model.gmm")):
         risks = model.predict_proba(rows)[:, 1]
         assert risks[0] < 0.1
         assert_allclose(risks, risks[0])
 
 
-def test_a_value_further_from_a_code_is_held_at_the_edge(idle_at_zero):
+def test_a_value_further_from_a_code_is_far(idle_at_zero):
     with pytest.warns(UserWarning, match="far"):
-        assert (idle_at_zero.predict_proba([[10.2, 0], [-10.2, 0]])[:, 1] > 0.7).all()
+        assert (idle_at_zero.predict_proba([[1.05, 0], [-1.05, 0]])[:, 1] > 0.7).all()
+    assert idle_at_zero.typicality([[1.05, 0]]) < 0.01
 
 
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.95, 0.05), (0.3, 0.3, 0.4)])
