@@ -17,7 +17,6 @@ from gmmclf.engine.maximize import Prior
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, log_densities, summarize
 from gmmclf.engine.stepwise import step
-from gmmclf.engine.woodbury import LowRankGaussians
 from gmmclf.scoring.rows import Rows, column_moments
 
 # Where the base is every component's covariance, its factors grow with the rows. Where components
@@ -32,7 +31,6 @@ _DAMPING_SHRINKAGE = 0.1
 # Missing cells are filled from this many factors, which are then found again, this many times.
 _FILLING_FACTORS = 16
 _FILLING_ROUNDS = 3
-_FILLING_PIECE = 256  # rows
 _LEAST_DECORRELATION = 1e-4
 
 
@@ -150,12 +148,15 @@ def _base(
 
 
 def _filled(base: LowRankCovariance, deviations: np.ndarray) -> np.ndarray:
-    """Put conditional means in the missing cells."""
-    missing, gaussian = np.isnan(deviations), LowRankGaussians(np.zeros(base.noise.shape), base)
-    filled, incomplete = np.where(missing, 0, deviations), np.flatnonzero(missing.any(axis=1))
-    for start in range(0, len(incomplete), _FILLING_PIECE):
-        index = incomplete[start : start + _FILLING_PIECE]
-        filled[index] += gaussian.conditionals(deviations[index])[0][0]
+    """Put conditional means in the missing cells, under a base with few factors."""
+    missing, (d, rank) = np.isnan(deviations), base.common.shape
+    filled, at = np.where(missing, 0, deviations), np.flatnonzero(missing.any(axis=1))
+    scaled = base.common / base.noise.T
+    # The factors' precision in each row, which its present cells add to
+    gains = ~missing[at] @ (scaled[:, :, None] * base.common[:, None]).reshape(d, rank * rank)
+    precisions = np.eye(rank) + gains.reshape(len(at), rank, rank)
+    scores = np.linalg.solve(precisions, (filled[at] @ scaled)[:, :, None])[:, :, 0]
+    filled[at] += missing[at] * (scores @ base.common.T)
     return filled
 
 
