@@ -188,6 +188,13 @@ def test_wrong_arrays_are_refused(saved, array, message):
         gmmclf.load(saved)
 
 
+def test_a_range_without_its_code_is_refused(saved):
+    saved.write_bytes((FIXTURES / "format-3-ranges.gmm").read_bytes())
+    rewrite(saved, lambda name, data: re.sub(rb"-9\.2\b", b"-9.2, -8.2", data))
+    with pytest.raises(ValueError, match="a code's range"):
+        gmmclf.load_scorer(saved)
+
+
 @pytest.mark.parametrize("field", ["temperature", "weight", "tail_df"])
 @pytest.mark.parametrize("value", [b"0", b"-1", b'{"type": "float", "value": "nan"}'])
 @pytest.mark.parametrize("version", [1, 2])
