@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array, csr_array
 
+from gmmclf.encoding.nearest import nearest
+
 # With so few cells none can be held out whole, and remembering them all gains little.
 FEW_CELLS = 32
 _FEW_VALUES = 6
@@ -53,8 +55,8 @@ def judge_cells(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple
     if mixed_share >= 0.5 and not aggregated:
         # The nearest cell may be a fairer neighbour than one that differs in just one column. Its
         # figure is doubled, so that copies with a few slips in their labels still count once.
-        nearest = 2 * _nearest_agreement(keys, tallies)
-        agreement = min(nearest, 1 if agreement is None else agreement)
+        doubled = 2 * _nearest_agreement(keys, tallies)
+        agreement = min(doubled, 1 if agreement is None else agreement)
     if agreement is None:
         return False, len(sizes)
     others = sizes @ sizes / sizes.sum() - 1  # in a row's cell
@@ -138,10 +140,9 @@ def _nearest_agreement(keys: np.ndarray, tallies: csr_array) -> float:
     some = np.argsort(-tallies.sum(axis=1), kind="stable")[:_MOST_COMPARED_CELLS]
     tallies, points = tallies[some], np.nan_to_num(keys[some] / 2, posinf=0, neginf=0)
     points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)
-    distances = (points**2).sum(axis=1) - 2 * points @ points.T
-    np.fill_diagonal(distances, np.inf)
-    nearest = tallies[distances.argmin(axis=1)]
-    matches = (tallies * nearest).sum(axis=1) / nearest.sum(axis=1)
+    every = np.arange(len(points))
+    beside = tallies[nearest(points, points, (every, every))[:, 0]]
+    matches = (tallies * beside).sum(axis=1) / beside.sum(axis=1)
     return _agreement(tallies, matches, tallies.sum(axis=1) >= 2)
 
 

@@ -14,13 +14,13 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from gmmclf.encoding.folds import deal_folds, judged_folds
+from gmmclf.encoding.nearest import nearest
 from gmmclf.engine.kernels.tempering import SLIP
 from gmmclf.learning.calibration import HeldOut, fit_temperature
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.neighbourhoods import (
     clumped_share,
     fit_space,
-    nearest,
     neighbourhoods,
     prototypes,
     stretches,

@@ -7,6 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
+from gmmclf.encoding.nearest import nearest
 from gmmclf.encoding.sizes import Sizes
 from gmmclf.encoding.warp import fit_warp
 from gmmclf.scoring.gates import Space
@@ -29,7 +30,6 @@ _MIXED_CHANGES = 2  # of class, in a stretch
 # A centre of fewer rows would be little more than a copy of one.
 _FEWEST_PROTOTYPE_ROWS = 3
 _MOST_COMPARED = 4_000
-_BLOCK_DISTANCES = 250_000
 
 
 def fit_space(rows: Rows, level_columns: np.ndarray) -> Space:
@@ -190,28 +190,3 @@ def _partners(points: np.ndarray) -> np.ndarray:
 
 def _centres(points: np.ndarray, owners: np.ndarray) -> np.ndarray:
     return coo_array((1 / np.bincount(owners)[owners], (owners, np.arange(len(owners))))) @ points
-
-
-def nearest(
-    points: np.ndarray,
-    others: np.ndarray,
-    homes: tuple[np.ndarray, np.ndarray] | None = None,
-    count: int = 1,
-) -> np.ndarray:
-    """Return the (n, count) indexes of the `others` that are nearest to each point.
-
-    Given the `homes` of both, those that share a point's home are left out.
-    """
-    # One product then gives half of each squared distance, less a term that is the same in a row.
-    right = np.vstack([-others.T, (others**2).sum(axis=1) / 2])
-    left, found = np.column_stack([points, np.ones(len(points))]), []
-    size = _BLOCK_DISTANCES // len(others) + 16
-    for start in range(0, len(points), size):
-        distances = left[start : start + size] @ right
-        if homes:
-            distances[homes[0][start : start + size, None] == homes[1]] = np.inf
-        if count == 1:  # much the quicker way
-            found.append(distances.argmin(axis=1, keepdims=True))
-        else:
-            found.append(np.argpartition(distances, count - 1)[:, :count].copy())
-    return np.vstack(found)

@@ -17,6 +17,7 @@ from gmmclf.model.population import (
     SCORED_ROWS,
     Histogram,
     Population,
+    histograms_by_column,
     is_special_code,
     score_masses,
     underived,
@@ -90,8 +91,8 @@ def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:
         return wide
 
     rows = batch.rows(underived(schema), after.classes)
-    histograms = dict(zip(used_columns(after.schema), fresh.histograms, strict=True))
-    for j, histogram in zip(used_columns(schema), old.histograms, strict=True):
+    histograms = histograms_by_column(after.schema, fresh)
+    for j, histogram in histograms_by_column(schema, old).items():
         was, now = schema.columns[j], after.schema.columns[j]
         if (was.kind, was.levels) == (now.kind, now.levels):
             histogram = replace(histogram, masses=widened(histogram.masses))

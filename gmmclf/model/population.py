@@ -135,6 +135,11 @@ def used_columns(schema: Schema) -> list[int]:
     return sorted(schema.numeric + schema.categorical)
 
 
+def histograms_by_column(schema: Schema, population: Population | None) -> dict[int, Histogram]:
+    """Return each used column's histogram. A model of format 1 has none."""
+    return dict(zip(used_columns(schema), population.histograms, strict=True)) if population else {}
+
+
 def is_special_code(schema: Schema, j: int, values: np.ndarray) -> np.ndarray:
     flag = schema.flags.get(schema.flag_position(j))
     return (flag or Flag(j)).is_code(values)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gmmclf.encoding.schema import Schema
-from gmmclf.model.population import BLANK, Population, used_columns
+from gmmclf.model.population import BLANK, Population, histograms_by_column
 from gmmclf.scoring.columns import MISSING, UNSEEN
 from gmmclf.scoring.encoders import Bounds
 from gmmclf.scoring.rows import Rows
@@ -46,7 +46,7 @@ def _unexpected_blanks(schema: Schema, population: Population | None, cells: Row
     blanks |= _spread(schema, schema.categorical, cells.levels == MISSING)
     if population is None:  # format 1 does not say which columns had blanks
         return np.zeros_like(blanks)
-    for j, histogram in zip(used_columns(schema), population.histograms, strict=True):
+    for j, histogram in histograms_by_column(schema, population).items():
         blanks[:, j] &= not histogram.masses[:, BLANK].any()
     return blanks
 

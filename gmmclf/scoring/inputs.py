@@ -126,9 +126,8 @@ class Inputs:
         most = max((len(flag.spans) for flag in coded), default=0)
         ends = np.full((most, 2, len(self.numeric)), np.nan)
         for flag in coded:
-            ends[: len(flag.spans), :, self.numeric.index(flag.column)] = np.array(flag.spans)[
-                :, :2
-            ]
+            own = [(low, high) for low, high, _ in flag.spans]
+            ends[: len(own), :, self.numeric.index(flag.column)] = own
         return ends
 
     def without_columns(self, rows: Rows, hidden: np.ndarray) -> Rows:

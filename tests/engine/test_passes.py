@@ -168,7 +168,7 @@ def test_blanks_keep_a_slight_difference_between_two_columns(missing):
     assert_allclose(np.linalg.eigvalsh(white), 1, atol=0.1)
 
 
-def test_a_mostly_blank_row_is_solved_on_its_present_cells():
+def test_a_row_is_priced_by_its_missing_or_its_present_cells_whichever_are_fewer():
     numbers = np.zeros((3, 100))
     numbers[0, :3] = numbers[1, 2:] = np.nan
     assert solving_work(Rows.of(numbers)) == 3 * (3**3 + 2**3)

@@ -12,7 +12,7 @@ from gmmclf.encoding.tables import Block
 from gmmclf.engine.generating import draw_rows
 from gmmclf.model.clustering import Clustering
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.population import BLANK, Histogram, used_columns
+from gmmclf.model.population import BLANK, Histogram, histograms_by_column
 from gmmclf.scoring.derived import Flag, PastLimit, WholeCodes
 from gmmclf.scoring.rows import Rows
 
@@ -101,8 +101,7 @@ def cells_of_classes(
     rows = draw_rows(mixture, np.concatenate(components), starts, generator, mixture.tail_df)
     numbers = np.clip(model.density.encoder.invert(rows.numbers), *model.bounds.edges)
     cells = _cells(model.schema, replace(rows, numbers=numbers))
-    histograms = model.population.histograms if model.population else ()
-    for j, histogram in zip(used_columns(model.schema), histograms, strict=False):
+    for j, histogram in histograms_by_column(model.schema, model.population).items():
         for value, share in _silent_values(model, j, histogram).items():
             cell = model.schema.columns[j].decoded(np.array([value]))[0]
             cells[j] = cells[j].mask(generator.random(len(cells)) < share, cell)

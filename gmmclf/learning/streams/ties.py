@@ -11,7 +11,7 @@ import pandas as pd
 
 from gmmclf.encoding.tables import Block
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.population import BLANK, used_columns
+from gmmclf.model.population import BLANK, histograms_by_column
 
 # A bin stands for one value if this share of its real rows have it, and at least this many.
 _TIED_SHARE, _FEWEST_TIES = 0.8, 5
@@ -47,24 +47,27 @@ class _TiedBins:
 
 def with_ties(model: Ensemble, made_up: Block, alike: Block, real: Block) -> list[Block]:
     """Return the model's `made_up` rows, and the look-alikes of `real` ones, with the real ties."""
-    schema, histograms = model.schema, model.population.histograms if model.population else ()
-    frames = [pd.DataFrame(block.cells).copy() for block in (made_up, alike, real)]
+    schema, real_cells = model.schema, pd.DataFrame(real.cells)
+    old_cells, new_cells = (pd.DataFrame(block.cells).copy() for block in (made_up, alike))
     old_labels, new_labels = made_up.codes(model.classes), real.labels.codes
-    for j, histogram in zip(used_columns(schema), histograms, strict=False):
+    for j, histogram in histograms_by_column(schema, model.population).items():
         if (column := schema.columns[j]).kind != "number" or column.order:
             continue
-        old, new, values = (column.as_numbers(frame[j]).copy() for frame in frames)
+        values = column.as_numbers(real_cells[j])
         bins = _TiedBins.of(histogram.cuts, model.bounds.edges[:, schema.numeric.index(j)], values)
         if np.isnan(bins.ties).all():
             continue
+        old, new = (column.as_numbers(cells[j]).copy() for cells in (old_cells, new_cells))
         for label in np.unique(old_labels):
             own = old_labels == label
             old[own] = bins.dealt(old[own], histogram.masses[label, :BLANK])
-        for own in np.unique(new_labels)[:, None] == new_labels:
-            places = np.searchsorted(histogram.cuts, values[own & _between(values, bins.ends)])
-            new[own] = bins.dealt(new[own], np.bincount(places, minlength=len(bins.ties)))
-        frames[0][j], frames[1][j] = old, new
-    return [replace(made_up, cells=frames[0]), replace(alike, cells=frames[1])]
+        places, is_inside = np.searchsorted(histogram.cuts, values), _between(values, bins.ends)
+        for label in np.unique(new_labels):
+            own = new_labels == label
+            masses = np.bincount(places[own & is_inside], minlength=len(bins.ties))
+            new[own] = bins.dealt(new[own], masses)
+        old_cells[j], new_cells[j] = old, new
+    return [replace(made_up, cells=old_cells), replace(alike, cells=new_cells)]
 
 
 def _between(values: np.ndarray, ends: np.ndarray) -> np.ndarray:
