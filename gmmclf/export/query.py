@@ -12,6 +12,7 @@ from gmmclf.export.spelling import ROW, Sql, number, spelt
 # A step's nesting counts 1 for each term of a sum and this much otherwise, as parsers count it.
 _NESTED, _DEEPEST = 10, 150
 _MOST_COLUMNS = 1_600  # PostgreSQL's limit, which is the lowest
+MOST_BYTES = 1_000_000  # BigQuery takes no longer query
 _REPEATING = ("case", "flushed", "held")  # their SQL has their first argument several times
 
 
@@ -72,7 +73,12 @@ def _stages(outputs: list[Node], dialect: str) -> tuple[list[_Stage], list[str]]
         name, stage = named[it]
         return _Term(exp.Var(this=name), stage + 1, 0, (name,))
 
-    for node, count in reversed(_uses(outputs).items()):
+    uses = _uses(outputs)
+    # Spelling is slow, so a model with too many levels is refused before it.
+    arms = sum(len(node.arguments[2]) for node in uses if node.name == "case")
+    if arms * len(" WHEN 0e0 THEN 0e0") > MOST_BYTES:
+        raise TooLarge
+    for node, count in reversed(uses.items()):
         parts, earliest, depths, read = zip(*map(term, node.arguments), strict=True)
         sql, stage, columns = spelt(node, [*parts], dialect), max(earliest), sum(read, ())
         is_run = (

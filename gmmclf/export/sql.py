@@ -15,14 +15,13 @@ from gmmclf.export.cells import traced
 from gmmclf.export.checking import Cells, made_up_cells, require_agreement
 from gmmclf.export.dialects import DIALECTS
 from gmmclf.export.expressions import Node, TooLarge, source
-from gmmclf.export.query import query
+from gmmclf.export.query import MOST_BYTES, query
 from gmmclf.export.symbolic import Symbolic
 from gmmclf.scoring.columns import MISSING, UNSEEN, ColumnRule
 from gmmclf.scoring.rows import NEAREST
 from gmmclf.scoring.scorer import Scorer
 from gmmclf.scoring.text import is_blank
 
-MOST_BYTES = 1_000_000  # BigQuery takes no longer query
 _TYPES = {"f": "DOUBLE PRECISION", "M": "TIMESTAMP", "O": "TEXT"}
 
 
