@@ -79,7 +79,7 @@ class CompiledClimb(Climb):
         self._densities = densities = Densities(
             start.centres.copy(),
             np.empty(second.shape),
-            np.empty(second.shape if rows.most_missing else (0, 0, 0)),
+            np.zeros(second.shape if rows.most_missing else (0, 0, 0)),
             np.empty((count, d)),
             np.empty(start.level_mass.shape),
             model.diagonal,
@@ -93,7 +93,8 @@ class CompiledClimb(Climb):
         table = (rows.numbers, rows.levels, rows.weights, rows.labels, rows.by_missing)
         most_missing = 0 if model.diagonal else rows.most_missing
         self._expect = partial(accumulate, *table, most_missing, densities, log_priors, 1.0, *sums)
-        priors = (prior.covariance.floor, prior.level_mass, prior.level_columns)
+        spread = prior.covariance
+        priors = (spread.floor, spread.stand_ins, prior.level_mass, prior.level_columns)
         constraint = starting_constraint(letters_of(model), sums.second)
         results: tuple = (densities, log_priors, self.weights, self._covariances)
         self._maximize = partial(maximize_in_place, sums, *priors, constraint, _ROUNDS, *results)

@@ -1,18 +1,22 @@
 """The M step: parameters from statistics, under a prior."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from gmmclf.engine.covariance import Covariance, CovarianceModel, as_covariance
+from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.statistics import Stats
+from gmmclf.scoring.rows import Rows
 
 # A component with less than this share of its labels' weight has no rows to learn from.
 _STARVED = 1e-9
+# For each complete row that a covariance lacks, it gets this share of a pseudo-observation.
+_STAND_IN_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,23 @@ class Prior:
     level_mass: np.ndarray = field(default_factory=lambda: np.empty(0))
     blind: bool = False  # labels are counted, but do not steer the E step
 
+    def for_blanks(self, rows: Rows, shares: np.ndarray) -> "Prior":
+        """Add stand-ins for the complete rows that components with these (K,) shares would lack.
+
+        A plane passes through any d rows, and blanks let every other row lie on it too. So with
+        few complete rows the likelihood has no maximum, and EM creeps to a singular covariance.
+        With twice the d + 2 rows that prevent this, or with no blanks, nothing is added.
+        """
+        letters = letters_of(self.model)
+        if not rows.most_missing or not letters or self.model.diagonal:
+            return self
+        sharing = len(shares) if letters[2] == "E" else 1
+        shares = shares if sharing == 1 else np.ones(1)
+        wanted = np.minimum(len(rows) * shares, 2 * (rows.numbers.shape[1] + 2))
+        lacking = np.max(wanted - np.count_nonzero(rows.missing_counts == 0) * shares, initial=0)
+        count = float(_STAND_IN_SHARE * lacking * rows.weights.mean() / sharing)
+        return replace(self, covariance=replace(self.covariance, stand_ins=count))
+
     def jitter_cost(self, mixture: Mixture) -> np.ndarray:
         """Return the (S,) amounts to be taken from each component's log-density."""
         return diagonals(mixture.covariance.precisions) @ self.covariance.floor / 2
@@ -41,6 +62,14 @@ class Prior:
         if self.covariance.target is not None:
             misfits = self._misfits(mixture.covariance) - self._least_misfit
             penalty += self.covariance.pseudo_observations / 2 * misfits.sum()
+        if self.covariance.stand_ins:
+            # This is minus the log determinant of the precision, scaled to a unit diagonal.
+            precisions, factors = (
+                mixture.covariance.precisions,
+                mixture.covariance.precision_cholesky,
+            )
+            ties = np.log(diagonals(precisions) / diagonals(factors) ** 2).sum(axis=1).mean()
+            penalty += self.covariance.stand_ins / 2 * ties * len(mixture.weights)
         return float((stats.log_likelihood - penalty) / stats.mass.sum())
 
     def _misfits(self, covariance: Covariance) -> np.ndarray:

@@ -90,11 +90,14 @@ def test_the_classifiers_constraints_hold_across_classes(name, whole):
 
 
 @pytest.mark.parametrize("name", ["full", "tied", "diag", "spherical", "EVI", "EEV", "EVV"])
-def test_a_compiled_climb_takes_the_steps_of_plain_em(name):
+@pytest.mark.parametrize("blank_share", [0.2, 0.6])
+def test_a_compiled_climb_takes_the_steps_of_plain_em(name, blank_share):
     r, model = np.random.default_rng(0), COVARIANCE_MODELS[name]
-    numbers = np.where(r.random((80, 3)) < 0.2, np.nan, r.exponential(size=(80, 3)))
+    numbers = np.where(r.random((80, 3)) < blank_share, np.nan, r.exponential(size=(80, 3)))
     rows = Rows.of(numbers, r.integers(-1, 3, (80, 1)), r.random(80) + 0.5)
     prior = Prior(model, CovariancePrior(np.full(3, 0.01)), np.zeros(3, np.intp), np.ones(3))
+    prior = prior.for_blanks(rows, np.full(2, 0.5))
+    assert bool(prior.covariance.stand_ins) == (blank_share > 0.5 and not model.diagonal)
     start = shared_stats(rows, r.dirichlet([0.3, 0.3], 80).T, 3, model.diagonal)
     climb = CompiledClimb(rows, start, prior)
     climb.advance(6, 0)

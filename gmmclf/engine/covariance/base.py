@@ -91,7 +91,11 @@ class CovarianceModel(ABC):
         self, stats: Stats, prior: CovariancePrior, previous: Covariance | None = None
     ) -> Covariance:
         """Take the M step for the covariances."""
-        return self.constrain(*prior.applied(self.scatter(stats), stats.mass, self.tied), previous)
+        scatter, mass = prior.applied(self.scatter(stats), stats.mass, self.tied)
+        if prior.stand_ins and previous and len(previous.matrices) in (1, len(mass)):
+            diagonals(scatter)[:] += prior.stand_ins / diagonals(previous.precisions)
+            mass = mass + prior.stand_ins
+        return self.constrain(scatter, mass, previous)
 
     def shape(self, components: int, d: int) -> tuple[int, ...]:
         """Return the shape of the matrices in scikit-learn's form."""

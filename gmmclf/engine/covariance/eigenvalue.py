@@ -14,8 +14,8 @@ from gmmclf.engine.kernels import eigenvalue as kernels
 from gmmclf.engine.matrices import diagonals
 from gmmclf.scoring.rows import KERNEL_LAYOUT
 
-# The most rounds of an M step that has no closed form.
-_ROUNDS = 100
+# The most rounds of an M step that has no closed form, and of one that goes on from the last.
+_ROUNDS, _FURTHER_ROUNDS = 100, 10
 _SCIKIT_LEARN_LETTERS = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}
 
 
@@ -32,7 +32,8 @@ class Oriented(CovarianceModel):
             return kind(scatter)
         stacked = np.require(scatter.reshape(len(mass), -1, scatter.shape[-1]), None, KERNEL_LAYOUT)
         constraint = starting_constraint(self.name, stacked, previous)
-        return kind(kernels.constrain(stacked, mass, constraint, _ROUNDS).reshape(scatter.shape))
+        rounds = _FURTHER_ROUNDS if previous else _ROUNDS
+        return kind(kernels.constrain(stacked, mass, constraint, rounds).reshape(scatter.shape))
 
     def parameter_count(self, components: int, d: int) -> int:
         volumes, shapes, axes = ({"I": 0, "E": 1, "V": components}[part] for part in self.name)

@@ -28,6 +28,7 @@ class Sums(NamedTuple):
 def maximize_in_place(
     sums: Sums,
     floor: np.ndarray,
+    stand_ins: float,
     level_prior: np.ndarray,
     level_columns: np.ndarray,
     constraint: Constraint,
@@ -39,7 +40,7 @@ def maximize_in_place(
 ) -> float:
     """Take the M step, from `sums`, which it empties, into the last four arguments.
 
-    Returns the log-density of the prior on levels, or NaN if a component has no rows left.
+    Returns the log-density of the prior, or NaN if a component has no rows left.
     """
     count, height, d = sums.second.shape
     scatter, mass, whole = zeros(sums.second.shape), zeros((count,)), 0.0
@@ -60,9 +61,14 @@ def maximize_in_place(
             scatter[k, row, i], sums.second[k, row, i] = own + mass[k] * floor[i], 0.0
         for i in range(d):
             sums.first[k, i] = 0.0
+        if stand_ins and densities.matrices[k, 0, 0]:  # the first step has no precisions yet
+            mass[k] += stand_ins
+            for i in range(d):
+                scatter[k, i, i] += stand_ins / densities.matrices[k, i, i]
 
     fitted = constrain(scatter, mass, constraint, rounds) if d else scatter
     factors = fitted if densities.diagonal else inverse_factors(fitted)
+    log_prior = 0.0
     for k in range(count):
         log_priors[0, k] = math.log(weights[k])
         for i in range(height):
@@ -80,8 +86,9 @@ def maximize_in_place(
                 for a in range(height):
                     precision += factor_k[a, j if densities.diagonal else i] * factor_k[a, j]
                 densities.matrices[k, i, j] = precision
+        for j in range(d if stand_ins else 0):
+            log_prior -= stand_ins / 2 * math.log(densities.matrices[k, j, j] / factor_k[j, j] ** 2)
 
-    log_prior = 0.0
     for k in range(count if len(level_prior) else 0):
         totals = zeros((len(level_prior),))
         for level in range(len(level_prior)):

@@ -38,7 +38,8 @@ class BestFits:
     def ascend(self, models: Sequence[CovarianceModel], count: int, turn: int = 0) -> None:
         """Fit these models with that many components. Each `turn` draws other starts."""
         models = [model for model in models if self._has_room(model, count)]
-        fresh = self._fresh(count, turn) if models else []
+        diagonal = all(model.diagonal for model in models)
+        fresh = self._fresh(count, turn, diagonal) if models else []
         self._race(count, {model: fresh + self._splits(model, count) for model in models})
 
     def revisit(self, models: Sequence[CovarianceModel], count: int) -> None:
@@ -70,31 +71,33 @@ class BestFits:
         """Count the starts of one kind that can be afforded."""
         return int(min(_MOST_STARTS, 1 + COSTLY_WORK / self._sample.step_work(count, diagonal)))
 
-    def _as_starts(self, partitions: list[np.ndarray]) -> list[Stats]:
-        return [self._sample.stats(shares, self._diagonal) for shares in partitions]
+    def _as_starts(self, partitions: list[np.ndarray], diagonal: bool) -> list[Stats]:
+        return [self._sample.stats(shares, diagonal) for shares in partitions]
 
-    def _fresh(self, count: int, turn: int) -> list[Stats]:
+    def _fresh(self, count: int, turn: int, diagonal: bool) -> list[Stats]:
         sample, method = self._sample, self._settings.method
         if count == 1:
-            return [] if turn else self._as_starts([np.ones((1, len(sample.rows)))])
+            return [] if turn else self._as_starts([np.ones((1, len(sample.rows)))], diagonal)
         if method != "auto":
-            stats = first_stats(method, count, sample, self._diagonal, self._generator)
+            stats = first_stats(method, count, sample, diagonal, self._generator)
             return [stats] if len(stats.mass) == count else []
         partitions = self._views.k_means(count, self._generator)
-        return self._as_starts(partitions[: self._allowed(count, self._diagonal)])
+        return self._as_starts(partitions[: self._allowed(count, self._diagonal)], diagonal)
 
     def _splits(self, model: CovarianceModel, count: int) -> list[Stats]:
         if not (smaller := self.by_cell.get((model, count - 1))):
             return []
         heaviest_first = smaller.shares[np.argsort(-smaller.mixture.weights, kind="stable")]
         most = self._allowed(count, model.diagonal)
-        return self._as_starts(self._views.splits(heaviest_first, most, self._generator))
+        splits = self._views.splits(heaviest_first, most, self._generator)
+        return self._as_starts(splits, model.diagonal)
 
     def _removals(self, model: CovarianceModel, count: int) -> list[Stats]:
         if not (larger := self.by_cell.get((model, count + 1))):
             return []
         lightest_first = larger.shares[np.argsort(larger.mixture.weights, kind="stable")]
-        return self._as_starts(removals(lightest_first, self._allowed(count, model.diagonal)))
+        most = self._allowed(count, model.diagonal)
+        return self._as_starts(removals(lightest_first, most), model.diagonal)
 
     def _neighbours(self, model: CovarianceModel, count: int) -> list[Stats]:
         """Return other models' fits that this cell has not started from, nearest names first."""
@@ -103,9 +106,9 @@ class BestFits:
         ]
         others.sort(key=lambda fit: sum(map(str.__ne__, fit.model.name, model.name)))
         tried, most = self._tried[model, count], self._allowed(count, model.diagonal)
-        starts: list[Stats] = []
+        starts: list[np.ndarray] = []
         for fit in others:
             if fit.sizes not in tried and len(starts) < most:
                 tried.add(fit.sizes)
-                starts.append(fit.stats)
-        return starts
+                starts.append(fit.shares)
+        return self._as_starts(starts, model.diagonal)

@@ -84,8 +84,8 @@ def _fit(
         workers.bar.update()
         return all_rows.summarize(mixture, log_priors)
 
-    def finish(model: CovarianceModel, starts: Iterable[Mixture]) -> Clustering:
-        prior = sample.prior(model)
+    def finish(model: CovarianceModel, count: int, starts: Iterable[Mixture]) -> Clustering:
+        prior = sample.prior(model, count)
         if settings.max_iter:
             runs = (
                 run_em(summarize_all, s, prior, settings.max_iter, settings.tol) for s in starts
@@ -99,7 +99,7 @@ def _fit(
     def finish_alone(own: Settings) -> tuple[Clustering, dict[str, Any]]:
         model, find = own.models[0], partial(_starts, workers=workers)
         starts = factor_start(own, sample, find) if model == LOW_RANK else find(own, sample)
-        fitted = finish(model, starts)
+        fitted = finish(model, own.counts[0], starts)
         scores = all_rows.total(partial(_summed_scores, fitted.mixture)) / n
         cell = (fitted.covariance_model, len(fitted.mixture.weights))
         return fitted, {**result_row(cell, scores, fitted.parameter_count, n), "found": True}
@@ -113,7 +113,7 @@ def _fit(
     )
     while order := leaderboard.best_first(cells):
         (model, count), mixture = order[0], leaderboard.mixtures[order[0]]
-        fitted = finish(model, [_in_order(mixture, model)])
+        fitted = finish(model, count, [_in_order(mixture, model)])
         # A fit to all rows of a longer table cannot be ranked among fits to its sample.
         outgrown = share < 1 and len(fitted.mixture.weights) == count
         if outgrown or leaderboard.add_if_sound(order[0], fitted.mixture):
@@ -154,7 +154,7 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     best_fits.revisit(models, count)
 
     def has_collapsed(mixture: Mixture) -> bool:
-        return SampleFit.of(raced, model, mixture, model.diagonal).has_collapsed(raced)
+        return SampleFit.of(raced, model, mixture).has_collapsed(raced)
 
     start = next(restarts(settings, model, count, raced))
     best = run_on(raced, model, start, settings.max_iter)

@@ -23,21 +23,14 @@ class SampleFit:
     model: CovarianceModel
     mixture: Mixture
     shares: np.ndarray  # (K, n) responsibilities for the sample's rows
-    stats: Stats  # of the sample under those shares
     scores: np.ndarray  # the log-likelihood, and the same with each row in its likeliest component
     objective: float  # EM's, for each row
 
     @staticmethod
     def of(
-        sample: Sample,
-        model: CovarianceModel,
-        mixture: Mixture,
-        diagonal: bool,
-        objective: float = -np.inf,
+        sample: Sample, model: CovarianceModel, mixture: Mixture, objective: float = -np.inf
     ) -> "SampleFit":
-        """Score a mixture. With `diagonal`, its statistics can start only diagonal models."""
-        shares, scores = shares_and_scores(mixture, sample.rows)
-        return SampleFit(model, mixture, shares, sample.stats(shares, diagonal), scores, objective)
+        return SampleFit(model, mixture, *shares_and_scores(mixture, sample.rows), objective)
 
     @cached_property
     def sizes(self) -> bytes:
@@ -45,7 +38,7 @@ class SampleFit:
         return np.sort(np.bincount(self.shares.argmax(axis=0))).tobytes()
 
     def has_collapsed(self, sample: Sample) -> bool:
-        return sample.has_collapsed(self.model, self.mixture, self.shares, self.stats)
+        return sample.has_collapsed(self.model, self.mixture, self.shares)
 
 
 def race(
@@ -56,7 +49,8 @@ def race(
     max_iter: int,
 ) -> SampleFit | None:
     """Return the best sound fit from these starts, or `best` if none is better."""
-    prior, bar = sample.prior(model), best.objective + _TOL if best else -np.inf
+    prior = sample.prior(model, len(starts[0].mass))
+    bar = best.objective + _TOL if best else -np.inf
 
     def is_sound(climb: Climb) -> bool:
         alone = len(climb.weights) == 1
@@ -76,9 +70,7 @@ def race(
     for climb in climbs:
         climb.advance(max_iter, _TOL)
         if climb.objective > bar:
-            fit = SampleFit.of(
-                sample, model, climb.mixture(), starts[0].second.ndim == 2, climb.objective
-            )
+            fit = SampleFit.of(sample, model, climb.mixture(), climb.objective)
             if not fit.has_collapsed(sample):
                 return fit
     return best

@@ -106,8 +106,9 @@ class Sample:
     def weight(self) -> float:
         return float(self.rows.weights.sum())
 
-    def prior(self, model: CovarianceModel) -> Prior:
-        return Prior(model, CovariancePrior(self.floor), self.level_columns, self.level_prior)
+    def prior(self, model: CovarianceModel, count: int = 1) -> Prior:
+        prior = Prior(model, CovariancePrior(self.floor), self.level_columns, self.level_prior)
+        return prior.for_blanks(self.rows, np.full(count, 1 / count))
 
     def stats(self, shares: np.ndarray, diagonal: bool) -> Stats:
         return shared_stats(self.rows, shares, len(self.level_columns), diagonal)
@@ -148,9 +149,7 @@ class Sample:
         too_light = lightest < self.fewest_rows(model) - 0.5
         return bool(too_light or (variances < self.least_variances).any())
 
-    def has_collapsed(
-        self, model: CovarianceModel, mixture: Mixture, shares: np.ndarray, stats: Stats
-    ) -> bool:
+    def has_collapsed(self, model: CovarianceModel, mixture: Mixture, shares: np.ndarray) -> bool:
         """Tell whether a component rests on a handful of rows, on tied values, or in a plane.
 
         Its likelihood then says more about the floor or the rounding than about clusters.
@@ -160,17 +159,15 @@ class Sample:
         return bool(
             (shares @ self.cases).min() < self.fewest_rows(model) - 0.5
             or self.looks_collapsed(model, mixture.weights, mixture.covariance.variances)
-            or self._is_flat(model, stats)
+            or self._is_flat(model, shares)
         )
 
-    def _is_flat(self, model: CovarianceModel, stats: Stats) -> bool:
+    def _is_flat(self, model: CovarianceModel, shares: np.ndarray) -> bool:
         """Tell whether a component lacks spread in more directions than the whole table does."""
-        if not self.d or not (flat := self._flat_directions(model, stats)):
-            return False
-        whole = self.stats(np.ones((1, len(self.rows))), model.diagonal)
-        return flat > self._flat_directions(model, whole)
+        flat = self._flat_directions(model, shares) if self.d else 0
+        return flat > 0 and flat > self._flat_directions(model, np.ones((1, len(self.rows))))
 
-    def _flat_directions(self, model: CovarianceModel, stats: Stats) -> int:
-        second = stats.second.copy()
-        diagonals(second)[:] += stats.mass[:, None] * self.tie_floor
-        return flat_directions(replace(stats, second=second), self.prior(model))
+    def _flat_directions(self, model: CovarianceModel, shares: np.ndarray) -> int:
+        stats = self.stats(shares, model.diagonal)
+        diagonals(stats.second)[:] += stats.mass[:, None] * self.tie_floor
+        return flat_directions(stats, self.prior(model))

@@ -43,7 +43,7 @@ class Leaderboard:
 
     def add_if_sound(self, cell: Cell, mixture: Mixture) -> bool:
         """Replace the cell's fit by one that EM has taken further, or drop it if that collapsed."""
-        fit = SampleFit.of(self.sample, cell[0], mixture, cell[0].diagonal)
+        fit = SampleFit.of(self.sample, cell[0], mixture)
         if len(mixture.weights) < cell[1] or fit.has_collapsed(self.sample):
             del self.mixtures[cell], self.scores[cell], self.values[cell]
             return False
@@ -165,5 +165,5 @@ def _settle_contenders(leaderboard: Leaderboard, cells: list[Cell], steps: int) 
 
 def run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int) -> Mixture:
     """Take up to that many steps of EM, to a looser tolerance than a final fit's."""
-    summarize_sample = partial(summarize, sample.rows)
-    return run_em(summarize_sample, mixture, sample.prior(model), steps, _CONTENDER_TOL).mixture
+    prior = sample.prior(model, len(mixture.weights))
+    return run_em(partial(summarize, sample.rows), mixture, prior, steps, _CONTENDER_TOL).mixture

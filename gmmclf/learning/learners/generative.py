@@ -195,6 +195,8 @@ class Generative(Learner):
             self._starts(rows, whole.class_count, prior, plan.starts if has_choice else 1)
         )
         prior = self._shrinking(prior, starts[0])
+        if self.em.maximum_likelihood:
+            prior = prior.for_blanks(rows, starts[0].mass / starts[0].mass.sum())
         if not (data.final or has_choice or rows.most_missing):
             return Run(maximize(starts[0], prior), starts[0], np.empty(0), True), prior
 

@@ -1,0 +1,98 @@
+"""Plain EM where blanks leave so few complete rows that the likelihood has no maximum."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.stats import multivariate_normal
+from sklearn.metrics import adjusted_rand_score, log_loss
+
+from gmmclf import GaussianMixture, GMMClassifier
+from gmmclf.engine.covariance import COVARIANCE_MODELS, FULL
+from gmmclf.engine.covariance.regularisation import CovariancePrior
+from gmmclf.engine.em import run_em
+from gmmclf.engine.maximize import Prior, maximize
+from gmmclf.engine.passes import summarize
+from gmmclf.engine.starts import shared_stats
+from gmmclf.scoring.rows import Rows
+
+
+def blobs(blank_share, n=300, d=10, seed=0):
+    """Return rows of three groups with blanks, and then complete rows of the same groups."""
+    r = np.random.default_rng(seed)
+    means, shapes = r.normal(size=(3, d)) * 1.3, np.eye(d) + r.normal(size=(3, d, d)) / 6
+    y = r.integers(3, size=n + 1000)
+    X = means[y] + np.einsum("nij,nj->ni", shapes[y], r.normal(size=(len(y), d)))
+    return np.where(r.random((n, d)) < blank_share, np.nan, X[:n]), y[:n], X[n:], y[n:]
+
+
+def prior_of(rows, model=FULL, count=1):
+    plain = Prior(model, CovariancePrior(np.zeros(rows.numbers.shape[1])))
+    return plain.for_blanks(rows, np.full(count, 1 / count))
+
+
+@pytest.mark.parametrize("kind", ["full", "EVV", "VEV"])
+def test_clusters_learnt_with_many_blanks_hold_complete_rows(kind):
+    X, _, new, groups = blobs(0.4)
+    model = GaussianMixture(3, covariance_type=kind).fit(X)
+    assert model.converged_
+    assert adjusted_rand_score(groups, model.predict(new)) > 0.85
+    assert np.mean(model.typicality(new) < 0.01) < 0.2
+
+
+def test_so_does_the_textbook_classifier():
+    X, y, new, labels = blobs(0.4)
+    assert log_loss(labels, GMMClassifier.textbook().fit(X, y).predict_proba(new)) < 0.15
+
+
+def test_tight_correlations_are_not_blurred():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(400, 1)) + 0.01 * r.normal(size=(400, 12))
+    X[r.random(X.shape) < 0.4] = np.nan
+    variances = np.linalg.eigvalsh(GaussianMixture(1).fit(X).covariances_[0])
+    assert_allclose(np.sqrt(variances[:-1]), 0.01, rtol=0.35)
+
+
+@pytest.mark.parametrize(("complete", "lacking"), [(0, 10), (9, 1), (10, 0), (39, 0), (40, 0)])
+def test_stand_ins_fade_as_complete_rows_grow(complete, lacking):
+    numbers = np.random.default_rng(0).normal(size=(40, 3))
+    numbers[complete:, 0] = np.nan
+    assert prior_of(Rows.of(numbers)).covariance.stand_ins == pytest.approx(lacking / 3)
+
+
+def test_the_fit_is_the_peak_of_the_penalised_likelihood():
+    X = blobs(0.5, n=25, d=3)[0]
+    X = X[~np.isnan(X).all(axis=1)]
+    rows, lower = Rows.of(X), np.tril_indices(3)
+    prior = prior_of(rows)
+    assert prior.covariance.stand_ins
+
+    def loss(values):
+        factor = np.zeros((3, 3))
+        factor[lower] = values[3:]
+        precision = np.linalg.inv(covariance := factor @ factor.T)
+        ties = np.log(precision.diagonal()).sum() - np.linalg.slogdet(precision)[1]
+        return prior.covariance.stand_ins / 2 * ties - sum(
+            multivariate_normal.logpdf(row[seen], values[:3][seen], covariance[seen][:, seen])
+            for row, seen in zip(X, ~np.isnan(X), strict=True)
+        )
+
+    start = maximize(shared_stats(rows, np.ones((1, len(X))), 0, False), prior)
+    run = run_em(partial(summarize, rows), start, prior, 1000, 1e-12)
+    factor = np.linalg.cholesky(run.mixture.covariance.matrices[0])
+    found = np.append(run.mixture.means, factor[lower])
+    assert run.history[-1] == pytest.approx(-loss(found) / len(X), abs=1e-8)
+    assert minimize(loss, found).fun == pytest.approx(loss(found), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["full", "tied", "VEE", "EVE", "VVE", "EEV", "EVV"])
+def test_the_objective_never_falls(name):
+    X, y, _, _ = blobs(0.5, n=90, d=6)
+    rows = replace(Rows.of(X), weights=np.linspace(1, 3, len(X)))
+    prior = prior_of(rows, COVARIANCE_MODELS[name], 3)
+    assert prior.covariance.stand_ins
+    start = maximize(shared_stats(rows, np.eye(3)[y].T, 0, False), prior)
+    assert np.diff(run_em(partial(summarize, rows), start, prior, 40, 0).history).min() > -1e-12
