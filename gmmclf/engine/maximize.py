@@ -44,11 +44,11 @@ class Prior:
         letters = letters_of(self.model)
         if not rows.most_missing or not letters or self.model.diagonal:
             return self
-        sharing = len(shares) if letters[2] == "E" else 1
-        shares = shares if sharing == 1 else np.ones(1)
-        wanted = np.minimum(len(rows) * shares, 2 * (rows.numbers.shape[1] + 2))
-        lacking = np.max(wanted - np.count_nonzero(rows.missing_counts == 0) * shares, initial=0)
-        count = float(_STAND_IN_SHARE * lacking * rows.weights.mean() / sharing)
+        lightest, sharing = (1, len(shares)) if letters[2] == "E" else (shares.min(), 1)
+        is_complete = rows.missing_counts == 0
+        lacking = max(2 * (rows.numbers.shape[1] + 2) - lightest * is_complete.sum(), 0)
+        # Complete rows may be too few for want of rows, and then the plain mathematics stands.
+        count = _STAND_IN_SHARE * lacking * np.mean(~is_complete) * rows.weights.mean() / sharing
         return replace(self, covariance=replace(self.covariance, stand_ins=count))
 
     def jitter_cost(self, mixture: Mixture) -> np.ndarray:

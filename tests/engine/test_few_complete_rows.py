@@ -56,7 +56,9 @@ def test_tight_correlations_are_not_blurred():
     assert_allclose(np.sqrt(variances[:-1]), 0.01, rtol=0.35)
 
 
-@pytest.mark.parametrize(("complete", "lacking"), [(0, 10), (9, 1), (10, 0), (39, 0), (40, 0)])
+@pytest.mark.parametrize(
+    ("complete", "lacking"), [(0, 10), (9, 31 / 40), (10, 0), (39, 0), (40, 0)]
+)
 def test_stand_ins_fade_as_complete_rows_grow(complete, lacking):
     numbers = np.random.default_rng(0).normal(size=(40, 3))
     numbers[complete:, 0] = np.nan

@@ -81,11 +81,13 @@ def maximize_in_place(
         for j in range(d):
             densities.log_scales[k, j] = math.log(factor_k[min(j, height - 1), j])
         for i in range(height if len(densities.matrices) else 0):
+            precisions = densities.matrices[k, i]
             for j in range(d):
-                precision = 0.0
-                for a in range(height):
-                    precision += factor_k[a, j if densities.diagonal else i] * factor_k[a, j]
-                densities.matrices[k, i, j] = precision
+                precisions[j] = factor_k[0, j] ** 2 if densities.diagonal else 0.0
+            for a in range(i, 0 if densities.diagonal else d):
+                entry = factor_k[a, i]
+                for j in range(a + 1):
+                    precisions[j] += entry * factor_k[a, j]
         for j in range(d if stand_ins else 0):
             log_prior -= stand_ins / 2 * math.log(densities.matrices[k, j, j] / factor_k[j, j] ** 2)
 

@@ -96,9 +96,10 @@ def search(
     settings: Settings, sample: Sample, n: float, workers: Workers
 ) -> tuple[Leaderboard, list[Cell]]:
     """Find sound fits to a sample that counts as n rows, and the cells to choose from."""
-    # With no more rows than columns, even one dense covariance is singular.
+    # With no more rows than columns, even one dense covariance is singular. A row counts as far as
+    # it has both columns of a pair.
     plain = [m for m in settings.models if m.diagonal or not letters_of(m)]
-    if plain and len(sample.rows) <= sample.d + 1:
+    if plain and np.sum((1 - sample.rows.missing_counts / max(sample.d, 1)) ** 2) <= sample.d + 1:
         settings = replace(settings, models=tuple(plain))
     raced = sample.thinned(settings.seed)
     best_fits, counts = BestFits(settings, raced, workers), ladder(settings, raced)
