@@ -108,14 +108,13 @@ def _whitened_means(densities: Densities, count: int) -> np.ndarray:
 
 @inlined
 def _log_levels(strip: Strip, log_levels: np.ndarray, k: int) -> Any:
-    if not len(strip.levels):
+    if not strip.levels.shape[1]:
         return fill(0.0)
-    store(strip.spare, 0, fill(0.0))
-    for j in range(len(strip.levels)):
-        for lane in range(WIDTH):
-            level = strip.levels[j, lane]
-            if level >= 0:
-                strip.spare[0, lane] += log_levels[k, level]
+    for lane in range(WIDTH):
+        total = 0.0
+        for j in range(strip.known_levels[lane]):
+            total += log_levels[k, strip.levels[lane, j]]
+        strip.spare[0, lane] = total
     return load(strip.spare, 0)
 
 
@@ -231,10 +230,10 @@ def accumulate(
                 store(shares, k, share)
                 _deviate(strip, densities, k, m)
                 _add_moments(strip, densities, k, m, share, first, second)
-                for j in range(levels.shape[1]):
-                    for lane in range(WIDTH):
-                        if strip.levels[j, lane] >= 0:
-                            level_mass[k, strip.levels[j, lane]] += shares[k, lane]
+                for lane in range(WIDTH if levels.shape[1] else 0):
+                    own = shares[k, lane]
+                    for j in range(strip.known_levels[lane]):
+                        level_mass[k, strip.levels[lane, j]] += own
     return log_likelihood
 
 

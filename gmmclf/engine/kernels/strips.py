@@ -36,7 +36,8 @@ class Strip(NamedTuple):
     present: np.ndarray  # (d, WIDTH)
     observed: np.ndarray  # (1, WIDTH) count of numbers present
     listed: np.ndarray  # (d, WIDTH) each row's solved columns, then d; unsigned is faster
-    levels: np.ndarray  # (q, WIDTH)
+    levels: np.ndarray  # (WIDTH, q) each row's known levels come first
+    known_levels: np.ndarray  # (WIDTH,) how many those are
     deviations: np.ndarray  # (d + 1, WIDTH)
     pulls: np.ndarray  # (d + 1, WIDTH)
     factor: np.ndarray  # the lower triangle of a listed block's Cholesky factor, row after row
@@ -53,7 +54,8 @@ def new_strip(d: int, level_columns: int, most_solved: int) -> Strip:
         zeros((d, WIDTH)),
         zeros((1, WIDTH)),
         positions((d, WIDTH)),
-        integers((level_columns, WIDTH)),
+        positions((WIDTH, level_columns)),
+        positions((WIDTH,)),
         zeros((d + 1, WIDTH)),
         zeros((d + 1, WIDTH)),
         zeros((most_solved * (most_solved + 1) // 2, WIDTH)),
@@ -78,8 +80,11 @@ def read(
         row = rows[min(lane, len(rows) - 1)]
         for j in range(d):
             values[j, lane] = numbers[row, j]
+        known = 0
         for j in range(levels.shape[1]):
-            strip.levels[j, lane] = levels[row, j]
+            strip.levels[lane, np.uintp(known)] = levels[row, j]
+            known += levels[row, j] >= 0
+        strip.known_levels[lane] = known
     size = fill(0.0)
     for j in range(d):
         size += load(values, j) * load(values, j)
