@@ -1,7 +1,8 @@
 """Scoring and imputing rows under low-rank covariances, with no d x d matrix.
 
 With rank r, a complete row costs d r. A row with a few missing cells also factorises their block
-of the precision. With many, its present cells are taken one at a time, at r r each.
+of the precision, and one with a few present cells their block of the covariance. Otherwise the
+present cells are taken one at a time, at r r each.
 """
 
 from collections.abc import Iterator
@@ -98,12 +99,15 @@ class LowRankGaussians:
                 marginal = LowRankGaussians(self._means[:, kept], self._covariance.of_columns(kept))
                 for piece in self._pieces(np.ones(len(index), bool)):
                     yield index[piece], marginal._complete(numbers[np.ix_(index[piece], kept)])
-        chains = find_chains(numbers, counts)
-        in_blocks = gaps <= np.minimum(counts, max(self._covariance.rank, _SMALL_BLOCK))
-        in_blocks &= waiting & (np.bincount(chains)[chains] < _MANY_ROWS)
-        for count in np.unique(gaps[in_blocks]):
-            for index in self._pieces(in_blocks & (gaps == count), count):
-                yield index, self._by_missing_block(numbers[index])
+        chains, rank = find_chains(numbers, counts), self._covariance.rank
+        solved = np.minimum(gaps, counts)
+        in_blocks = solved <= np.where(gaps > counts, rank, max(rank, _SMALL_BLOCK))
+        in_blocks &= waiting & (solved > 0) & (np.bincount(chains)[chains] < _MANY_ROWS)
+        for count in np.unique(counts[in_blocks]):
+            gap = numbers.shape[1] - count
+            way = self._by_present_block if gap > count else self._by_missing_block
+            for index in self._pieces(in_blocks & (counts == count), min(gap, count)):
+                yield index, way(numbers[index])
         if len(index := np.flatnonzero(waiting & ~in_blocks)):
             index = index[np.argsort(chains[index], kind="stable")]
             yield index, self._cell_by_cell(numbers[index], chains[index])
@@ -158,6 +162,14 @@ class LowRankGaussians:
         factors, log_determinants = factorised(blocks)
         saved = squared_lengths((factors @ pulls[..., None])[..., 0])
         return lengths - saved, self._log_determinants[:, None] + log_determinants
+
+    def _by_present_block(self, numbers: np.ndarray) -> _Answers:
+        """Factorise the covariance of the present cells, of which each row has as many."""
+        at, cells = (it.reshape(len(numbers), -1) for it in np.nonzero(~np.isnan(numbers)))
+        blocks = np.eye(cells.shape[1]) + self._factors.at(cells).products()
+        factors, log_determinants = factorised(blocks)
+        deviations = self._standardised(numbers)[:, at, cells] - self._centres[:, cells]
+        return squared_lengths((factors @ deviations[..., None])[..., 0]), log_determinants
 
     def _cell_by_cell(self, numbers: np.ndarray, chains: np.ndarray) -> _Answers:
         (common, own), parts = self._factors, []
