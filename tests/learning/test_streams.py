@@ -410,6 +410,15 @@ def test_class_weights_hold_in_every_batch(class_weight, first):
     assert np.abs(model.predict_proba(X_test)[:, 1] - chances).mean() < 0.025
 
 
+def test_after_fit_a_search_waits_until_each_class_has_real_rows(searches):
+    X, y = linear(900)
+    model = GMMClassifier().fit(X[:200], y[:200])
+    for label, searched in enumerate([0, 1]):
+        rows = 200 + np.flatnonzero(y[200:] == label)[:200]
+        model.partial_fit(X[rows].clip(-1.5, 1.5), y[rows])
+        assert searches.call_count == searched
+
+
 def test_a_monotone_scorecard_stays_monotone_in_a_stream_sorted_by_class():
     (X, y), test = linear(9000), linear(3000, 1)
     order = np.r_[:3000, 3000 + np.argsort(y[3000:], kind="stable")]

@@ -21,9 +21,6 @@ from gmmclf.learning.streams.ties import with_ties
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.scoring.derived import PastLimit, WholeCodes
 
-# A class may have this many times another's share of real rows. The marks then tell little.
-_TOLERATED_RATIO = 1.2
-
 
 def disguised(
     reservoir: Reservoir, model: Ensemble | None, classes: np.ndarray, configuration: Configuration
@@ -32,11 +29,7 @@ def disguised(
     block, is_real = reservoir.block, reservoir.is_real
     if not (model and reservoir.made_up_in and configuration.guarded):
         return block
-    labels = block.codes(classes)
-    own = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]
-    share = _TOLERATED_RATIO * min(is_real[rows].mean() for rows in own)
-    surplus = np.concatenate([it[is_real[it]][round(share * len(it)) :] for it in own])
-    if not len(surplus):
+    if not len(surplus := reservoir.surplus(classes)):
         return block
     real, made_up = block[surplus], block[np.flatnonzero(~is_real)]
     alike = _look_alikes(real, reservoir.made_up_in, configuration)

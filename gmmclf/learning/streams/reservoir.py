@@ -13,6 +13,9 @@ from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
 from gmmclf.learning.streams.made_up import like_made_up
 
+# A class may have this many times another's share of real rows, before a search could use that.
+_TOLERATED_RATIO = 1.2
+
 
 @dataclass(frozen=True, eq=False)
 class Reservoir:
@@ -70,7 +73,21 @@ class Reservoir:
         """Let new rows displace these, as if only that share of the rows so far had come."""
         return replace(self, keys=self.keys / factor)
 
+    def surplus(self, classes: np.ndarray) -> np.ndarray:
+        """Index each class's real rows beyond about the least share that any class has of them."""
+        labels = self.block.codes(classes)
+        own = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]
+        share = _TOLERATED_RATIO * min(self.is_real[rows].mean() for rows in own)
+        return np.concatenate([it[self.is_real[it]][round(share * len(it)) :] for it in own])
+
     def counts(self, classes: np.ndarray) -> dict[object, int]:
-        """Count the rows by label, with None for the unlabelled ones."""
-        counts = np.bincount(self.block.codes(classes) + 1, minlength=len(classes) + 1)
+        """Count the rows that are worth a search, by label, with None for the unlabelled ones.
+
+        A search sees only look-alikes of the surplus, which add little to a class's made-up rows.
+        """
+        labels = self.block.codes(classes)
+        if self.made_up_in:
+            surplus = self.surplus(classes)
+            labels = np.delete(labels, surplus[np.isin(labels[surplus], labels[~self.is_real])])
+        counts = np.bincount(labels + 1, minlength=len(classes) + 1)
         return dict(zip([None, *classes], counts.tolist(), strict=True))
