@@ -20,6 +20,7 @@ from gmmclf.model.passes import in_passes
 from gmmclf.model.population import BELOW, Histogram, Population, added, underived, used_columns
 
 _MOST_STEPS = 1000
+_PRIOR_ROWS = 2  # for each class
 # A shift of a seventh of a deviation. A weak model mistakes even that for a large change of shares.
 _MISFIT_PSI = 0.02
 # Columns that fit no mix may move a share by this much of itself, or by this many points.
@@ -53,6 +54,9 @@ def estimate_priors(model: Ensemble, table: Table) -> tuple[np.ndarray, np.ndarr
                 "do not explain. Give the shares yourself, or recalibrate on labelled rows."
             )
     # Where the rows say next to nothing, the likeliest share is 0 or 1 by luck alone.
+    shares = _likeliest(
+        likelihoods, weights, rate, _prior_rows(likelihoods, rate, model.history.seen)
+    )
     shares = shares + np.ptp(interval, axis=1) ** 4 * (rate - shares)
     shares, found = shares / shares.sum(), np.zeros((len(seen), 3))
     ends = np.minimum(interval[:, 0], shares), np.maximum(interval[:, 1], shares)
@@ -66,7 +70,10 @@ def _probabilities(model: Ensemble, hidden: np.ndarray, block: Block) -> np.ndar
 
 
 def _likeliest(
-    likelihoods: np.ndarray, weights: np.ndarray, start: np.ndarray, pseudo_rows: float = 0.0
+    likelihoods: np.ndarray,
+    weights: np.ndarray,
+    start: np.ndarray,
+    pseudo_rows: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """EM on (n, C) likelihoods (Saerens, Latinne and Decaestecker, 2002)."""
     shares = start
@@ -77,6 +84,17 @@ def _likeliest(
         if np.abs(shares - previous).max() < 1e-8:
             break
     return shares
+
+
+def _prior_rows(likelihoods: np.ndarray, rate: np.ndarray, trained: float) -> np.ndarray:
+    """Return (C,) pseudo-rows in the training shares, which hold classes that look alike there.
+
+    Separate classes can be counted, and get none. More new rows than `trained` ones cannot outweigh
+    the prior, since they do not lessen the model's own error.
+    """
+    answers = likelihoods * rate
+    overlap = min((answers * (1 - answers)).sum(axis=1).mean() / max(1 - rate @ rate, 1e-12), 1)
+    return _PRIOR_ROWS * len(rate) * max(overlap, 0) * (1 + len(answers) / trained) * rate
 
 
 def _interval(likelihoods: np.ndarray, shares: np.ndarray, trained: np.ndarray) -> np.ndarray:

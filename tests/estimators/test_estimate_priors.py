@@ -83,3 +83,13 @@ def test_a_model_without_skill_keeps_the_training_shares(seed):
     shares, interval = model.estimate_priors(X[300:], return_interval=True)
     assert shares[1] == pytest.approx(1 / 3, abs=0.15)
     assert interval[1, 0] < 0.1 < 0.6 < interval[1, 1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_classes_that_look_alike_keep_their_proportions(seed):
+    r = np.random.default_rng(seed)
+    y = np.append(r.integers(5, size=600), r.choice(5, 3000, p=[0.6, 0.1, 0.1, 0.1, 0.1]))
+    X = r.normal(size=(len(y), 1)) + np.array([6, 0, 0.3, 0.6, 0.9])[y, None]
+    shares = fit(X[:600], y[:600]).estimate_priors(X[600:])
+    assert shares[0] == pytest.approx(0.6, abs=0.06)
+    assert shares[1:].min() > 0.04
