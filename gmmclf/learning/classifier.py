@@ -22,7 +22,7 @@ from gmmclf.learning.preparation import Prepared, prepare
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.learning.rehearsal import rehearsed
 from gmmclf.learning.stacking import stack
-from gmmclf.learning.standings import group_counts, held_out_scores, standings
+from gmmclf.learning.standings import HeldOut, group_counts, held_out_scores
 from gmmclf.learning.trust import with_trust
 from gmmclf.learning.views import searched
 from gmmclf.model.average import Average
@@ -62,11 +62,9 @@ def fit_classifier(
         priors = None if configuration.priors is None else np.array(configuration.priors)
         average, stood = replace(average, priors=priors), None
         if held_out:  # with two panels they are the cautious one's, so sets hold for strangers
-            scored, cases = held_out
-            answers = average.calibrated(scored.mean_of(average), scored.unknown)
             labels = sample.codes(census.classes)
             most = group_counts(sample.groups, labels, sample.weights, len(census.classes))
-            stood = standings(average, answers, scored, cases, most)
+            stood = held_out.standings(average, most)
         if familiarity:
             sharp = finish(panels[0].validator, panels[0].chosen)
             average = _beside(_average(panels[0], sharp, list(weights)), average, familiarity)
@@ -148,11 +146,11 @@ def _beside(sharp: Average, cautious: Average, familiarity: Familiarity) -> Aver
 
 def _calibrated(
     average: Average, schema: Schema, panel: Panel, all_rows: AllRows | None
-) -> tuple[Average, tuple[Scored, np.ndarray] | None]:
-    """Calibrate an average. Also give held-out rows' scores, and the cases that each is worth."""
+) -> tuple[Average, HeldOut | None]:
+    """Calibrate an average. Also give held-out rows with their scores."""
     if not (all_rows and all_rows.reserved_share):
         return rehearsed(average, schema, panel), held_out_scores(panel)
     rows, free = all_rows.reserved().through(labelled).part(0, 1), Free.MEMBERS | Free.MEAN
     average = calibrate(average, scored := Scored.of(average, rows, free), free)
     average = with_trust(average, panel.sturdy, schema, [(average, rows)])
-    return average, (scored, np.ones(len(rows)))
+    return average, HeldOut(rows, scored, np.ones(len(rows)))

@@ -73,7 +73,8 @@ def recalibrate(
     error = math.sqrt(weights @ (gains - weights @ gains) ** 2 / count)
     found = Recalibration(float(weights @ before), float(weights @ after), error, sharpness)
     most = group_counts(groups, rows.labels, weights, len(answers))
-    stood = standings(average, answers, scored, cases.counts, most)
+    final = average.calibrated(scored.mean_of(average), scored.unknown)
+    stood = standings(average, (answers, final), scored, cases.counts, most)
     return replace(model, average=average, standings=stood), found
 
 

@@ -1,5 +1,8 @@
 """Recording how the true classes of held-out rows stood, for prediction sets."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -8,14 +11,29 @@ from gmmclf.learning.calibration import Scored
 from gmmclf.learning.panels import Panel
 from gmmclf.learning.summaries import SUMMARY_ROWS
 from gmmclf.model.average import Average
+from gmmclf.model.passes import in_passes
 from gmmclf.model.sets import Standings
+from gmmclf.scoring.rows import Rows
 from gmmclf.weights import effective_count, effective_counts
 
 _LEAST_QUOTA = 200  # of a class's rows, where there are many classes
 
 
-def held_out_scores(panel: Panel) -> tuple[Scored, np.ndarray] | None:
-    """Score some held-out rows of each class, and say how many cases each row is worth."""
+class HeldOut(NamedTuple):
+    """Bounded rows, and the scores that they got from members that had not seen them."""
+
+    rows: Rows
+    scored: Scored
+    cases: np.ndarray  # how many each row is worth
+
+    def standings(self, average: Average, most: np.ndarray) -> Standings:
+        answers = average.calibrated(self.scored.mean_of(average), self.scored.unknown)
+        final = in_passes(average.probabilities, self.rows).T
+        return standings(average, (answers, final), self.scored, self.cases, most)
+
+
+def held_out_scores(panel: Panel) -> HeldOut | None:
+    """Score some held-out rows of each class."""
     validator, data = panel.validator, panel.validator.data
     if not len(index := validator.all_held_out):
         return None
@@ -29,16 +47,28 @@ def held_out_scores(panel: Panel) -> tuple[Scored, np.ndarray] | None:
 
     folds = [i for i, own in enumerate(validator.held_out) if np.isin(own, kept).any()]
     means, rows = validator.workers.map("Calibrating", mean, folds), data.rows[kept]
-    return Scored(rows.labels, rows.weights, rows.unknown, mean=np.hstack(means)), data.cases[kept]
+    scored = Scored(rows.labels, rows.weights, rows.unknown, mean=np.hstack(means))
+    return HeldOut(rows, scored, data.cases[kept])
 
 
 def standings(
-    average: Average, probabilities: np.ndarray, scored: Scored, cases: np.ndarray, most: np.ndarray
+    average: Average,
+    probabilities: tuple[np.ndarray, np.ndarray],
+    scored: Scored,
+    cases: np.ndarray,
+    most: np.ndarray,
 ) -> Standings:
-    """Summarise (C, n) held-out probabilities. Each class's rows are worth at `most` so many."""
+    """Keep the lower standings of the rows' held-out and final (C, n) probabilities.
+
+    Where many rows get nearly one answer, the folds scatter it to both sides of a threshold, but
+    the final model may put them all below. Each class's rows are worth at `most` so many cases.
+    """
     labels, weights = scored.labels, scored.weights
     counts = np.minimum(effective_counts(weights / cases, labels, len(most), cases), most)
-    return Standings.of(probabilities.T, labels, weights, counts, average.class_shares)
+    held_out, final = (
+        Standings.of(it.T, labels, weights, counts, average.class_shares) for it in probabilities
+    )
+    return replace(held_out, quantiles=np.minimum(held_out.quantiles, final.quantiles))
 
 
 def group_counts(

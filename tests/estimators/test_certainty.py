@@ -263,3 +263,13 @@ def test_a_scorecard_has_intervals_too():
     (lower, upper), proba = model.predict_interval(X), model.predict_proba(X)
     assert ((lower <= proba) & (proba <= upper)).all()
     assert 0.03 < (upper - lower).mean() < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sets_cover_where_many_rows_get_one_answer(seed):
+    r = np.random.default_rng(seed)
+    flags = r.random((11_000, 1)) < 0.03
+    y = (r.random(11_000) < np.where(flags[:, 0], 0.9, 0.13)).astype(int)
+    model = GMMClassifier().fit(flags[:1000], y[:1000])
+    for own in (model, model.recalibrated(flags[1000:2000], y[1000:2000])):
+        assert covered(own.predict_set(flags[2000:]), y[2000:]).mean() > 0.89
