@@ -22,7 +22,7 @@ from gmmclf.learning.preparation import Prepared, prepare
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.learning.rehearsal import rehearsed
 from gmmclf.learning.stacking import stack
-from gmmclf.learning.standings import HeldOut, group_counts, held_out_scores
+from gmmclf.learning.standings import HeldOutRows, group_counts, held_out_scores
 from gmmclf.learning.trust import with_trust
 from gmmclf.learning.views import searched
 from gmmclf.model.average import Average
@@ -146,11 +146,11 @@ def _beside(sharp: Average, cautious: Average, familiarity: Familiarity) -> Aver
 
 def _calibrated(
     average: Average, schema: Schema, panel: Panel, all_rows: AllRows | None
-) -> tuple[Average, HeldOut | None]:
+) -> tuple[Average, HeldOutRows | None]:
     """Calibrate an average. Also give held-out rows with their scores."""
     if not (all_rows and all_rows.reserved_share):
         return rehearsed(average, schema, panel), held_out_scores(panel)
     rows, free = all_rows.reserved().through(labelled).part(0, 1), Free.MEMBERS | Free.MEAN
     average = calibrate(average, scored := Scored.of(average, rows, free), free)
     average = with_trust(average, panel.sturdy, schema, [(average, rows)])
-    return average, HeldOut(rows, scored, np.ones(len(rows)))
+    return average, HeldOutRows(rows, scored, np.ones(len(rows)))

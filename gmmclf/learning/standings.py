@@ -19,7 +19,7 @@ from gmmclf.weights import effective_count, effective_counts
 _LEAST_QUOTA = 200  # of a class's rows, where there are many classes
 
 
-class HeldOut(NamedTuple):
+class HeldOutRows(NamedTuple):
     """Bounded rows, and the scores that they got from members that had not seen them."""
 
     rows: Rows
@@ -32,7 +32,7 @@ class HeldOut(NamedTuple):
         return standings(average, (answers, final), self.scored, self.cases, most)
 
 
-def held_out_scores(panel: Panel) -> HeldOut | None:
+def held_out_scores(panel: Panel) -> HeldOutRows | None:
     """Score some held-out rows of each class."""
     validator, data = panel.validator, panel.validator.data
     if not len(index := validator.all_held_out):
@@ -48,7 +48,7 @@ def held_out_scores(panel: Panel) -> HeldOut | None:
     folds = [i for i, own in enumerate(validator.held_out) if np.isin(own, kept).any()]
     means, rows = validator.workers.map("Calibrating", mean, folds), data.rows[kept]
     scored = Scored(rows.labels, rows.weights, rows.unknown, mean=np.hstack(means))
-    return HeldOut(rows, scored, data.cases[kept])
+    return HeldOutRows(rows, scored, data.cases[kept])
 
 
 def standings(
