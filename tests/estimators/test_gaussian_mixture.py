@@ -259,3 +259,12 @@ def test_the_summary_describes_the_fit_whatever_is_set_later():
     model = GaussianMixture([2, 3], covariance_type="VEV").fit(IRIS)
     before = model.summary()
     assert model.set_params(selection="aic").summary() == before
+
+
+def test_a_column_of_rare_levels_does_not_make_new_rows_atypical():
+    r = np.random.default_rng(0)
+    groups = r.integers(3, size=2600)
+    X = pd.DataFrame(r.normal(size=(2600, 2)) + 6 * groups[:, None], columns=["a", "b"])
+    X["town"] = [f"town {it}" for it in r.integers(150, size=2600)]
+    new = X[600:][X["town"][600:].isin(X["town"][:600])]
+    assert np.mean(GaussianMixture(3).fit(X[:600]).typicality(new) < 0.01) < 0.04

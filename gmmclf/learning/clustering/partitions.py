@@ -24,7 +24,7 @@ class Views:
         rows = sample.rows
         self._weights = weights = rows.weights / sample.weight
         centred = filled(rows).numbers - column_moments(rows)[0]
-        common = np.argsort(-sample.level_prior, kind="stable")[:_MOST_LEVELS]
+        common = np.argsort(-sample.level_mass, kind="stable")[:_MOST_LEVELS]
         flags = rows.levels[:, sample.level_columns[common]] == common
         points = np.hstack([centred / sample.scales, flags - weights @ flags])
         variances, axes = np.linalg.eigh(points.T * weights @ points)

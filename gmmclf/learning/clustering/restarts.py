@@ -25,7 +25,7 @@ def restarts(
     generator, given = np.random.default_rng(settings.seed), settings.given
     prior = sample.prior(model)
     if given.keys() >= {"weights", "means", "covariance"}:
-        overall = np.tile(sample.level_prior, (count, 1))
+        overall = np.tile(sample.level_shares, (count, 1))
         yield Mixture(**{"level_shares": overall, "table": np.empty((count, 0)), **given})
         return
     for _ in range(1 if "means" in given or count == 1 else settings.n_init):

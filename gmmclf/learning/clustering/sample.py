@@ -68,7 +68,7 @@ class Sample:
     scales: np.ndarray  # (d,) standard deviations, and 1 for a constant column
     least_variances: np.ndarray  # (d,) below these, a component sits on tied values
     floor: np.ndarray  # (d,) added to every variance
-    level_prior: np.ndarray  # (L,) one case in each component, spread as the levels are overall
+    level_mass: np.ndarray  # (L,) among all the rows
     tie_floor: np.ndarray | float = 0.0  # the part of `floor` that stands for a real spread
 
     @staticmethod
@@ -89,7 +89,7 @@ class Sample:
             np.sqrt(variances),
             least,
             reg_covar * variances,
-            shares_by_column(level_mass + 1e-9, level_columns),
+            level_mass,
         )
 
     def with_floors(self, floor: np.ndarray, tie_floor: np.ndarray) -> "Sample":
@@ -106,8 +106,17 @@ class Sample:
     def weight(self) -> float:
         return float(self.rows.weights.sum())
 
+    @cached_property
+    def level_shares(self) -> np.ndarray:
+        return shares_by_column(self.level_mass + 1e-9, self.level_columns)
+
     def prior(self, model: CovarianceModel, count: int = 1) -> Prior:
-        prior = Prior(model, CovariancePrior(self.floor), self.level_columns, self.level_prior)
+        """Give each of so many components one case, spread as the levels are overall.
+
+        Rare levels get more, as their few rows cannot show that a cluster lacks them.
+        """
+        levels = self.level_shares + (1 - 1 / count) / np.maximum(self.level_mass, 1)
+        prior = Prior(model, CovariancePrior(self.floor), self.level_columns, levels)
         return prior.for_blanks(self.rows, np.full(count, 1 / count))
 
     def stats(self, shares: np.ndarray, diagonal: bool) -> Stats:
