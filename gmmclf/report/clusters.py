@@ -36,8 +36,8 @@ class Agreement:
     scores: dict[str, float]
 
     @property
-    def largest_classes(self) -> pd.Index:
-        return self.table.columns[tables.largest(self.table.sum().to_numpy())]
+    def largest_classes(self) -> list[Any]:
+        return list(self.table.columns[tables.largest(self.table.sum().to_numpy())])
 
 
 @dataclass(frozen=True, eq=False)

@@ -145,3 +145,11 @@ def test_the_report_names_the_criterion_that_chose_the_model(table, tmp_path):
     assert '<th scope="col">AIC</th>' in page
     aic = found.ranked_fits["aic"]
     assert f"AIC that is {aic.iloc[1] - aic.iloc[0]:,.1f} higher" in page
+
+
+@pytest.mark.parametrize("classes", [7, 8, 45])
+def test_the_report_takes_any_count_of_known_classes(table, tmp_path, classes):
+    table.assign(kind=[f"kind {i % classes}" for i in range(100)]).to_csv("table.csv", index=False)
+    assert run("table.csv", "--keep", "tag", "--labels", "kind", *QUICK).exit_code == 0
+    page = (tmp_path / "clusters.html").read_text(encoding="utf-8")
+    assert ('class="upright"' in page) == (classes > 7)
