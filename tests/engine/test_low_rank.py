@@ -16,6 +16,7 @@ from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.covariance.subspace import base_covariance, leading_factors, own_factors
 from gmmclf.engine.em import run_em
 from gmmclf.engine.kernels.factors import find_chains
+from gmmclf.engine.matrices import leading_eigenpairs
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import summarize
 from gmmclf.engine.starts import cluster
@@ -136,3 +137,14 @@ def test_own_factors_are_probabilistic_pca_where_the_base_is_white(n):
     assert_allclose(np.abs(whiten @ loadings), np.abs(leading), atol=1e-8)
     factors = leading_factors(X, 30)
     assert_allclose(factors @ factors.T, X.T @ X, atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_leading_eigenpairs_are_found_even_where_all_are_equal(count):
+    for seed in range(200):
+        variances = np.random.default_rng(seed).random(11) + 0.5
+        units = np.sqrt(variances)
+        matrix = (np.diag(variances) + 1e-17 * np.outer(variances, variances)) / units
+        values, vectors = leading_eigenpairs(matrix / units[:, None], count)
+        assert_allclose(values, np.ones(count))
+        assert_allclose(vectors.T @ vectors, np.eye(count), atol=1e-12)

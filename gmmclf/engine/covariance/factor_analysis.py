@@ -7,12 +7,11 @@ that noise (Lawley and Maxwell, 1971). So only the noise has to be found by step
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
-from gmmclf.engine.matrices import diagonals
+from gmmclf.engine.matrices import diagonals, leading_eigenpairs
 
 _MOST_FACTORS = 64
 _STARTING_STEPS = 12
@@ -32,13 +31,9 @@ class _Analysis(NamedTuple):
 
     @staticmethod
     def of(covariance: np.ndarray, noise: np.ndarray, rank: int) -> "_Analysis":
-        d, units = len(noise), np.sqrt(noise)
-        values, vectors = eigh(
-            covariance / units / units[:, None],
-            subset_by_index=(d - rank, d - 1),
-            check_finite=False,
-        )
-        return _Analysis(covariance, noise, np.maximum(values[::-1], 1), vectors[:, ::-1])
+        units = np.sqrt(noise)
+        values, vectors = leading_eigenpairs(covariance / units / units[:, None], rank)
+        return _Analysis(covariance, noise, np.maximum(values, 1), vectors)
 
     def cut(self, rank: int) -> "_Analysis":
         return self._replace(values=self.values[:rank], vectors=self.vectors[:, :rank])

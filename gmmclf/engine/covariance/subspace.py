@@ -8,9 +8,9 @@ component is then a multiple of the base plus factors of its own, which is proba
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import eigh
 
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
+from gmmclf.engine.matrices import leading_eigenpairs
 
 
 def leading_factors(rows: np.ndarray, rank: int) -> np.ndarray:
@@ -56,16 +56,9 @@ def own_factors(
 def _leading_scores(rows: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
     """Return (n, r) left singular vectors and squared values, from the smaller Gram matrix."""
     n, d = rows.shape
-    size, rank = min(n, d), min(n, d, rank)
-    if not rank:
+    if not (rank := min(n, d, rank)):
         return np.empty((n, 0)), np.empty(0)
-    gram = rows @ rows.T if n <= d else rows.T @ rows
-    # Finding all the eigenvectors is quicker than finding more than a few of them.
-    if rank < size / 8:
-        values, vectors = eigh(gram, subset_by_index=(size - rank, size - 1), check_finite=False)
-    else:
-        values, vectors = np.linalg.eigh(gram)
-    values, vectors = values[: -rank - 1 : -1], vectors[:, : -rank - 1 : -1]
+    values, vectors = leading_eigenpairs(rows @ rows.T if n <= d else rows.T @ rows, rank)
     real = values > 1e-12 * max(values[0], 1e-280)
     values, vectors = values[real], vectors[:, real]
     return vectors if n <= d else rows @ (vectors / np.sqrt(values)), values
