@@ -61,7 +61,7 @@ def resample(
             seed = int(generator.integers(2**31))
             learner = _enlarged(_learner(model, member, configuration, seed), model, data)
             fit = learner.fit(validator.training_set(member.encoder))
-            refits.append(replace(member, mixture=fit.mixture, groups=fit.groups))
+            refits.append(member.refitted(fit.mixture, fit.groups))
         return tuple(refits)
 
     with progress_bar(configuration.verbose, configuration.sizes) as bar:

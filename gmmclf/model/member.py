@@ -1,11 +1,12 @@
 """One mixture of a fitted classifier, and how it scores rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.predictive import Predictive, log_joints
+from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.head import Voter
 from gmmclf.scoring.rows import Rows
 
@@ -32,6 +33,13 @@ class Member(Voter):
 
     mixture: Predictive
     recipe: Recipe = field(default_factory=Recipe)
+
+    def refitted(self, mixture: Predictive, groups: Groups) -> "Member":
+        """Put another fit under this weight and calibration. A shared one has other groups."""
+        own = self.groups
+        by_class = (self.smoothing * np.exp(own.log_priors)) @ own.table
+        smoothing = groups.table @ (by_class / np.maximum(own.base_rate, 1e-300))
+        return replace(self, mixture=mixture, groups=groups, smoothing=smoothing.clip(0, 1))
 
     def scores(self, encoded: Rows) -> np.ndarray:
         """Return (G, n) log p(row | group)."""

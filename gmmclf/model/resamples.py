@@ -43,7 +43,7 @@ class Resamples:
             replace(
                 average,
                 members=tuple(
-                    replace(member, mixture=refit.mixture, groups=refit.groups)
+                    member.refitted(refit.mixture, refit.groups)
                     for member, refit in zip(average.members, refits, strict=True)
                 ),
             )

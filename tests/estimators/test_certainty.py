@@ -273,3 +273,12 @@ def test_sets_cover_where_many_rows_get_one_answer(seed):
     model = GMMClassifier().fit(flags[:1000], y[:1000])
     for own in (model, model.recalibrated(flags[1000:2000], y[1000:2000])):
         assert covered(own.predict_set(flags[2000:]), y[2000:]).mean() > 0.89
+
+
+@pytest.mark.parametrize("params", [{}, {"assignment": "hard"}, {"max_members": 1}])
+def test_a_shared_mixture_has_intervals_and_keeps_them_in_its_file(params, tmp_path):
+    X, y = shifted(200, 0.3, 0)
+    model = GMMClassifier(mixture="shared", **params).fit(X, y).bootstrapped(X, y, n_resamples=3)
+    model.save(tmp_path / "model.gmm")
+    assert 0.02 < width(model, X) < 0.7
+    assert width(load(tmp_path / "model.gmm"), X) == pytest.approx(width(model, X))
