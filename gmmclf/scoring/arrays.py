@@ -71,8 +71,10 @@ def solved(matrices: Array, vectors: Array) -> tuple[Array, Array]:
     log_determinants = 0.0
     for j, unit in enumerate(np.eye(size)):
         pivots = xp.maximum(matrices[..., j, j : j + 1], 1e-200)
-        factors = (matrices[..., j] - xp.asarray(unit)) / pivots
-        vectors = vectors - factors * vectors[..., j : j + 1]
-        matrices = matrices - factors[..., None] * matrices[..., j : j + 1, :]
+        # Row j is cleared and then replaced. A difference would lose it under a large pivot.
+        others = xp.asarray(1 - unit)
+        factors = (matrices[..., j] * others - xp.asarray(unit)) / pivots
+        vectors = vectors * others - factors * vectors[..., j : j + 1]
+        matrices = matrices * others[:, None] - factors[..., None] * matrices[..., j : j + 1, :]
         log_determinants = log_determinants + xp.log(pivots[..., 0])
     return vectors, log_determinants

@@ -61,7 +61,9 @@ class Dense:
             lower[:, j + 1 :, j] = (
                 column[:, 1:] * ((column[:, 0] > least) / lower[:, j, j])[:, None]
             )
-        return np.tril(np.linalg.inv(lower))
+        # With rows of unit length, the pivots of the inversion do not follow the columns' units.
+        units = np.linalg.norm(lower, axis=2)
+        return np.tril(np.linalg.inv(lower / units[:, :, None])) / units[:, None, :]
 
     @cached_property
     def precisions(self) -> np.ndarray:
@@ -95,8 +97,9 @@ class Dense:
             ranks[:, None, :] == xp.asarray(np.arange(1.0, most + 1)[:, None]), gaps.dtype
         )
         picked = picks @ xp.asarray(self.precisions[:, None])
-        # The identity stands in for the gaps that a row does not have.
-        blocks = picked @ picks.mT + xp.asarray(np.eye(most)) - picks @ picks.mT
+        # The identity stands in for the gaps that a row does not have. Its ones cancel first, or
+        # they would swallow the tiny precision of a column in large units.
+        blocks = picked @ picks.mT + (xp.asarray(np.eye(most)) - picks @ picks.mT)
         moves, log_determinants = solved(blocks, (picked @ deviations[..., None])[..., 0])
         return deviations - (moves[..., None, :] @ picks)[..., 0, :], log_determinants
 

@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gmmclf
 from gmmclf import GaussianMixture, GMMClassifier
+from gmmclf.scoring.covariances import Dense
 
 FIXTURES = Path(__file__).parents[1] / "storage" / "fixtures"
 MODELS = [
@@ -212,3 +213,20 @@ def test_the_file_keeps_its_parts_apart_and_names_the_release(loans, tmp_path):
     for record, section in {"average": "scorer", "typicality": "description"}.items():
         assert [name for name in sections if f'"type": "{record}"' in sections[name]] == [section]
     assert '"learner"' not in sections["scorer"]
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e-6, 1e6, 1e9])
+def test_blanks_are_integrated_out_in_any_units(unit):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(300, 3)) @ r.normal(size=(3, 3)) + 3 * r.integers(2, size=(300, 1))
+    X *= [unit, unit, 1]
+    model, new = GaussianMixture(2).fit(X), np.where(r.random(X.shape) < 0.4, np.nan, X)
+    assert_allclose(model.scorer().predict_proba(new), model.predict_proba(new), atol=1e-9)
+
+
+def test_a_covariance_is_factorised_whatever_its_units():
+    r = np.random.default_rng(0)
+    rows, units = r.normal(size=(3, 32)), 10.0 ** r.integers(-12, 13, 32)
+    matrix = rows.T @ rows + 1e-6 * np.eye(32)
+    [factor] = Dense(matrix[None] * np.outer(units, units)).precision_cholesky * units
+    assert_allclose(factor @ matrix @ factor.T, np.eye(32), atol=1e-6)
