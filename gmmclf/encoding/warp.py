@@ -27,7 +27,9 @@ def fit_warp(rows: Rows, bend: bool, one_scale: bool = False) -> Warp:
     """Bend and scale the columns. `one_scale` divides all by one number, to keep proportions."""
     n, d = rows.numbers.shape
     low, high = np.fmin.reduce(rows.numbers), np.fmax.reduce(rows.numbers)
-    bent, origins, units = np.zeros(d, bool), low / 2 + high / 2, high / 2 - low / 2
+    # Special codes may leave a column with one value, or none.
+    bent, varies = np.zeros(d, bool), high > low
+    origins, units = np.nan_to_num(low / 2 + high / 2), np.where(varies, high / 2 - low / 2, 1)
     width = int(np.clip(_PIECE_CELLS // n, 1, _PIECE_COLUMNS))
     for start in range(0, d if bend else 0, width):
         columns, *chosen = _best_bends(rows.numbers[:, start : start + width].T, rows.weights)
@@ -37,7 +39,7 @@ def fit_warp(rows: Rows, bend: bool, one_scale: bool = False) -> Warp:
     bent_rows = warp(rows)
     means, variances = column_moments(bent_rows)
     ranges = np.fmax.reduce(bent_rows.numbers) - np.fmin.reduce(bent_rows.numbers)
-    scales = np.maximum(np.sqrt(variances), ranges / _WIDEST)
+    scales = np.where(varies, np.maximum(np.sqrt(variances), ranges / _WIDEST), 1)
     if one_scale and d and not bent.any():
         scales = np.exp(np.log(scales * units).mean()) / units
     return replace(warp, means=means, scales=scales)
@@ -100,7 +102,8 @@ def _distinct_values(
     counts = is_last.sum(axis=1)
     values, below = np.full((2, len(columns), counts.max()), np.nan)
     packed = np.arange(counts.max()) < counts[:, None]
-    values[packed], below[packed] = ordered[is_last], (passed / passed[:, -1:])[is_last]
+    shares = passed / np.maximum(passed[:, -1:], 1e-300)
+    values[packed], below[packed] = ordered[is_last], shares[is_last]
     return values, below, counts
 
 

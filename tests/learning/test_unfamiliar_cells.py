@@ -282,3 +282,13 @@ def test_a_target_encoder_before_the_model_costs_nothing(shares):
     )
     plain = GMMClassifier().fit(X[:2000], y[:2000])
     assert loss(pipeline, X[2000:], y[2000:]) < loss(plain, X[2000:], y[2000:]) + 0.02
+
+
+@pytest.mark.parametrize("make", [GMMClassifier, GMMClassifier.textbook])
+@pytest.mark.parametrize("codes", [[0], [0, 12]])
+def test_special_codes_may_leave_a_column_with_one_value_or_none(make, codes, tmp_path):
+    r = np.random.default_rng(0)
+    y = r.integers(2, size=300)
+    X = pd.DataFrame({"term": 12.0 * (y ^ (r.random(300) < 0.1)), "noise": r.normal(size=300)})
+    make(special_codes={"term": codes}).fit(X, y).save(tmp_path / "model.gmm")
+    assert gmmclf.load(tmp_path / "model.gmm").score(X, y) > 0.85
