@@ -12,6 +12,7 @@ from sklearn.metrics import log_loss
 
 from gmmclf import GMMClassifier
 from gmmclf.learning.learners.generative import Generative
+from gmmclf.learning.learners.level_smoothing import level_prior
 
 seeds = st.integers(0, 10**6)
 finite = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-20, 20)
@@ -178,3 +179,9 @@ def test_a_final_fit_that_breaks_its_promise_is_not_shipped(linear, monkeypatch)
 
     monkeypatch.setattr(Generative, "fit", broken)
     assert loss(GMMClassifier(1, shrinkage=1).fit(*linear(600)), *linear(3000, seed=1)) < 0.53
+
+
+def test_a_column_of_levels_may_be_blank_in_all_of_a_folds_rows():
+    shares = np.array([0.25, 0.75])
+    prior = level_prior(np.zeros((2, 2)), shares, np.zeros(2, int))
+    assert prior / prior.sum() == pytest.approx(shares)

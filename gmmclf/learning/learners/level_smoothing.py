@@ -21,7 +21,7 @@ def level_prior(counts: np.ndarray, shares: np.ndarray, columns: np.ndarray) -> 
     cells = gammaln(counts[at] + priors) - gammaln(priors)
     firsts = np.searchsorted(columns, np.arange(columns[-1] + 1))
     totals = gammaln(np.add.reduceat(counts, firsts, axis=1) + strengths[:, None])
-    evidence = np.array([np.bincount(columns[at[1]], it, len(firsts)) for it in cells])
+    evidence = np.array([np.bincount(columns[at[1]], it, len(firsts)) for it in cells], float)
     evidence -= (totals - gammaln(strengths[:, None])).sum(axis=1)
     # A posterior mean and not the mode, so that rounding cannot flip it.
     odds = np.exp(evidence - evidence.max(axis=0))
