@@ -20,10 +20,10 @@ from gmmclf import GMMClassifier
 REFERENCE = "CAT (default)"
 
 
-def measure(name, folder):
+def measure(name, folder, seed):
     X, y, folds = read(name, folder)
     test, start = folds == 0, time.process_time()
-    model = GMMClassifier().fit(X[~test], y[~test])
+    model = GMMClassifier(random_state=seed).fit(X[~test], y[~test])
     seconds, proba = time.process_time() - start, model.predict_proba(X[test])
     is_binary = proba.shape[1] == 2
     error = 1 - roc_auc_score(y[test], proba[:, 1]) if is_binary else log_loss(y[test], proba)
@@ -33,11 +33,13 @@ def measure(name, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    folder, seed = arguments.folder, arguments.seed
     print(hardware())
     published = pd.read_csv(folder / "published.csv")
     errors = published.pivot(index="table", columns="method", values="error")
-    own = pd.DataFrame({name: measure(name, folder) for name in errors.index}).T
+    own = pd.DataFrame({name: measure(name, folder, seed) for name in errors.index}).T
     errors["gmmclf"] = own["error"]
     ratios = errors.div(errors[REFERENCE], axis=0)
     show("Each table", own.assign(**{"over CatBoost's": ratios["gmmclf"]}))

@@ -51,9 +51,9 @@ def catboost(X):
     return make_pipeline(as_text, CatBoostClassifier(**options))
 
 
-def compare(folder, live_catboost):
+def compare(folder, live_catboost, seed):
     models = {
-        "gmmclf": lambda X: GMMClassifier(),
+        "gmmclf": lambda X: GMMClassifier(random_state=seed),
         "hist_boosting": lambda X: on_plain_numbers(HistGradientBoostingClassifier(random_state=0)),
         "random_forest": lambda X: on_plain_numbers(RandomForestClassifier(random_state=0)),
         "logistic": lambda X: on_plain_numbers(LogisticRegression(max_iter=1000)),
@@ -140,10 +140,14 @@ if __name__ == "__main__":
     parser.add_argument("--steps", action="store_true", help="score each step of the recipe")
     parser.add_argument("--missing", action="store_true", help="score tables with cells removed")
     parser.add_argument("--folder", type=Path, help="one folder of tables, and not both suites")
+    parser.add_argument("--seed", type=int, default=0, help="of the default classifier")
     arguments = parser.parse_args()
     print(hardware())
     if arguments.missing:
         missing_cells()
     else:
         for folder in [arguments.folder] if arguments.folder else [DATA, RECORDS]:
-            steps(folder) if arguments.steps else compare(folder, arguments.catboost)
+            if arguments.steps:
+                steps(folder)
+            else:
+                compare(folder, arguments.catboost, arguments.seed)
