@@ -63,13 +63,8 @@ class Prior:
             misfits = self._misfits(mixture.covariance) - self._least_misfit
             penalty += self.covariance.pseudo_observations / 2 * misfits.sum()
         if self.covariance.stand_ins:
-            # This is minus the log determinant of the precision, scaled to a unit diagonal.
-            precisions, factors = (
-                mixture.covariance.precisions,
-                mixture.covariance.precision_cholesky,
-            )
-            ties = np.log(diagonals(precisions) / diagonals(factors) ** 2).sum(axis=1).mean()
-            penalty += self.covariance.stand_ins / 2 * ties * len(mixture.weights)
+            dependence = _dependence(mixture.covariance).mean()
+            penalty += self.covariance.stand_ins / 2 * dependence * len(mixture.weights)
         return float((stats.log_likelihood - penalty) / stats.mass.sum())
 
     def _misfits(self, covariance: Covariance) -> np.ndarray:
@@ -82,6 +77,12 @@ class Prior:
     def _least_misfit(self) -> np.ndarray:
         """Penalties are measured from here, so that dropping a component cannot add to them."""
         return self._misfits(as_covariance(np.asarray(self.covariance.target)))
+
+
+def _dependence(covariance: Covariance) -> np.ndarray:
+    """Return minus the (S,) log determinants of the precisions, scaled to a unit diagonal."""
+    ratios = diagonals(covariance.precisions) / diagonals(covariance.precision_cholesky) ** 2
+    return np.log(ratios).sum(axis=1)
 
 
 def maximize(stats: Stats, prior: Prior, previous: Mixture | None = None) -> Mixture:

@@ -122,10 +122,13 @@ class Scored:
         parts = zip(average.members, self.scores, shares / shares.sum(axis=0), strict=True)
         return sum((m.groups.votes(m.posteriors(own)) * w for m, own, w in parts), np.zeros(1))
 
+    def probabilities(self, average: Average) -> np.ndarray:
+        """Return the (C, n) answers under a calibration of these members."""
+        return average.calibrated(self.mean_of(average), self.unknown)
+
     def truths(self, average: Average) -> np.ndarray:
         """Return each row's probability of its own class, under a calibration of these members."""
-        probabilities = average.calibrated(self.mean_of(average), self.unknown)
-        return probabilities[self.labels, np.arange(len(self.labels))]
+        return self.probabilities(average)[self.labels, np.arange(len(self.labels))]
 
 
 def calibrate(average: Average, scored: Scored, free: Free, strength: float = 10.0) -> Average:
@@ -155,7 +158,7 @@ def member_weights(truths: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
 
 def _with_priors(average: Average, scored: Scored, strength: float) -> Average:
     """Move the priors until the rows' probabilities add up to the classes' counts."""
-    probabilities = average.calibrated(scored.mean_of(average), scored.unknown)
+    probabilities = scored.probabilities(average)
     counts = np.bincount(scored.labels, scored.weights, len(probabilities))
     shift = np.ones(len(counts))
     for _ in range(_MOST_STEPS):

@@ -64,7 +64,7 @@ def recalibrate(
     answers = np.empty((len(model.classes), len(rows)))
     for fold in np.unique(folds):
         own, without = scored[folds == fold], _fit(old, scored[folds != fold], free)
-        answers[:, folds == fold] = without.calibrated(own.mean_of(without), own.unknown)
+        answers[:, folds == fold] = own.probabilities(without)
     truths = answers[rows.labels, np.arange(len(rows))]
     before, after = -np.log(np.maximum([scored.truths(old), truths], 1e-300))
     average = _fit(old, scored, free)
@@ -73,7 +73,7 @@ def recalibrate(
     error = math.sqrt(weights @ (gains - weights @ gains) ** 2 / count)
     found = Recalibration(float(weights @ before), float(weights @ after), error, sharpness)
     most = group_counts(groups, rows.labels, weights, len(answers))
-    final = average.calibrated(scored.mean_of(average), scored.unknown)
+    final = scored.probabilities(average)
     stood = standings(average, (answers, final), scored, cases.counts, most)
     return replace(model, average=average, standings=stood), found
 

@@ -27,7 +27,7 @@ class HeldOutRows(NamedTuple):
     cases: np.ndarray  # how many each row is worth
 
     def standings(self, average: Average, most: np.ndarray) -> Standings:
-        answers = average.calibrated(self.scored.mean_of(average), self.scored.unknown)
+        answers = self.scored.probabilities(average)
         final = in_passes(average.probabilities, self.rows).T
         return standings(average, (answers, final), self.scored, self.cases, most)
 
