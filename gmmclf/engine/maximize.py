@@ -11,12 +11,14 @@ from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.statistics import Stats
-from gmmclf.scoring.rows import Rows
+from gmmclf.scoring.rows import Rows, column_moments
 
 # A component with less than this share of its labels' weight has no rows to learn from.
 _STARVED = 1e-9
 # For each complete row that a covariance lacks, it gets this share of a pseudo-observation.
 _STAND_IN_SHARE = 1 / 3
+# For a component's own mean and variance in a column
+_ENOUGH_CELLS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,23 +35,21 @@ class Prior:
     level_columns: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     level_mass: np.ndarray = field(default_factory=lambda: np.empty(0))
     blind: bool = False  # labels are counted, but do not steer the E step
+    common_levels: np.ndarray | bool = False  # (L,) those that have one share in all components
 
     def for_blanks(self, rows: Rows, shares: np.ndarray) -> "Prior":
-        """Add stand-ins for the complete rows that components with these (K,) shares would lack.
-
-        A plane passes through any d rows, and blanks let every other row lie on it too. So with
-        few complete rows the likelihood has no maximum, and EM creeps to a singular covariance.
-        With twice the d + 2 rows that prevent this, or with no blanks, nothing is added.
-        """
-        letters = letters_of(self.model)
-        if not rows.most_missing or not letters or self.model.diagonal:
+        """Make up for the rows that blanks take from components with these (K,) shares."""
+        if not rows.most_missing:
             return self
-        lightest, sharing = (1, len(shares)) if letters[2] == "E" else (shares.min(), 1)
-        is_complete = rows.missing_counts == 0
-        lacking = max(2 * (rows.numbers.shape[1] + 2) - lightest * is_complete.sum(), 0)
-        # Complete rows may be too few for want of rows, and then the plain mathematics stands.
-        count = _STAND_IN_SHARE * lacking * np.mean(~is_complete) * rows.weights.mean() / sharing
-        return replace(self, covariance=replace(self.covariance, stand_ins=count))
+        floor = self.covariance.floor + _sparse_floor(rows, len(shares))
+        stand_ins = _stand_ins(rows, self.model, shares)
+        return replace(self, covariance=replace(self.covariance, floor=floor, stand_ins=stand_ins))
+
+    def level_shares(self, level_mass: np.ndarray) -> np.ndarray:
+        """Return the (K, L) likeliest shares, from each component's mass of each level."""
+        level_mass = level_mass + self.level_mass
+        pooled = np.where(self.common_levels, level_mass.sum(axis=0), level_mass)
+        return shares_by_column(pooled, self.level_columns)
 
     def jitter_cost(self, mixture: Mixture) -> np.ndarray:
         """Return the (S,) amounts to be taken from each component's log-density."""
@@ -79,6 +79,35 @@ class Prior:
         return self._misfits(as_covariance(np.asarray(self.covariance.target)))
 
 
+def _sparse_floor(rows: Rows, count: int) -> np.ndarray:
+    """Return (d,) floors that leave a nearly blank column its overall variance in each component.
+
+    A cell or two a component would otherwise seem to tell them apart for certain.
+    """
+    cells = np.count_nonzero(~np.isnan(rows.numbers), axis=0)
+    present = cells / len(rows)
+    kept = np.maximum(1 - cells / (_ENOUGH_CELLS * count), 0) * (1 - present) ** 2
+    # Blank cells add the floor too, so it is scaled to those that are present.
+    return kept * present * column_moments(rows)[1]
+
+
+def _stand_ins(rows: Rows, model: CovarianceModel, shares: np.ndarray) -> float:
+    """Count each component's stand-ins for the complete rows that it would lack.
+
+    A plane passes through any d rows, and blanks let every other row lie on it too. So with few
+    complete rows the likelihood has no maximum, and EM creeps to a singular covariance. With twice
+    the d + 2 rows that prevent this, nothing is added.
+    """
+    letters = letters_of(model)
+    if not letters or model.diagonal:
+        return 0.0
+    lightest, sharing = (1, len(shares)) if letters[2] == "E" else (shares.min(), 1)
+    is_complete = rows.missing_counts == 0
+    lacking = max(2 * (rows.numbers.shape[1] + 2) - lightest * is_complete.sum(), 0)
+    # Complete rows may be too few for want of rows, and then the plain mathematics stands.
+    return _STAND_IN_SHARE * lacking * np.mean(~is_complete) * rows.weights.mean() / sharing
+
+
 def _dependence(covariance: Covariance) -> np.ndarray:
     """Return minus the (S,) log determinants of the precisions, scaled to a unit diagonal."""
     ratios = diagonals(covariance.precisions) / diagonals(covariance.precision_cholesky) ** 2
@@ -92,7 +121,7 @@ def maximize(stats: Stats, prior: Prior, previous: Mixture | None = None) -> Mix
     )
     labelled = stats.class_mass[:, :-1]
     table = labelled / np.maximum(labelled.sum(axis=1, keepdims=True), 1e-300)
-    level_shares = shares_by_column(stats.level_mass + prior.level_mass, prior.level_columns)
+    level_shares = prior.level_shares(stats.level_mass)
     return Mixture(stats.mass / stats.mass.sum(), stats.means, covariance, level_shares, table)
 
 

@@ -18,9 +18,14 @@ class Mixture(Gaussians):
     ) -> int:
         """Count the free parameters without the table; or those of `count` such components."""
         count, d = count or len(self.means), self.means.shape[1]
-        free_shares = len(level_columns) - len(set(level_columns.tolist()))
+        is_free = np.diff(level_columns, prepend=-1) == 0  # a column's shares sum to 1
+        shares = np.where(self.common_levels(level_columns), 1, count) @ is_free
         covariances = model.fitted_parameter_count(self.covariance, count)
-        return count * (1 + d + free_shares) - 1 + covariances
+        return count * (1 + d) - 1 + int(shares) + covariances
+
+    def common_levels(self, level_columns: np.ndarray) -> np.ndarray:
+        """Mark the (L,) levels of the columns that have the same shares in every component."""
+        return np.bincount(level_columns, np.ptp(self.level_shares, axis=0))[level_columns] == 0
 
 
 def information_criteria(log_likelihood: Any, parameters: Any, n: float) -> dict[str, Any]:

@@ -98,3 +98,22 @@ def test_the_objective_never_falls(name):
     assert prior.covariance.stand_ins
     start = maximize(shared_stats(rows, np.eye(3)[y].T, 0, False), prior)
     assert np.diff(run_em(partial(summarize, rows), start, prior, 40, 0).history).min() > -1e-12
+
+
+@pytest.mark.parametrize("cells", [6, 12])
+@pytest.mark.parametrize("kind", ["full", "diag", "tied", "auto"])
+def test_a_nearly_blank_column_does_not_decide_the_cluster(kind, cells):
+    r = np.random.default_rng(5)
+    groups = r.integers(3, size=1200)
+    X = 4 * np.eye(5)[groups] + r.normal(size=(1200, 5))
+    X[cells:200, 4] = np.nan
+    model = GaussianMixture(3, covariance_type=kind).fit(X[:200])
+    assert adjusted_rand_score(groups[200:], model.predict(X[200:])) > 0.9
+
+
+@pytest.mark.parametrize(("cells", "kept"), [(4, 0.6 * 0.96**2), (9, 0.1 * 0.91**2), (10, 0)])
+def test_a_nearly_blank_column_keeps_less_of_its_variance_as_cells_grow(cells, kept):
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    X[cells:, 0] = np.nan
+    model = GaussianMixture(1, covariance_type="diag", reg_covar=0, tol=0, max_iter=600).fit(X)
+    assert_allclose(model.covariances_[0], np.nanvar(X, axis=0) * [1 + kept, 1])

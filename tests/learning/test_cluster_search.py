@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gmmclf import GaussianMixture
+from gmmclf import GaussianMixture, load
 from gmmclf.learning.clustering.ties import rounded_like
 
 FOLDER = Path(__file__).parents[2] / "data" / "clusters"
@@ -244,3 +244,39 @@ def test_a_cluster_tighter_than_a_large_floor_has_not_collapsed():
     X[truth == 0] /= 20
     model = GaussianMixture("auto", covariance_type="full", reg_covar=0.01).fit(X)
     assert adjusted_rand_score(truth, model.predict(X)) == 1
+
+
+def with_towns(n, towns, own_share=0.0):
+    """Return three groups with a town, which is one of their own for that share of the rows."""
+    r = np.random.default_rng(0)
+    truth, town = r.integers(3, size=n), r.integers(towns, size=n)
+    town = np.where(r.random(n) < own_share, town // 3 * 3 + truth, town)
+    X = pd.DataFrame(4 * np.eye(3)[truth] + r.normal(size=(n, 3)), columns=["a", "b", "c"])
+    return X.assign(town=[f"t{it}" for it in town]), truth
+
+
+@pytest.mark.parametrize("selection", ["bic", "icl", "aic"])
+@pytest.mark.parametrize(("n", "towns"), [(200, 60), (2500, 450)])
+def test_a_useless_column_of_many_levels_merges_no_clusters(n, towns, selection):
+    X, truth = with_towns(n, towns)
+    model = GaussianMixture([1, 2, 3], covariance_type="EII", selection=selection).fit(X)
+    assert adjusted_rand_score(truth, model.predict(X)) > 0.95
+    assert model.n_parameters_ == 2 + 9 + 1 + X["town"].nunique() - 1
+    assert model.bic(X) == pytest.approx(model.search_results_["bic"].min())
+
+
+@pytest.mark.parametrize(("own_share", "sets_of_shares"), [(0.1, 1), (0.5, 3)])
+def test_a_level_column_is_pooled_only_where_bic_is_lower_for_it(own_share, sets_of_shares):
+    X, _ = with_towns(600, 6, own_share)
+    model = GaussianMixture([2, 3], covariance_type="EII").fit(X)
+    assert model.n_parameters_ == 2 + 9 + 1 + 5 * sets_of_shares
+    unpooled = GaussianMixture(3, covariance_type="EII").fit(X)
+    assert unpooled.n_parameters_ == 2 + 9 + 1 + 5 * 3
+    assert (model.bic(X) < unpooled.bic(X) - 1) == (sets_of_shares == 1)
+
+
+def test_a_pooled_column_stays_pooled_in_a_stream_and_a_file(tmp_path):
+    X, _ = with_towns(1300, 20)
+    model = GaussianMixture([2, 3], covariance_type="EII").fit(X[:1000])
+    model.partial_fit(X[1000:]).save(tmp_path / "model.gmm")
+    assert load(tmp_path / "model.gmm").n_parameters_ == 2 + 9 + 1 + 19

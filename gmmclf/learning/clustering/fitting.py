@@ -15,6 +15,7 @@ from gmmclf.engine.covariance import COVARIANCE_MODELS, LOW_RANK, CovarianceMode
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.device_rows import DeviceRows
 from gmmclf.engine.em import best_run, run_em
+from gmmclf.engine.maximize import Prior
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.best_fits import BestFits
@@ -84,8 +85,7 @@ def _fit(
         workers.bar.update()
         return all_rows.summarize(mixture, log_priors)
 
-    def finish(model: CovarianceModel, count: int, starts: Iterable[Mixture]) -> Clustering:
-        prior = sample.prior(model, count)
+    def finish(prior: Prior, starts: Iterable[Mixture]) -> Clustering:
         if settings.max_iter:
             runs = (
                 run_em(summarize_all, s, prior, settings.max_iter, settings.tol) for s in starts
@@ -94,12 +94,12 @@ def _fit(
             mixture, history, converged = run.mixture, run.history, run.converged
         else:
             mixture, history, converged = next(iter(starts)), np.empty(0), False
-        return Clustering(schema, mixture, model, sample.floor, n, history, converged, {})
+        return Clustering(schema, mixture, prior.model, sample.floor, n, history, converged, {})
 
     def finish_alone(own: Settings) -> tuple[Clustering, dict[str, Any]]:
         model, find = own.models[0], partial(_starts, workers=workers)
         starts = factor_start(own, sample, find) if model == LOW_RANK else find(own, sample)
-        fitted = finish(model, own.counts[0], starts)
+        fitted = finish(sample.prior(model, own.counts[0]), starts)
         scores = all_rows.total(partial(_summed_scores, fitted.mixture)) / n
         cell = (fitted.covariance_model, len(fitted.mixture.weights))
         return fitted, {**result_row(cell, scores, fitted.parameter_count, n), "found": True}
@@ -113,7 +113,7 @@ def _fit(
     )
     while order := leaderboard.best_first(cells):
         (model, count), mixture = order[0], leaderboard.mixtures[order[0]]
-        fitted = finish(model, count, [_in_order(mixture, model)])
+        fitted = finish(sample.prior_from(model, mixture), [_in_order(mixture, model)])
         # A fit to all rows of a longer table cannot be ranked among fits to its sample.
         outgrown = share < 1 and len(fitted.mixture.weights) == count
         if outgrown or leaderboard.add_if_sound(order[0], fitted.mixture):

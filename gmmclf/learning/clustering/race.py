@@ -1,6 +1,6 @@
 """Finding the likeliest sound fit of one model and count, among many starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,23 @@ class SampleFit:
     def sizes(self) -> bytes:
         """The clusters' sizes, which tell one partition from another well enough."""
         return np.sort(np.bincount(self.shares.argmax(axis=0))).tobytes()
+
+    def with_common_levels(self, sample: Sample, charge: float) -> "SampleFit":
+        """Pool the level columns whose own shares gain less than a `charge` for each parameter.
+
+        A useless column of many levels would otherwise make every further cluster too dear.
+        """
+        columns, own = sample.level_columns, self.mixture.level_shares
+        if len(own) == 1 or not len(columns):
+            return self
+        mass = sample.stats(self.shares, diagonal=True).level_mass
+        pooled = replace(sample.prior(self.model, len(own)), common_levels=True).level_shares(mass)
+        gains = np.bincount(columns, (mass * np.log(own / pooled)).sum(axis=0))
+        is_common = (gains < charge * (len(own) - 1) * (np.bincount(columns) - 1))[columns]
+        if not is_common.any():
+            return self
+        mixture = replace(self.mixture, level_shares=np.where(is_common, pooled, own))
+        return SampleFit.of(sample, self.model, mixture)
 
     def has_collapsed(self, sample: Sample) -> bool:
         return sample.has_collapsed(self.model, self.mixture, self.shares)

@@ -119,6 +119,11 @@ class Sample:
         prior = Prior(model, CovariancePrior(self.floor), self.level_columns, levels)
         return prior.for_blanks(self.rows, np.full(count, 1 / count))
 
+    def prior_from(self, model: CovarianceModel, start: Mixture) -> Prior:
+        """Return the prior for running on from a fit, whose common level columns stay common."""
+        common = start.common_levels(self.level_columns)
+        return replace(self.prior(model, len(start.weights)), common_levels=common)
+
     def stats(self, shares: np.ndarray, diagonal: bool) -> Stats:
         return shared_stats(self.rows, shares, len(self.level_columns), diagonal)
 

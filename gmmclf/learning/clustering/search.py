@@ -16,7 +16,7 @@ from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.sample import COSTLY_WORK, Sample
 from gmmclf.learning.clustering.settings import MOST_COMPONENTS, Settings
 from gmmclf.learning.progress import Workers
-from gmmclf.model.clustering import criteria, shares_and_scores
+from gmmclf.model.clustering import criteria
 
 # A fit from the working rows then takes this many steps on all of the sample.
 _CATCH_UP_STEPS = 8
@@ -36,9 +36,11 @@ class Leaderboard:
     scores: dict[Cell, np.ndarray] = field(default_factory=dict)  # the means of `row_scores`
     values: dict[Cell, float] = field(default_factory=dict)  # of the criterion
 
-    def add(self, cell: Cell, mixture: Mixture, summed_scores: np.ndarray) -> None:
-        self.mixtures[cell], self.scores[cell] = mixture, summed_scores / self.sample.weight
-        parameters = mixture.parameter_count(cell[0], self.sample.level_columns)
+    def add(self, cell: Cell, fit: SampleFit) -> None:
+        charge = criteria(np.zeros(2), 1, self.n)[self.criterion] / 2 * self.sample.weight / self.n
+        fit = fit.with_common_levels(self.sample, charge)
+        self.mixtures[cell], self.scores[cell] = fit.mixture, fit.scores / self.sample.weight
+        parameters = fit.mixture.parameter_count(cell[0], self.sample.level_columns)
         self.values[cell] = criteria(self.scores[cell], parameters, self.n)[self.criterion]
 
     def add_if_sound(self, cell: Cell, mixture: Mixture) -> bool:
@@ -47,7 +49,7 @@ class Leaderboard:
         if len(mixture.weights) < cell[1] or fit.has_collapsed(self.sample):
             del self.mixtures[cell], self.scores[cell], self.values[cell]
             return False
-        self.add(cell, mixture, fit.scores)
+        self.add(cell, fit)
         return True
 
     def likeliest_within(self, cell: Cell) -> Cell:
@@ -106,11 +108,12 @@ def search(
     cells = [(model, count) for model in settings.models for count in settings.counts]
 
     so_far = Leaderboard(raced, n * len(raced.rows) / len(sample.rows), settings.criterion)
+    added: dict[Cell, SampleFit] = {}
 
     def ranked(among: list[Cell]) -> list[Cell]:
-        for cell, fit in best_fits.by_cell.items():
-            if so_far.mixtures.get(cell) is not fit.mixture:
-                so_far.add(cell, fit.mixture, fit.scores)
+        for cell, fit in best_fits.by_cell.items() - added.items():
+            so_far.add(cell, fit)
+        added.update(best_fits.by_cell)
         return so_far.best_first(among)
 
     def is_worth_growing(model: CovarianceModel, count: int) -> bool:
@@ -136,16 +139,16 @@ def search(
         best_fits.ascend(leaders, count)
         cells += [(model, count) for model in leaders]
 
-    def catch_up(cell: Cell) -> tuple[Mixture, np.ndarray]:
+    def catch_up(cell: Cell) -> SampleFit:
         fit = best_fits.by_cell[cell]
         if raced is sample:
-            return fit.mixture, fit.scores
+            return fit
         mixture = run_on(sample, cell[0], fit.mixture, min(_CATCH_UP_STEPS, settings.max_iter))
-        return mixture, shares_and_scores(mixture, sample.rows)[1]
+        return SampleFit.of(sample, cell[0], mixture)
 
     leaderboard, fitted = Leaderboard(sample, n, settings.criterion), list(best_fits.by_cell)
-    for cell, result in zip(fitted, workers.map("All rows", catch_up, fitted), strict=True):
-        leaderboard.add(cell, *result)
+    for cell, fit in zip(fitted, workers.map("All rows", catch_up, fitted), strict=True):
+        leaderboard.add(cell, fit)
     _settle_contenders(leaderboard, cells, settings.max_iter)
     return leaderboard, cells
 
@@ -166,5 +169,5 @@ def _settle_contenders(leaderboard: Leaderboard, cells: list[Cell], steps: int) 
 
 def run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int) -> Mixture:
     """Take up to that many steps of EM, to a looser tolerance than a final fit's."""
-    prior = sample.prior(model, len(mixture.weights))
+    prior = sample.prior_from(model, mixture)
     return run_em(partial(summarize, sample.rows), mixture, prior, steps, _CONTENDER_TOL).mixture

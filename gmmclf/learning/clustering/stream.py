@@ -122,8 +122,9 @@ def _like_real(reservoir: Reservoir, model: Clustering | None) -> Block:
 def _prior(model: Clustering) -> Prior:
     """Return the prior for a step. It leaves the level shares, which are smoothed already."""
     columns = model.schema.level_columns
-    floor = CovariancePrior(model.floor)
-    return Prior(model.covariance_model, floor, columns, np.full(len(columns), 1e-9))
+    floor, common = CovariancePrior(model.floor), model.mixture.common_levels(columns)
+    mass = np.full(len(columns), 1e-9)
+    return Prior(model.covariance_model, floor, columns, mass, common_levels=common)
 
 
 def _stepped(model: Clustering, rows: Rows, threads: int) -> Clustering:
