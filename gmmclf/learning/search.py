@@ -42,7 +42,7 @@ class Search:
     # The encoders of candidates that take numbers as they are, and of Gaussian candidates
     plain: Encoder = unchanged
     warps: Sequence[Encoder] = ()
-    retired: frozenset[Trial] = frozenset()  # these may describe rows, but not vote
+    retired: set[Trial] = field(default_factory=set)  # these may describe rows, but not vote
 
     @staticmethod
     def of(configuration: Configuration, validator: CrossValidator) -> "Search":
@@ -85,6 +85,15 @@ class Search:
         return (
             trial.candidate.learner.name in self.configuration.voters and trial not in self.retired
         )
+
+    def is_clearly_better(self, trial: Trial, other: Trial) -> bool:
+        """Tell whether a trial's held-out loss is lower by a standard error and a nat.
+
+        Where both are nearly always right, a steady gain may still be too small to mean anything.
+        """
+        weights = self.validator.data.rows.weights[self.validator.all_held_out]
+        gains = weights * trial.gains_over(other)
+        return bool(gains.sum() > 1 + gains.std() * np.sqrt(len(gains)))
 
     def affordable(self, learner: Learner, allowance: float = 1.0) -> bool:
         cost = learner.cost(self.data)

@@ -6,7 +6,6 @@ import numpy as np
 
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator
-from gmmclf.learning.learner import Trial
 from gmmclf.learning.learners import LEARNERS
 from gmmclf.learning.screening import telling_columns
 from gmmclf.learning.search import Search
@@ -29,24 +28,14 @@ def searched(configuration: Configuration, validator: CrossValidator) -> Search:
     views = [whole, narrow] if (narrow := _narrowed(whole)) else [whole]
     for view in views:
         LEARNERS[first].search(view)
-    is_narrow = narrow and not _is_clearly_better(whole.best, narrow.best, validator)
-    retired = frozenset(whole.trials if is_narrow else ())
+    is_narrow = narrow and not whole.is_clearly_better(whole.best, narrow.best)
+    retired = views[-1].retired | (set(whole.trials) if is_narrow else whole.retired)
     surplus = len(whole.data.directions) - 2 * len(views[-1].data.directions)
-    do_harm = narrow and _is_clearly_better(narrow.best, whole.best, validator)
+    do_harm = narrow and whole.is_clearly_better(narrow.best, whole.best)
     for learner, search in map(LEARNERS.__getitem__, trained):
         is_swamped = surplus > _MOST_SURPLUS or (do_harm and not learner.silences_columns)
         search(views[-1] if is_narrow and is_swamped else whole)
     return replace(whole, trials=[t for view in views for t in view.trials], retired=retired)
-
-
-def _is_clearly_better(trial: Trial, other: Trial, validator: CrossValidator) -> bool:
-    """Tell whether a trial's held-out loss is lower by a standard error and a nat.
-
-    Where both are nearly always right, a steady gain may still be too small to mean anything.
-    """
-    weights = validator.data.rows.weights[validator.all_held_out]
-    gains = weights * trial.gains_over(other)
-    return bool(gains.sum() > 1 + gains.std() * np.sqrt(len(gains)))
 
 
 def _narrowed(whole: Search) -> Search | None:

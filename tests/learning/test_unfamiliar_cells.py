@@ -292,3 +292,20 @@ def test_special_codes_may_leave_a_column_with_one_value_or_none(make, codes, tm
     X = pd.DataFrame({"term": 12.0 * (y ^ (r.random(300) < 0.1)), "noise": r.normal(size=300)})
     make(special_codes={"term": codes}).fit(X, y).save(tmp_path / "model.gmm")
     assert gmmclf.load(tmp_path / "model.gmm").score(X, y) > 0.85
+
+
+def two_groups(n, seed):
+    r = np.random.default_rng(seed)
+    y = r.integers(2, size=n)
+    return r.normal(size=(n, 4)) + np.outer(y, [2, 1, 1, 0]), y, r
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("noise", [0, 0.001, 0.09, 0.11])
+def test_a_second_sensor_that_drifts_a_little_changes_little(noise, seed):
+    X, y, r = two_groups(3000, seed)
+    X = np.column_stack([X, X[:, 0] + noise * r.normal(size=len(X))])
+    model, drifted = GMMClassifier().fit(X[:1000], y[:1000]), X[1000:] + np.array([0, 0, 0, 0, 0.3])
+    assert loss(model, drifted, y[1000:]) < 1.1 * loss(model, X[1000:], y[1000:])
+    if noise < 0.01:  # the rows still stand out
+        assert np.mean(model.typicality(drifted) < 0.01) > 0.9

@@ -6,6 +6,7 @@ from functools import partial
 from gmmclf.engine.covariance import DIAG, FULL, SPHERICAL, TIED, CovarianceModel
 from gmmclf.engine.covariance.factor_analysis import LOW_RANK
 from gmmclf.learning.learner import Candidate
+from gmmclf.learning.learners.collinearity import blunt_collinear
 from gmmclf.learning.learners.criteria import compare_by_criterion
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.learners.shared import Shared
@@ -71,9 +72,10 @@ def _search(search: Search, learner: Generative, costly_from: int, also_supervis
     series = [Candidate(warp, learner) for learner in learners for warp in search.warps]
     variants = partial(_variants, search)
     if configuration.counts is None:
-        return search.grow(series, sizes, variants, costly_from)
-    for counts in sizes:
+        search.grow(series, sizes, variants, costly_from)
+    for counts in configuration.counts or ():
         search.judge([variant for first in series for variant in variants(resized(first, counts))])
+    blunt_collinear(search)
 
 
 def _reads_low_rank(search: Search) -> bool:
