@@ -41,7 +41,9 @@ class Prior:
         """Make up for the rows that blanks take from components with these (K,) shares."""
         if not rows.most_missing:
             return self
-        floor = self.covariance.floor + _sparse_floor(rows, len(shares))
+        # In EM blank cells add the floor too, so it is scaled to those that are present.
+        present = rows.weights @ ~np.isnan(rows.numbers) / rows.weights.sum()
+        floor = self.covariance.floor + present * sparse_variances(rows, len(shares))
         stand_ins = _stand_ins(rows, self.model, shares)
         return replace(self, covariance=replace(self.covariance, floor=floor, stand_ins=stand_ins))
 
@@ -79,16 +81,15 @@ class Prior:
         return self._misfits(as_covariance(np.asarray(self.covariance.target)))
 
 
-def _sparse_floor(rows: Rows, count: int) -> np.ndarray:
-    """Return (d,) floors that leave a nearly blank column its overall variance in each component.
+def sparse_variances(rows: Rows, count: int) -> np.ndarray:
+    """Return the (d,) variances that nearly blank columns should add in each of so many components.
 
     A cell or two a component would otherwise seem to tell them apart for certain.
     """
-    cells = np.count_nonzero(~np.isnan(rows.numbers), axis=0)
-    present = cells / len(rows)
-    kept = np.maximum(1 - cells / (_ENOUGH_CELLS * count), 0) * (1 - present) ** 2
-    # Blank cells add the floor too, so it is scaled to those that are present.
-    return kept * present * column_moments(rows)[1]
+    cells = np.maximum(rows.weights @ ~np.isnan(rows.numbers), 1)
+    lacking = np.maximum(_ENOUGH_CELLS * count / cells - 1, 0)
+    # Where no column is much fuller, there is nothing better for it to outweigh.
+    return lacking * (1 - cells / cells.max(initial=1)) ** 4 * column_moments(rows)[1]
 
 
 def _stand_ins(rows: Rows, model: CovarianceModel, shares: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gmmclf.engine.maximize import shares_by_column
+from gmmclf.engine.maximize import shares_by_column, sparse_variances
 from gmmclf.scoring.rows import Rows, column_moments
 
 Result = TypeVar("Result")
@@ -39,6 +39,11 @@ class SearchRows:
         mass = np.bincount(rows.levels[present], weights, len(self.level_columns))
         # A level that only the rest of the table has is about as common as half a row here.
         return shares_by_column(np.where(mass > 0, mass, 0.5), self.level_columns)
+
+    @cached_property
+    def sparse_variances(self) -> np.ndarray:
+        """(d,) what a nearly blank column adds to its variance in every component."""
+        return sparse_variances(self.rows, self.class_count)
 
     @cached_property
     def within_class_variances(self) -> np.ndarray:

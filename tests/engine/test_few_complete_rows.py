@@ -111,9 +111,9 @@ def test_a_nearly_blank_column_does_not_decide_the_cluster(kind, cells):
     assert adjusted_rand_score(groups[200:], model.predict(X[200:])) > 0.9
 
 
-@pytest.mark.parametrize(("cells", "kept"), [(4, 0.6 * 0.96**2), (9, 0.1 * 0.91**2), (10, 0)])
-def test_a_nearly_blank_column_keeps_less_of_its_variance_as_cells_grow(cells, kept):
+@pytest.mark.parametrize(("cells", "added"), [(4, 1.5 * 0.96**4), (9, 0.91**4 / 9), (10, 0)])
+def test_a_nearly_blank_column_is_widened_less_as_cells_grow(cells, added):
     X = np.random.default_rng(0).normal(size=(100, 2))
     X[cells:, 0] = np.nan
     model = GaussianMixture(1, covariance_type="diag", reg_covar=0, tol=0, max_iter=600).fit(X)
-    assert_allclose(model.covariances_[0], np.nanvar(X, axis=0) * [1 + kept, 1])
+    assert_allclose(model.covariances_[0], np.nanvar(X, axis=0) * [1 + added, 1])

@@ -309,3 +309,13 @@ def test_a_second_sensor_that_drifts_a_little_changes_little(noise, seed):
     assert loss(model, drifted, y[1000:]) < 1.1 * loss(model, X[1000:], y[1000:])
     if noise < 0.01:  # the rows still stand out
         assert np.mean(model.typicality(drifted) < 0.01) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_columns_that_training_had_in_few_rows_decide_little(seed):
+    X, y, r = two_groups(2500, seed)
+    late = r.normal(size=(len(X), 4))
+    late[:500][r.random((500, 4)) > 0.01] = np.nan
+    X, lone = np.hstack([X, late]), GMMClassifier(max_members=1, binning=False)
+    plain = loss(lone.fit(X[:500, :4], y[:500]), X[500:, :4], y[500:])
+    assert loss(lone.fit(X[:500], y[:500]), X[500:], y[500:]) < 1.15 * plain

@@ -288,6 +288,8 @@ class Generative(Learner):
             pool = partial(Pooled.of, rows, run.mixture, self.blind, self._floor(data.whole))
             return data.once((stats, "pooled"), pool).covariance(self.model.regularisation, rows)
         floor = self._floor(data.whole, pooled_covariance(diagonals(stats.scatter), stats.mass)[0])
+        if not self.em.maximum_likelihood:  # whose own run has added these
+            floor = floor + data.whole.sparse_variances
         previous = run.mixture.covariance if self.model.name == self.em_model.name else None
         return self.model.estimate(stats, self.model.prior(stats, floor), previous)
 
