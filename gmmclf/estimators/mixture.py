@@ -28,8 +28,8 @@ from gmmclf.estimators.mixture_parameters import (
 from gmmclf.estimators.mixture_summary import summarise
 from gmmclf.estimators.on_device import DeviceTable, beside
 from gmmclf.estimators.parameters import whole_number
+from gmmclf.learning.clustering.cases import case_weight
 from gmmclf.learning.clustering.fitting import fit_clustering
-from gmmclf.learning.clustering.sample import weight_unit
 from gmmclf.learning.clustering.strays import Blanking, sketched, stray_cells, without_strays
 from gmmclf.learning.clustering.stream import ClusterStream
 from gmmclf.learning.progress import Workers, progress_bar
@@ -195,7 +195,9 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         settings = cluster_settings(self, schema, previous, seed)
         weight, count = float(census.weights.sum()), float(census.rows.sum())
         rows, share = sample.rows(schema, NO_CLASSES), len(sample) / count
-        unit = weight_unit(rows, weight / count, settings.has_choice)
+        unit = min(weight / count, 1)  # small weights do not make a small sample
+        if settings.has_choice:
+            unit = case_weight(rows, weight / count, settings.counts)
         rows, sketch = replace(rows, weights=rows.weights / unit), None
         if searches(self) and schema.numeric:
             sketch, rows = sketched(table, schema, rows, unit, share, seed)

@@ -19,7 +19,7 @@ from gmmclf.engine.kernels.tempering import SLIP
 from gmmclf.learning.calibration import HeldOut, fit_temperature
 from gmmclf.learning.cross_validation import CrossValidator
 from gmmclf.learning.neighbourhoods import (
-    clumped_share,
+    clump_sizes,
     fit_space,
     neighbourhoods,
     prototypes,
@@ -65,7 +65,8 @@ def find_families(sharp: Panel, positions: np.ndarray) -> Families | None:
     points = space.points(data.rows)
     # Near-copies show in the rows themselves, where a few labels could not prove them. That says
     # nothing for the larger neighbourhoods, which may be the levels of a column.
-    evident = float(np.interp(clumped_share(points / space.scales), _CLUMPED_SHARES, (0, 1)))
+    clumped = np.mean(clump_sizes(points / space.scales) > 1)
+    evident = float(np.interp(clumped, _CLUMPED_SHARES, (0, 1)))
     tried = [
         _families(sharp, space, owners, deal_folds(owners, labels, count, 0), own)
         for owners, own in zip(neighbourhoods(points), (evident, 0.0), strict=False)

@@ -53,15 +53,16 @@ def fit_space(rows: Rows, level_columns: np.ndarray) -> Space:
     return replace(space, scales=scales / np.linalg.norm(scales))
 
 
-def clumped_share(points: np.ndarray) -> float:
-    """Return the share of rows whose nearest few neighbours are far nearer than the next one.
+def clump_sizes(points: np.ndarray) -> np.ndarray:
+    """Count, for some rows, each with its nearest few if those are far nearer than the next one.
 
-    By chance it is a quarter for rows on a line, and next to 0 in more dimensions.
+    By chance a quarter of the rows on a line have over 1, and next to none in more dimensions.
     """
     some, shortlists = _shortlists(points, len(points) // _FEWEST_FAMILIES + 1)
     distances = np.sort(np.linalg.norm(points[some, None] - points[shortlists], axis=2))
     near, further = distances[:, :-1], distances[:, 1:]
-    return float(((near > 0) & (further > _GAP * near)).any(axis=1).mean())
+    is_gap = (near > 0) & (further > _GAP * near)
+    return 1 + (is_gap * np.arange(1, distances.shape[1])).max(axis=1, initial=0)
 
 
 def _shortlists(points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -113,7 +113,7 @@ def test_a_scaler_does_not_turn_a_flag_into_clusters():
     assert adjusted_rand_score(truth, pipeline.fit(X).predict(X)) == 1
 
 
-@pytest.mark.parametrize("most", [8, 40])
+@pytest.mark.parametrize("most", [4, 8, 40])
 def test_a_subjects_many_copies_make_no_clusters(most):
     X, _ = separate(150)
     copies = np.random.default_rng(1).integers(most // 2, most + 1, 150)
@@ -157,6 +157,47 @@ def test_a_stray_row_is_no_cluster_and_hides_none():
     assert model.weights_.min() * 150 > 4.5
     assert adjusted_rand_score(truth[1:], model.predict(X[1:])) == 1
     assert model.typicality(X).argmin() == 0
+
+
+@pytest.mark.parametrize(("weight", "rows"), [(1.4, 210), (1.6, 150)])
+def test_finely_measured_rows_that_weigh_about_two_count_once(weight, rows):
+    model = GaussianMixture([2, 3]).fit(separate(150)[0], sample_weight=np.full(150, weight))
+    assert model.search_results_["rows"][0] == pytest.approx(rows)
+
+
+def test_a_search_reads_weights_as_it_reads_copies():
+    X, counts = separate(150)[0], np.arange(150) % 3 + 1
+    weighted = GaussianMixture("auto").fit(X, sample_weight=counts)
+    copied = GaussianMixture("auto").fit(X.repeat(counts, axis=0))
+    assert_allclose(weighted.search_results_["bic"][:3], copied.search_results_["bic"][:3])
+
+
+def measured(X, times):
+    X = X.repeat(times, axis=0)
+    return X + np.random.default_rng(1).normal(0, 0.02, X.shape)
+
+
+def test_repeated_measurements_make_no_clusters():
+    X, truth = separate(60)
+    model = search(measured(X, 3))
+    assert adjusted_rand_score(truth, model.predict(X)) == 1
+    assert np.mean(model.typicality(separate(600)[0]) < 0.01) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("clumps", "size", "counts", "rows"),
+    [
+        (30, 5, [1, 2], 150),
+        (31, 5, [1, 2], 31),
+        (31, 5, [1, 31], 155),
+        (30, 4, [6, 7], 30),
+        (30, 4, [7, 8], 120),
+    ],
+)
+def test_clumps_are_cases_only_if_they_cannot_be_the_clusters(clumps, size, counts, rows):
+    X = measured(np.random.default_rng(0).normal(0, 9, (clumps, 3)), size)
+    model = GaussianMixture(counts, covariance_type="EII").fit(X)
+    assert model.search_results_["rows"][0] == pytest.approx(rows)
 
 
 def test_survey_weights_are_no_evidence_but_counts_are():

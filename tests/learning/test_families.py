@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 
 import gmmclf
 from gmmclf import GMMClassifier
-from gmmclf.learning.neighbourhoods import clumped_share, neighbourhoods, prototypes, stretches
+from gmmclf.learning.neighbourhoods import clump_sizes, neighbourhoods, prototypes, stretches
 
 
 def loss(model, X, y):
@@ -57,8 +57,8 @@ def test_small_families_of_near_copies_are_found_among_few_rows(linear, most):
 def test_independent_rows_are_seldom_in_clumps(d, share):
     """In d dimensions the k-th neighbour is under a fifth as far as the next with chance 5^-dk."""
     points = np.random.default_rng(0).random((3000, d))
-    assert clumped_share(points) == pytest.approx(share, abs=0.05)
-    assert clumped_share(near_copies(points, points, 2, 1e-7)[0]) == 1
+    assert np.mean(clump_sizes(points) > 1) == pytest.approx(share, abs=0.05)
+    assert clump_sizes(near_copies(points, points, 2, 1e-7)[0]).min() == 2
 
 
 def test_the_gate_keeps_the_class_table_and_survives_saving(model, linear, tmp_path):

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from gmmclf.encoding.folds import merge_copies
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.covariance.regularisation import CovariancePrior
@@ -26,27 +25,6 @@ COSTLY_WORK = 5e7
 # A column that is nearly always one value is narrow everywhere, so this share of its variance
 # is never taken for a collapse.
 _NARROW_SHARE = 0.1
-# Weights with a mean above this are counts only in a table whose rows fill this share of a grid.
-_HEAVY, _FILLED_SHARE = 5.0, 0.1
-
-
-def weight_unit(rows: Rows, mean_weight: float, chooses: bool) -> float:
-    """Return the weight that counts as one row. It matters most where a criterion `chooses`.
-
-    Small weights do not make a small sample. Nor do survey weights make a large one: if each
-    measured row were thousands of cases, every bump would be a cluster. Heavy rows, and rows
-    with many copies, are taken for counts only if the values are so coarse that different cases
-    would often be equal.
-    """
-    if not chooses:
-        return min(mean_weight, 1)
-    copies = merge_copies(replace(rows, weights=np.ones(len(rows))))[0].weights
-    if mean_weight * np.median(copies) > _HEAVY:
-        places = np.maximum(4 * np.sqrt(column_moments(rows)[1]) / column_steps(rows), 1)
-        levels = [len(np.unique(column)) for column in rows.levels.T]
-        if np.log([*places, *levels]).sum() > np.log(len(copies) / _FILLED_SHARE):
-            return mean_weight * copies.mean()
-    return min(mean_weight, 1)
 
 
 def column_steps(rows: Rows) -> np.ndarray:

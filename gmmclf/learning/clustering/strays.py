@@ -7,8 +7,9 @@ import numpy as np
 
 from gmmclf.encoding.schema import Cells, Schema
 from gmmclf.encoding.tables import Block, Table
+from gmmclf.learning.clustering.cases import case_weight
 from gmmclf.learning.clustering.far_groups import is_far, with_far_groups
-from gmmclf.learning.clustering.sample import WORKING_ROWS, weight_unit
+from gmmclf.learning.clustering.sample import WORKING_ROWS
 from gmmclf.learning.clustering.sketch import Sketch, at_most
 from gmmclf.model.clustering import NO_CLASSES
 from gmmclf.model.set_aside import SetAside
@@ -38,7 +39,7 @@ def sketch_of(block: Block, schema: Schema, seed: int) -> Sketch | None:
     if not schema.numeric:
         return None
     rows = block.rows(schema, NO_CLASSES)
-    unit = weight_unit(rows, rows.weights.mean(), chooses=True)
+    unit = case_weight(rows, rows.weights.mean())
     rows = replace(rows, weights=rows.weights / unit)
     return with_far_groups(Sketch.of(rows, seed), rows)
 
