@@ -46,10 +46,10 @@ def with_population(
         else _of_levels(schema, j, rows, size)
         for j in used_columns(schema)
     )
-    weights, cases = _class_sizes(rows, size)
-    searched = panel.validator.data
-    # A table of counts is worth more cases than it has rows.
-    cases = np.maximum(cases, np.bincount(searched.rows.labels % size, searched.cases, size))
+    weights, searched = _class_sizes(rows, size)[0], panel.validator.data
+    # A table of counts is worth more cases than it has rows, and one of copies or families fewer.
+    each, labels = searched.rows.weights / searched.cases, searched.rows.labels % size
+    cases = effective_counts(each, labels, size, searched.cases)
 
     own, atypical = _answer_shares(model, histograms, rows)
     scores = np.array([_held_out_scores(model, panel, own, class_weights), own])

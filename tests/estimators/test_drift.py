@@ -253,3 +253,16 @@ def test_a_few_values_that_each_move_slightly_raise_no_alarm(values):
     for step in (1e-9, -1e-9, 0.001, -0.001):
         assert alarms(model.drift(X.assign(own=X["own"] + step))) == []
     assert "own" in alarms(model.drift(X.assign(own=X["own"] + values[1])))
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_training_rows_that_repeat_their_subjects_raise_no_alarm(noise):
+    r, alarms = np.random.default_rng(0), 0
+    for _ in range(4):
+        X = r.normal(size=(1560, 4))
+        y = X[:60, 0] > r.logistic(size=60)
+        repeats = X[:60].repeat(4, axis=0) + noise * r.normal(size=(240, 4))
+        model = GMMClassifier().fit(repeats, y.repeat(4))
+        alarms += model.drift(X[60:]).attrs["alarm"]
+        assert model.drift(X[60:] + np.array([0, 1.5, 0, 0]))["alarm"].iloc[1]
+    assert not alarms
