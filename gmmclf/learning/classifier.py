@@ -88,7 +88,7 @@ def fit_classifier(
             SetAside.joined(table.map(strays) if table and configuration.guarded else []),
             standings=stood,
         )
-        return with_population(model, sample, last, prepared.class_weights), panels[0].log_loss
+        return with_population(model, sample, last, prepared), panels[0].log_loss
 
 
 def _choose(

@@ -9,6 +9,7 @@ from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, MemoryTable
 from gmmclf.learning.class_densities import with_class_densities
 from gmmclf.learning.panels import Panel
+from gmmclf.learning.preparation import Prepared
 from gmmclf.model.drift import answer_masses, column_masses
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.grouping import Grouping, filled
@@ -30,12 +31,7 @@ _BINS = 10
 _FEWEST_BIN_ROWS = 5
 
 
-def with_population(
-    model: Ensemble,
-    sample: Block,
-    panel: Panel,
-    class_weights: np.ndarray,
-) -> Ensemble:
+def with_population(model: Ensemble, sample: Block, panel: Panel, prepared: Prepared) -> Ensemble:
     """Count the population. `sample` has the user's weights, and `panel` the held-out scores."""
     schema, size = model.schema, len(model.classes) + 1
     rows = sample.rows(underived(schema), model.classes)
@@ -50,9 +46,11 @@ def with_population(
     # A table of counts is worth more cases than it has rows, and one of copies or families fewer.
     each, labels = searched.rows.weights / searched.cases, searched.rows.labels % size
     cases = effective_counts(each, labels, size, searched.cases)
+    # The search allows for the root of the families' design effect, and a histogram needs it all.
+    cases *= searched.cases.sum() / prepared.data.cases.sum()
 
     own, atypical = _answer_shares(model, histograms, rows)
-    scores = np.array([_held_out_scores(model, panel, own, class_weights), own])
+    scores = np.array([_held_out_scores(model, panel, own, prepared.class_weights), own])
     scores /= scores.sum(axis=1, keepdims=True)
     population = Population(histograms, weights, cases, scores, atypical)
     population = _with_likeness(population, model, sample, rows)
