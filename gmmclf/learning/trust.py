@@ -29,7 +29,7 @@ def with_trust(
 
     An unknown cell may raise the weight of a `sturdy` member, and lower any other's.
     """
-    if sturdy.all():
+    if sturdy.all() or not used_columns(schema):
         return average
     share = 1 / len(held_out)
     parts = [(own, _with_a_cell_hidden(schema, rows, share)) for own, rows in held_out]

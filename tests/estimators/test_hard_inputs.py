@@ -67,6 +67,11 @@ def test_a_column_that_is_constant_in_one_class(blobs):
     assert loss(X, y, X, y) < 0.01
 
 
+def test_a_table_with_no_usable_column_gives_the_base_rate_whatever_the_members():
+    X, y = np.ones((12, 1)), np.arange(12) % 3 == 0
+    assert GMMClassifier(tail_df=4).fit(X, y).predict_proba(X)[0, 1] == pytest.approx(1 / 3)
+
+
 def test_one_distant_class_does_not_blur_the_others():
     r = np.random.default_rng(0)
     y = np.repeat([0, 1, 2], 200)
