@@ -93,7 +93,10 @@ class Column(ColumnRule):
             dates, zone = pd.to_datetime(values, utc=True), getattr(values.dtype, "tz", None)
             if not isinstance(self.clock, str):  # the guesses are on the cells' own clock
                 guesses = guesses.dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-            return dates.mask(gaps, pd.to_datetime(guesses, utc=True)).dt.tz_convert(zone)
+            guesses = pd.to_datetime(guesses, utc=True)
+            if dates.dt.unit == "ns":  # which can hold only these years
+                guesses = guesses.clip(*pd.to_datetime(["1678", "2262"], utc=True))
+            return dates.mask(gaps, guesses).dt.tz_convert(zone)
         if values.dtype.kind == "m" or "timedelta" in pd.api.types.infer_dtype(values.dropna()):
             return pd.to_timedelta(values).mask(gaps, pd.to_timedelta(guesses.round(), unit="s"))
         return guesses  # present numbers came through unchanged

@@ -589,7 +589,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         seed = inputs.seed_from(self.random_state if random_state is None else random_state)
         count = whole_number("n_samples", n_samples)
         generator = np.random.default_rng(seed)
-        frame, labels = self._density.sample(model.schema, model.bounds, count, generator)
+        frame, labels = self._density.sample(model.schema, model.density_bounds, count, generator)
         return self._as_given(frame), model.classes[labels]
 
     @property

@@ -51,6 +51,11 @@ class Clustering:
         mixture = GaussianPredictive.of(self.mixture)
         return Density(Warp.none(len(self.floor)), mixture, Groups.by_component(mixture))
 
+    @property
+    def density_bounds(self) -> Bounds:
+        """The bounds for imputing and sampling. A single count and type has none."""
+        return self.bounds or Bounds.none(len(self.floor))
+
     def log_density(self, rows: Rows) -> np.ndarray:
         return self.density.log_density(rows)
 
@@ -85,7 +90,8 @@ class Clustering:
         """Draw rows with numbered columns, in the order of their components; and give those."""
         weights = self.mixture.weights
         components = np.repeat(range(len(weights)), generator.multinomial(count, weights))
-        return self.density.drawn(self.schema, None, components, generator), components
+        rows = self.density.drawn(self.schema, self.density_bounds, components, generator)
+        return rows, components
 
     def profiles(self) -> pd.DataFrame:
         """Return `components_`: each one's weight, and its centre and spread in each column."""

@@ -48,22 +48,16 @@ class Density(Member):
         joints = log_joints(self.mixture, self.encoder(rows))
         return logsumexp(joints, axis=0) + self.encoder.log_jacobian(rows.numbers)
 
-    def imputed(self, schema: Schema, bounds: Bounds | None, frame: pd.DataFrame) -> pd.DataFrame:
+    def imputed(self, schema: Schema, bounds: Bounds, frame: pd.DataFrame) -> pd.DataFrame:
         """Return a copy of the frame with conditional means, or likeliest levels, in its gaps.
 
         A stray cell stays as it is, but says nothing about the others.
         """
-        rows, bounds = schema.encode(frame), self._binding(bounds)
+        rows = schema.encode(frame)
         rows = replace(rows, numbers=np.where(bounds.strays(rows), np.nan, rows.numbers))
         expectation = partial(self._held_means, bounds)
         guesses = imputed(self.mixture, self.encoder(rows), schema.level_starts, expectation)
         return schema.fill(frame, guesses)
-
-    def _binding(self, bounds: Bounds | None) -> Bounds:
-        """Return endless bounds in place of a clustering's, or those of a file before format 3."""
-        if bounds is None or bounds.usual is None:
-            return Bounds.none(len(self.encoder.bent))
-        return bounds
 
     def _held_means(self, bounds: Bounds, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """Return the means, in the user's units, of (K, n, d) normal variables.
@@ -89,17 +83,13 @@ class Density(Member):
         return self.drawn(schema, bounds, components, generator), labels
 
     def drawn(
-        self,
-        schema: Schema,
-        bounds: Bounds | None,
-        components: np.ndarray,
-        generator: np.random.Generator,
+        self, schema: Schema, bounds: Bounds, components: np.ndarray, generator: np.random.Generator
     ) -> pd.DataFrame:
         """Draw a row from each of these components, with numbered columns."""
         mixture = self.mixture
         rows = draw_rows(mixture, components, schema.level_starts, generator, mixture.tail_df)
         numbers = self.encoder.invert(rows.numbers)
-        held = numbers.clip(*self._binding(bounds).edges)
+        held = numbers.clip(*bounds.edges)
         used = schema.decode(np.where(self.encoder.bent, held, numbers), rows.levels)
         columns = {j: used.get(j, column.constant) for j, column in enumerate(schema.columns)}
         return pd.DataFrame(columns, range(len(components)))

@@ -72,6 +72,11 @@ class Ensemble:
     def density_under_priors(self) -> Density:
         return self.density.under(self.average.priors)
 
+    @property
+    def density_bounds(self) -> Bounds:
+        """The bounds for imputing and sampling. A file before format 3 used none."""
+        return Bounds.none(len(self.schema.numeric)) if self.bounds.usual is None else self.bounds
+
     def log_density(self, rows: Rows) -> np.ndarray:
         """Return the log-density of the cells that are present, however far out."""
         return self.density_under_priors.log_density(self.schema.without_repeats(rows))

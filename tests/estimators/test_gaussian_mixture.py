@@ -268,3 +268,15 @@ def test_a_column_of_rare_levels_does_not_make_new_rows_atypical():
     X["town"] = [f"town {it}" for it in r.integers(150, size=2600)]
     new = X[600:][X["town"][600:].isin(X["town"][:600])]
     assert np.mean(GaussianMixture(3).fit(X[:600]).typicality(new) < 0.01) < 0.04
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize(("unit", "years"), [("ns", [1678, 2262]), ("s", [1472, 2567])])
+def test_an_imputed_date_stays_among_those_that_its_column_can_hold(unit, years, zone):
+    days = np.arange(200.0)
+    dates = pd.date_range("2020-01-01", periods=200, tz=zone, unit=unit)
+    model = GaussianMixture(1).fit(pd.DataFrame({"days": days, "when": dates}))
+    new = pd.DataFrame({"days": [-2e5, 2e5], "when": pd.Series([pd.NaT] * 2, dtype=dates.dtype)})
+    filled = model.impute(new).when
+    assert filled.dtype == dates.dtype
+    assert filled.dt.year.tolist() == years

@@ -221,3 +221,9 @@ def test_thirty_scattered_far_rows_of_a_long_table_are_a_group():
     X = np.r_[r.normal(size=(3000, 3)), r.normal(size=(30, 3)) * 12 + [150, 0, 0]]
     model = GaussianMixture(range(1, 5), covariance_type="diag", random_state=0).fit(X)
     assert model.set_aside_.empty
+
+
+def test_a_typing_error_does_not_spread_to_a_searchs_imputed_cells():
+    X = three_blobs()[0] @ np.triu(np.ones((3, 3)))
+    typed, blank = quick().fit(X).impute([[np.nan, 99999, 7], [np.nan, np.nan, 7]])
+    assert typed.tolist() == [pytest.approx(blank[0]), 99999, 7]
