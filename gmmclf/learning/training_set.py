@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gmmclf.engine.maximize import shares_by_column, sparse_variances
+from gmmclf.learning.spikes import spike_variances
 from gmmclf.scoring.rows import Rows, column_moments
 
 Result = TypeVar("Result")
@@ -42,8 +43,9 @@ class SearchRows:
 
     @cached_property
     def sparse_variances(self) -> np.ndarray:
-        """(d,) what a nearly blank column adds to its variance in every component."""
-        return sparse_variances(self.rows, self.class_count)
+        """(d,) what a nearly blank or nearly constant column adds to every component's variance."""
+        rows, count = self.rows, self.class_count
+        return sparse_variances(rows, count) + spike_variances(rows, count)
 
     @cached_property
     def within_class_variances(self) -> np.ndarray:

@@ -319,3 +319,27 @@ def test_columns_that_training_had_in_few_rows_decide_little(seed):
     X, lone = np.hstack([X, late]), GMMClassifier(max_members=1, binning=False)
     plain = loss(lone.fit(X[:500, :4], y[:500]), X[500:, :4], y[500:])
     assert loss(lone.fit(X[:500], y[:500]), X[500:], y[500:]) < 1.15 * plain
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"max_members": 1}, {"covariance_type": "low_rank"}, {"mixture": "shared"}],
+    ids=str,
+)
+@pytest.mark.parametrize("spread", [0, 1], ids=["flag", "amount"])
+def test_a_few_cells_off_a_columns_usual_value_do_not_outweigh_the_other_columns(spread, params):
+    X, y, r = two_groups(1200, 0)
+    fees = r.lognormal(3, spread, len(X))
+    # All four are in one class, as happens by chance one time in eight.
+    rare = np.where(np.isin(np.arange(200), np.flatnonzero(y)[:4]), fees[:200], 0)
+    model = GMMClassifier(**params).fit(np.column_stack([X[:200], rare]), y[:200])
+    without, charged = (np.column_stack([X, it])[200:] for it in (0 * fees, fees))
+    assert loss(model, charged, y[200:]) < 1.4 * loss(model, without, y[200:])
+
+
+@pytest.mark.parametrize(("flagged", "least"), [(5, 0.7), (40, 0.97)])
+def test_a_rare_flag_says_more_the_more_rows_had_it(flagged, least):
+    X, y, _ = two_groups(1000, 0)
+    flag = np.isin(np.arange(1000), np.flatnonzero(y)[:flagged])
+    model = GMMClassifier(binning=False).fit(np.column_stack([X[:, 3], flag]), y)
+    assert least < model.predict_proba([[0, 1]])[0, 1]

@@ -282,16 +282,16 @@ class Generative(Learner):
         return Fit(mixture, self.grouped(mixture, self.recipe), run.history, run.converged)
 
     def _covariance(self, run: Run, data: TrainingSet) -> Covariance:
-        stats = run.stats
+        stats, whole = run.stats, data.whole
+        # A run for the likelihood has added its own.
+        widening = 0.0 if self.em.maximum_likelihood else whole.sparse_variances
         if isinstance(self.model, Subspace):
             rows = data.rows() if self.uses_unlabelled else labelled(data.rows())
-            pool = partial(Pooled.of, rows, run.mixture, self.blind, self._floor(data.whole))
+            pool = partial(Pooled.of, rows, run.mixture, self.blind, self._floor(whole) + widening)
             return data.once((stats, "pooled"), pool).covariance(self.model.regularisation, rows)
-        floor = self._floor(data.whole, pooled_covariance(diagonals(stats.scatter), stats.mass)[0])
-        if not self.em.maximum_likelihood:  # whose own run has added these
-            floor = floor + data.whole.sparse_variances
+        floor = self._floor(whole, pooled_covariance(diagonals(stats.scatter), stats.mass)[0])
         previous = run.mixture.covariance if self.model.name == self.em_model.name else None
-        return self.model.estimate(stats, self.model.prior(stats, floor), previous)
+        return self.model.estimate(stats, self.model.prior(stats, floor + widening), previous)
 
     def _weights_and_table(self, stats: Stats) -> tuple[np.ndarray, np.ndarray]:
         class_mass = stats.class_mass[:, :-1]
