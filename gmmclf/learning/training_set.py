@@ -42,7 +42,7 @@ class SearchRows:
         return shares_by_column(np.where(mass > 0, mass, 0.5), self.level_columns)
 
     @cached_property
-    def sparse_variances(self) -> np.ndarray:
+    def widening(self) -> np.ndarray:
         """(d,) what a nearly blank or nearly constant column adds to every component's variance."""
         rows, count = self.rows, self.class_count
         return sparse_variances(rows, count) + spike_variances(rows, count)

@@ -284,7 +284,7 @@ class Generative(Learner):
     def _covariance(self, run: Run, data: TrainingSet) -> Covariance:
         stats, whole = run.stats, data.whole
         # A run for the likelihood has added its own.
-        widening = 0.0 if self.em.maximum_likelihood else whole.sparse_variances
+        widening = 0.0 if self.em.maximum_likelihood else whole.widening
         if isinstance(self.model, Subspace):
             rows = data.rows() if self.uses_unlabelled else labelled(data.rows())
             pool = partial(Pooled.of, rows, run.mixture, self.blind, self._floor(whole) + widening)
