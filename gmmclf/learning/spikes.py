@@ -31,5 +31,6 @@ def _widening(column: np.ndarray, weights: np.ndarray, class_count: int) -> floa
     squares = (values - values[totals.argmax()]) ** 2
     error = np.sqrt(totals @ squares**2 * class_count / max(cells, 1))
     needed = np.sqrt(squares.max() * error / (2 * _CHANCE_NATS))
-    # Cells that vary near the commonest value have something to tell, which widening would hide.
-    return totals.max() ** 4 * max(needed - totals @ squares, 0)
+    # Widening would hide what ordinary cells tell, so it fades out as they grow to half the column.
+    majority = max(2 * totals.max() - 1, 0)
+    return majority**2 * max(needed - totals @ squares, 0)
