@@ -90,21 +90,27 @@ def descend(
     """
     (height, width), padded, loss = adam.parameters.shape, plan.members.shape[1], 0.0
     table, slopes = zeros((height + 1, padded)), zeros((height + 1, padded))
+    by_class = zeros((height, width - padded))
     for step in range(len(batches)):
         fill_factors(plan, adam.parameters, table)
         loss += gradient(plan, table, rows, batches[step], slopes)
+        # In a loop of their own these long sums overlap, where each step below would wait for one.
+        for p in range(height):
+            for at in range(0, width - padded, BLOCK):
+                put(by_class, p, at, _product(slopes, p, np.intp(0), plan.owners, at))
         pace = 1 / (1 - MOMENTUM ** (done + step + 1.0))
         unbias = 1 / (1 - MEMORY ** (done + step + 1.0))
         for p in range(height):
             for at in range(0, width, BLOCK):
                 kind = np.uintp(at >= padded)
+                if kind:
+                    slope = get(by_class, p, at - padded)
+                else:
+                    slope = get(slopes, p, at)
+                    put(slopes, p, at, nothing())
                 stride = adam.strides[p, kind] * rate
                 if stride == 0:
                     continue
-                if kind:
-                    slope = _product(slopes, p, np.intp(0), plan.owners, at - padded)
-                else:
-                    slope = get(slopes, p, at)
                 slope = slope * (1 / batches.shape[1])
                 momentum = MOMENTUM * get(adam.momenta, p, at) + (1 - MOMENTUM) * slope
                 square = MEMORY * get(adam.squares, p, at) + (1 - MEMORY) * slope * slope
@@ -117,6 +123,4 @@ def descend(
                 put(adam.squares, p, at, square)
                 put(adam.parameters, p, at, moved)
                 put(adam.means, p, at, get(adam.means, p, at) + moved * (1 / len(batches)))
-            for at in range(0, padded, BLOCK):
-                put(slopes, p, at, nothing())
     return loss
