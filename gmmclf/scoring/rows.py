@@ -59,9 +59,12 @@ class Rows:
         return len(self.numbers)
 
     def __getitem__(self, index: np.ndarray | slice) -> "Rows":
-        return Rows(
-            self.numbers[index], self.levels[index], self.weights[index], self.labels[index]
-        )
+        arrays = self.numbers, self.levels, self.weights, self.labels
+        if isinstance(index, slice):
+            return Rows(*(it[index] for it in arrays))
+        # `take` copies short rows over twice as fast as indexing does.
+        at = np.flatnonzero(index) if index.dtype == bool else index
+        return Rows(*(it.take(at, axis=0) for it in arrays))
 
     def with_cells(self, numbers: Array, levels: Array) -> "Rows":
         return Rows(numbers, levels, self.weights, self.labels)
