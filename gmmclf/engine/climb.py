@@ -94,7 +94,8 @@ class CompiledClimb(Climb):
         most_missing = 0 if model.diagonal else rows.most_missing
         self._expect = partial(accumulate, *table, most_missing, densities, log_priors, 1.0, *sums)
         spread = prior.covariance
-        priors = (spread.floor, spread.stand_ins, prior.level_mass, prior.level_columns)
+        least = np.full(d, spread.least_stand_in_variances)
+        priors = (spread.floor, spread.stand_ins, least, prior.level_mass, prior.level_columns)
         constraint = starting_constraint(letters_of(model), sums.second)
         results: tuple = (densities, log_priors, self.weights, self._covariances)
         self._maximize = partial(maximize_in_place, sums, *priors, constraint, _ROUNDS, *results)

@@ -6,19 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from gmmclf.engine.covariance import Covariance, CovarianceModel, as_covariance
-from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.stand_ins import Coverage, stand_ins
 from gmmclf.engine.statistics import Stats
-from gmmclf.scoring.rows import Rows, column_moments
+from gmmclf.scoring.rows import Rows
 
 # A component with less than this share of its labels' weight has no rows to learn from.
 _STARVED = 1e-9
-# For each complete row that a covariance lacks, it gets this share of a pseudo-observation.
-_STAND_IN_SHARE = 1 / 3
-# For a component's own mean and variance in a column
-_ENOUGH_CELLS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +33,11 @@ class Prior:
     blind: bool = False  # labels are counted, but do not steer the E step
     common_levels: np.ndarray | bool = False  # (L,) those that have one share in all components
 
-    def for_blanks(self, rows: Rows, shares: np.ndarray) -> "Prior":
+    def for_blanks(self, rows: Rows, shares: np.ndarray, coverage: Coverage) -> "Prior":
         """Make up for the rows that blanks take from components with these (K,) shares."""
-        if not rows.most_missing:
-            return self
-        # In EM blank cells add the floor too, so it is scaled to those that are present.
-        present = rows.weights @ ~np.isnan(rows.numbers) / rows.weights.sum()
-        floor = self.covariance.floor + present * sparse_variances(rows, len(shares))
-        stand_ins = _stand_ins(rows, self.model, shares)
-        return replace(self, covariance=replace(self.covariance, floor=floor, stand_ins=stand_ins))
+        count, least = stand_ins(rows, self.model, shares, coverage)
+        covariance = replace(self.covariance, stand_ins=count, least_stand_in_variances=least)
+        return replace(self, covariance=covariance)
 
     def level_shares(self, level_mass: np.ndarray) -> np.ndarray:
         """Return the (K, L) likeliest shares, from each component's mass of each level."""
@@ -65,8 +57,8 @@ class Prior:
             misfits = self._misfits(mixture.covariance) - self._least_misfit
             penalty += self.covariance.pseudo_observations / 2 * misfits.sum()
         if self.covariance.stand_ins:
-            dependence = _dependence(mixture.covariance).mean()
-            penalty += self.covariance.stand_ins / 2 * dependence * len(mixture.weights)
+            misfit = self._stand_in_misfits(mixture.covariance).mean()
+            penalty += self.covariance.stand_ins / 2 * misfit * len(mixture.weights)
         return float((stats.log_likelihood - penalty) / stats.mass.sum())
 
     def _misfits(self, covariance: Covariance) -> np.ndarray:
@@ -75,44 +67,17 @@ class Prior:
         log_determinants = -2 * np.log(diagonals(covariance.precision_cholesky)).sum(axis=1)
         return products.sum(axis=tuple(range(1, products.ndim))) + log_determinants
 
+    def _stand_in_misfits(self, covariance: Covariance) -> np.ndarray:
+        """Return (S,) penalties for columns that depend on the others, or are too narrow."""
+        precisions = diagonals(covariance.precisions)
+        dependence = np.log(precisions / diagonals(covariance.precision_cholesky) ** 2)
+        narrowness = np.maximum(precisions * self.covariance.least_stand_in_variances, 1)
+        return (dependence + narrowness - 1 - np.log(narrowness)).sum(axis=1)
+
     @cached_property
     def _least_misfit(self) -> np.ndarray:
         """Penalties are measured from here, so that dropping a component cannot add to them."""
         return self._misfits(as_covariance(np.asarray(self.covariance.target)))
-
-
-def sparse_variances(rows: Rows, count: int) -> np.ndarray:
-    """Return the (d,) variances that nearly blank columns should add in each of so many components.
-
-    A cell or two a component would otherwise seem to tell them apart for certain.
-    """
-    cells = np.maximum(rows.weights @ ~np.isnan(rows.numbers), 1)
-    lacking = np.maximum(_ENOUGH_CELLS * count / cells - 1, 0)
-    # Where no column is much fuller, there is nothing better for it to outweigh.
-    return lacking * (1 - cells / cells.max(initial=1)) ** 4 * column_moments(rows)[1]
-
-
-def _stand_ins(rows: Rows, model: CovarianceModel, shares: np.ndarray) -> float:
-    """Count each component's stand-ins for the complete rows that it would lack.
-
-    A plane passes through any d rows, and blanks let every other row lie on it too. So with few
-    complete rows the likelihood has no maximum, and EM creeps to a singular covariance. With twice
-    the d + 2 rows that prevent this, nothing is added.
-    """
-    letters = letters_of(model)
-    if not letters or model.diagonal:
-        return 0.0
-    lightest, sharing = (1, len(shares)) if letters[2] == "E" else (shares.min(), 1)
-    is_complete = rows.missing_counts == 0
-    lacking = max(2 * (rows.numbers.shape[1] + 2) - lightest * is_complete.sum(), 0)
-    # Complete rows may be too few for want of rows, and then the plain mathematics stands.
-    return _STAND_IN_SHARE * lacking * np.mean(~is_complete) * rows.weights.mean() / sharing
-
-
-def _dependence(covariance: Covariance) -> np.ndarray:
-    """Return minus the (S,) log determinants of the precisions, scaled to a unit diagonal."""
-    ratios = diagonals(covariance.precisions) / diagonals(covariance.precision_cholesky) ** 2
-    return np.log(ratios).sum(axis=1)
 
 
 def maximize(stats: Stats, prior: Prior, previous: Mixture | None = None) -> Mixture:

@@ -7,6 +7,7 @@ import numpy as np
 from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.kernels.climbing import Sums, add_shared_rows
 from gmmclf.engine.kernels.seeds import spread_seeds
+from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, shares_by_column, without_starved
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, summarize
@@ -86,10 +87,13 @@ def cluster(
 
 
 def shared_stats(rows: Rows, shares: np.ndarray, level_count: int, diagonal: bool) -> Stats:
-    """Summarise unlabelled rows that are given out to components in (K, n) `shares`."""
+    """Summarise unlabelled rows that are given out to components in (K, n) `shares`.
+
+    A spread takes two cells. As far as blanks leave a component fewer, it borrows the column's.
+    """
     count, d = len(shares), rows.numbers.shape[1]
     means = np.empty((count, d))
-    means[:] = column_moments(rows)[0] if rows.most_missing else rows.numbers[0]
+    means[:], variances = column_moments(rows) if rows.most_missing else (rows.numbers[0], None)
     sums = Sums(
         np.zeros((count, 1)),
         np.zeros((count, d)),
@@ -99,4 +103,8 @@ def shared_stats(rows: Rows, shares: np.ndarray, level_count: int, diagonal: boo
     shares = np.ascontiguousarray(shares, np.float64)
     add_shared_rows(rows.numbers, rows.levels, rows.weights, shares, means, sums)
     second = sums.second[:, 0] if diagonal else sums.second
+    if rows.most_missing:
+        blanks = shares * rows.weights @ np.isnan(rows.numbers)
+        lacking = np.clip(1 - (sums.mass - blanks) / 2, 0, 1)
+        diagonals(second)[:] += lacking * blanks * variances
     return Stats(sums.mass, means, sums.first, second, sums.level_mass, 0.0)

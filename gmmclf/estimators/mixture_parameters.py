@@ -40,11 +40,16 @@ def cluster_schema(p: Any, cells: Cells) -> Schema:
 
     A search reads flags as levels. As numbers they would make any cluster that has only one of the
     two values look collapsed, and so hide it. With an "auto" it also leaves out constant columns.
+    Any fit leaves out those that have blanks, unless starting values cover them. EM would give each
+    component another tiny variance there, and the widest would win every row with a new value.
     """
     is_open = is_auto(p.n_components) or is_auto(p.covariance_type)
+    is_started = p.means_init is not None or p.precisions_init is not None
     columns = []
     for name, (_, values) in zip(column_names(p), pd.DataFrame(cells).items(), strict=True):
-        is_number = values.dtype.kind in "fiub" and not is_open
+        is_number = (
+            values.dtype.kind in "fiub" and not is_open and (is_started or not values.hasnans)
+        )
         column = Column(name, "number") if is_number else infer_column(name, values, False)
         if searches(p) and column.kind == "number" and _is_flag(column.as_numbers(values)):
             column = infer_column(name, values, True)

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gmmclf.engine.maximize import shares_by_column, sparse_variances
-from gmmclf.learning.spikes import spike_variances
+from gmmclf.engine.maximize import shares_by_column
+from gmmclf.learning.widening import added_variances
 from gmmclf.scoring.rows import Rows, column_moments
 
 Result = TypeVar("Result")
@@ -44,8 +44,7 @@ class SearchRows:
     @cached_property
     def widening(self) -> np.ndarray:
         """(d,) what a nearly blank or nearly constant column adds to every component's variance."""
-        rows, count = self.rows, self.class_count
-        return sparse_variances(rows, count) + spike_variances(rows, count)
+        return added_variances(self.rows, self.class_count)
 
     @cached_property
     def within_class_variances(self) -> np.ndarray:

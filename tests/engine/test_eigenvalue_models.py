@@ -13,6 +13,7 @@ from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.em import run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import summarize
+from gmmclf.engine.stand_ins import Coverage
 from gmmclf.engine.starts import shared_stats
 from gmmclf.scoring.rows import Rows
 
@@ -96,8 +97,9 @@ def test_a_compiled_climb_takes_the_steps_of_plain_em(name, blank_share):
     numbers = np.where(r.random((80, 3)) < blank_share, np.nan, r.exponential(size=(80, 3)))
     rows = Rows.of(numbers, r.integers(-1, 3, (80, 1)), r.random(80) + 0.5)
     prior = Prior(model, CovariancePrior(np.full(3, 0.01)), np.zeros(3, np.intp), np.ones(3))
-    prior = prior.for_blanks(rows, np.full(2, 0.5))
-    assert bool(prior.covariance.stand_ins) == (blank_share > 0.5 and not model.diagonal)
+    coverage = Coverage(np.ones(3), np.array([1, 1, 0.01 if blank_share > 0.5 else 1]), np.ones(3))
+    prior = prior.for_blanks(rows, np.full(2, 0.5), coverage)
+    assert bool(prior.covariance.stand_ins) == (blank_share > 0.5)
     start = shared_stats(rows, r.dirichlet([0.3, 0.3], 80).T, 3, model.diagonal)
     climb = CompiledClimb(rows, start, prior)
     climb.advance(6, 0)

@@ -16,6 +16,7 @@ from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.em import run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.passes import summarize
+from gmmclf.engine.stand_ins import Coverage
 from gmmclf.engine.starts import shared_stats
 from gmmclf.scoring.rows import Rows
 
@@ -31,7 +32,7 @@ def blobs(blank_share, n=300, d=10, seed=0):
 
 def prior_of(rows, model=FULL, count=1):
     plain = Prior(model, CovariancePrior(np.zeros(rows.numbers.shape[1])))
-    return plain.for_blanks(rows, np.full(count, 1 / count))
+    return plain.for_blanks(rows, np.full(count, 1 / count), Coverage.of(rows, rows.labels))
 
 
 @pytest.mark.parametrize("kind", ["full", "EVV", "VEV"])
@@ -111,9 +112,61 @@ def test_a_nearly_blank_column_does_not_decide_the_cluster(kind, cells):
     assert adjusted_rand_score(groups[200:], model.predict(X[200:])) > 0.9
 
 
-@pytest.mark.parametrize(("cells", "added"), [(4, 1.5 * 0.96**4), (9, 0.91**4 / 9), (10, 0)])
-def test_a_nearly_blank_column_is_widened_less_as_cells_grow(cells, added):
+@pytest.mark.parametrize("cells", [4, 9, 10])
+def test_a_nearly_blank_column_is_widened_less_as_cells_grow(cells):
     X = np.random.default_rng(0).normal(size=(100, 2))
     X[cells:, 0] = np.nan
     model = GaussianMixture(1, covariance_type="diag", reg_covar=0, tol=0, max_iter=600).fit(X)
-    assert_allclose(model.covariances_[0], np.nanvar(X, axis=0) * [1 + added, 1])
+    scarcity = (1 - cells / 10) * (1 - cells / 100) ** 4
+    count, least = scarcity * 10 / 3, max(scarcity * (2 + 10 / cells), 1)
+    widening = (cells + count * least) / (cells + count)
+    assert (widening > 1) == (cells == 4)
+    assert_allclose(model.covariances_[0], np.nanvar(X, axis=0) * [widening, 1])
+
+
+def with_a_column_of_one_group(n, leak):
+    """Return three groups whose last columns are mostly blank outside the first; and all cells."""
+    r = np.random.default_rng(n)
+    groups = r.integers(3, size=n)
+    X = 5 * np.eye(3, 5)[groups] + r.normal(size=(n, 5))
+    is_blank = (groups > 0)[:, None] & (np.arange(5) > 2) & (r.random(X.shape) >= leak)
+    return np.where(is_blank, np.nan, X), groups, X
+
+
+@pytest.mark.parametrize("leak", [0, 0.03])
+@pytest.mark.parametrize("n", [240, 600])
+@pytest.mark.parametrize(("count", "kind"), [(3, "full"), ("auto", "full"), ("auto", "diag")])
+def test_a_column_that_only_one_cluster_has_hides_and_bends_no_other(count, kind, n, leak):
+    X, groups, complete = with_a_column_of_one_group(n, leak)
+    model = GaussianMixture(count, covariance_type=kind).fit(X)
+    assert (model.n_components_, model.converged_) == (3, True)
+    assert adjusted_rand_score(groups, model.predict(X)) > 0.97
+    assert adjusted_rand_score(groups, model.predict(complete)) > 0.9
+    variances = model.covariances_ if kind == "diag" else model.covariances_.diagonal(0, 1, 2)
+    assert 0.4 < variances.min() <= variances.max() < 5
+
+
+def test_a_class_with_a_few_cells_in_a_column_does_not_shrink_onto_them():
+    X, labels, complete = with_a_column_of_one_group(240, 0.03)
+    assert log_loss(labels, GMMClassifier.textbook().fit(X, labels).predict_proba(complete)) < 0.1
+
+
+@pytest.mark.parametrize("name", ["full", "diag", "spherical", "tied", "VEI", "EVE", "low_rank"])
+def test_the_objective_never_falls_where_a_group_lacks_cells(name):
+    X, groups, _ = with_a_column_of_one_group(120, 0.05)
+    rows, plain = Rows.of(X), Prior(COVARIANCE_MODELS[name], CovariancePrior(np.zeros(5)))
+    prior = plain.for_blanks(rows, np.full(3, 1 / 3), Coverage.of(rows, groups))
+    assert (prior.covariance.least_stand_in_variances > 1).tolist() == [0, 0, 0, 1, 1]
+    start = maximize(shared_stats(rows, np.eye(3)[groups].T, 0, False), prior)
+    assert np.diff(run_em(partial(summarize, rows), start, prior, 40, 0).history).min() > -1e-12
+
+
+@pytest.mark.parametrize("cells", [0, 1, 200])
+def test_a_constant_column_with_blanks_is_left_out_of_a_clustering(cells):
+    _, groups, X = with_a_column_of_one_group(240, 0)
+    stuck = np.c_[X, np.where(np.arange(240) < cells, 7, np.nan)]
+    model = GaussianMixture(3).fit(stuck)
+    assert adjusted_rand_score(groups, model.predict(np.c_[X, np.full(240, 9)])) > 0.97
+    assert_allclose(model.impute(stuck)[-1, -1], 7 if cells else np.nan)
+    started = GaussianMixture(3, means_init=5 * np.eye(3, 6), tol=0, max_iter=3).fit(stuck)
+    assert (model.means_.shape, started.means_.shape) == ((3, 5), (3, 6))

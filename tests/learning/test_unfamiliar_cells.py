@@ -16,7 +16,7 @@ from sklearn.preprocessing import TargetEncoder
 
 import gmmclf
 from gmmclf import GMMClassifier
-from gmmclf.learning.spikes import spike_variances
+from gmmclf.learning.widening import added_variances
 from gmmclf.scoring.rows import Rows
 
 
@@ -350,6 +350,6 @@ def test_a_rare_flag_says_more_the_more_rows_had_it(flagged, least):
 def test_widening_grows_from_nothing_once_one_value_has_half_a_column():
     amounts = np.random.default_rng(0).lognormal(size=(200, 1))
     columns = np.where(np.arange(200)[:, None] < [0, 98, 102, 190], 0, amounts)
-    none, under, over, most = spike_variances(Rows.of(columns / columns.std(axis=0)), 2)
+    none, under, over, most = added_variances(Rows.of(columns / columns.std(axis=0)), 2)
     assert none == under == 0 < over < 0.02
     assert most > 3

@@ -93,7 +93,8 @@ class CovarianceModel(ABC):
         """Take the M step for the covariances."""
         scatter, mass = prior.applied(self.scatter(stats), stats.mass, self.tied)
         if prior.stand_ins and previous and len(previous.matrices) in (1, len(mass)):
-            diagonals(scatter)[:] += prior.stand_ins / diagonals(previous.precisions)
+            own = np.maximum(1 / diagonals(previous.precisions), prior.least_stand_in_variances)
+            diagonals(scatter)[:] += prior.stand_ins * own
             mass = mass + prior.stand_ins
         return self.constrain(scatter, mass, previous)
 

@@ -16,9 +16,8 @@ class CovariancePrior:
     target: np.ndarray | None = None
     pseudo_observations: float = 0.0
     decorrelation: float = 0.0
-    # Each component's pseudo-observations in which a column varies only as far as the others leave
-    # it unexplained. They hold a covariance off singular, yet do not blur a tight correlation.
-    stand_ins: float = 0.0
+    stand_ins: float = 0.0  # for each component, as `engine.stand_ins` describes
+    least_stand_in_variances: np.ndarray | float = 0.0  # (d,)
 
     def applied(
         self, scatter: np.ndarray, mass: np.ndarray, tied: bool = False

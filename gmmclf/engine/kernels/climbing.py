@@ -29,6 +29,7 @@ def maximize_in_place(
     sums: Sums,
     floor: np.ndarray,
     stand_ins: float,
+    least_variances: np.ndarray,
     level_prior: np.ndarray,
     level_columns: np.ndarray,
     constraint: Constraint,
@@ -64,7 +65,9 @@ def maximize_in_place(
         if stand_ins and densities.matrices[k, 0, 0]:  # the first step has no precisions yet
             mass[k] += stand_ins
             for i in range(d):
-                scatter[k, i, i] += stand_ins / densities.matrices[k, i, i]
+                row = min(i, height - 1)
+                own = max(1 / densities.matrices[k, row, i], least_variances[i])
+                scatter[k, row, i] += stand_ins * own
 
     fitted = constrain(scatter, mass, constraint, rounds) if d else scatter
     factors = fitted if densities.diagonal else inverse_factors(fitted)
@@ -89,7 +92,10 @@ def maximize_in_place(
                 for j in range(a + 1):
                     precisions[j] += entry * factor_k[a, j]
         for j in range(d if stand_ins else 0):
-            log_prior -= stand_ins / 2 * math.log(densities.matrices[k, j, j] / factor_k[j, j] ** 2)
+            precision = densities.matrices[k, min(j, height - 1), j]
+            narrowness = max(precision * least_variances[j], 1.0)
+            misfit = math.log(precision / narrowness) - 2 * densities.log_scales[k, j]
+            log_prior -= stand_ins / 2 * (misfit + narrowness - 1)
 
     for k in range(count if len(level_prior) else 0):
         totals = zeros((len(level_prior),))

@@ -17,6 +17,7 @@ from gmmclf.engine.device_rows import DeviceRows
 from gmmclf.engine.em import best_run, run_em
 from gmmclf.engine.maximize import Prior
 from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.stand_ins import Coverage
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.best_fits import BestFits
 from gmmclf.learning.clustering.factor_start import factor_start
@@ -55,6 +56,9 @@ def fit_clustering(
     if not settings.given.keys() >= {"weights", "means", "covariance"}:
         rows = merge_copies(rows)[0]
     sample = Sample.of(rows, schema.level_columns, settings.reg_covar)
+    if rows.most_missing:
+        groups = (sketch or Sketch.of(rows, settings.seed)).guess(rows)
+        sample = replace(sample, coverage=Coverage.of(rows, groups))
     fit = partial(_fit, settings, schema, all_rows, n, share, workers)
     if not sketch:
         return fit(sample)

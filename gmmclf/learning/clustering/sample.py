@@ -12,6 +12,7 @@ from gmmclf.engine.em import flat_directions
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, shares_by_column
 from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.stand_ins import Coverage
 from gmmclf.engine.starts import filled, shared_stats
 from gmmclf.engine.statistics import Stats
 from gmmclf.scoring.rows import Rows, column_moments
@@ -48,6 +49,7 @@ class Sample:
     floor: np.ndarray  # (d,) added to every variance
     level_mass: np.ndarray  # (L,) among all the rows
     tie_floor: np.ndarray | float = 0.0  # the part of `floor` that stands for a real spread
+    coverage: Coverage | None = None  # of rows with blanks
 
     @staticmethod
     def of(rows: Rows, level_columns: np.ndarray, reg_covar: float) -> "Sample":
@@ -95,7 +97,9 @@ class Sample:
         """
         levels = self.level_shares + (1 - 1 / count) / np.maximum(self.level_mass, 1)
         prior = Prior(model, CovariancePrior(self.floor), self.level_columns, levels)
-        return prior.for_blanks(self.rows, np.full(count, 1 / count))
+        if not self.coverage:
+            return prior
+        return prior.for_blanks(self.rows, np.full(count, 1 / count), self.coverage)
 
     def prior_from(self, model: CovarianceModel, start: Mixture) -> Prior:
         """Return the prior for running on from a fit, whose common level columns stay common."""

@@ -22,6 +22,7 @@ from gmmclf.engine.maximize import Prior, maximize, shares_by_column
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, log_densities, solving_work, summarize
 from gmmclf.engine.predictive import GaussianPredictive
+from gmmclf.engine.stand_ins import Coverage
 from gmmclf.engine.starts import SEED_TRIALS, class_seeds, cluster
 from gmmclf.engine.statistics import Stats
 from gmmclf.engine.stepwise import step
@@ -195,8 +196,9 @@ class Generative(Learner):
             self._starts(rows, whole.class_count, prior, plan.starts if has_choice else 1)
         )
         prior = self._shrinking(prior, starts[0])
-        if self.em.maximum_likelihood:
-            prior = prior.for_blanks(rows, starts[0].mass / starts[0].mass.sum())
+        if self.em.maximum_likelihood and rows.most_missing:
+            shares = starts[0].mass / starts[0].mass.sum()
+            prior = prior.for_blanks(rows, shares, Coverage.of(rows, rows.labels))
         if not (data.final or has_choice or rows.most_missing):
             return Run(maximize(starts[0], prior), starts[0], np.empty(0), True), prior
 
