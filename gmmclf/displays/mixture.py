@@ -262,7 +262,10 @@ class MixtureDisplay:
         for k, group in self.outlines.items():
             places = plane.means[k] + scores[:, None] * np.sqrt(plane.covariances[k, 0])
             x = (plane.unbend(places) if plane.unbend else places)[:, 0]
-            ax.plot(x, self.weights[k] * np.gradient(ndtr(scores), x), color=_ink(group))
+            # A density has no height where the places stop moving, as at a column's edge.
+            steps = np.gradient(x)
+            density = np.gradient(ndtr(scores)) / np.where(steps > 0, steps, np.nan)
+            ax.plot(x, self.weights[k] * density, color=_ink(group))
         ax.set(xlim=(low[0] - 2 * width, high[0] + 2 * width), ylabel="Density")
         ax.set_ylim(0, min(ax.get_ylim()[1], 2 * below.max()) or 1)
         return handles
@@ -307,7 +310,9 @@ def _frame(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     reach = np.where(high > low, 3 * (high - low), np.inf)
     near = points[((points >= low - reach) & (points <= high + reach)).all(axis=1)]
     low, high = near.min(axis=0), near.max(axis=0)
-    return low - (low == high), high + (low == high)
+    rounding = 1e-12 * np.abs(low)
+    margin = (high - low <= rounding) * np.maximum(1, 1000 * rounding)
+    return low - margin, high + margin
 
 
 def _ink(group: int, of_none: str = "black") -> str:

@@ -94,3 +94,11 @@ def test_a_classifiers_search_is_drawn(iris, ax):
     curves = SelectionDisplay.from_estimator(model, ax=ax).curves
     expected = model.search_results_.groupby("n_components")["bic"].min()
     assert_allclose(curves["full"], expected)
+
+
+@pytest.mark.parametrize(("value", "step"), [(7, 0), (1e18, 0), (1e9, 1.2e-7)])
+def test_a_column_with_no_usable_spread_is_drawn_as_one_bar(value, step, ax):
+    X = np.c_[np.random.default_rng(0).normal(size=100), value + step * (np.arange(100) % 2)]
+    MixtureDisplay.from_estimator(GaussianMixture(1).fit(X), X, features=[1], ax=ax)
+    heights, edges, _ = ax.patches[0].get_data()
+    assert_allclose(np.max(heights * np.diff(edges)), 1, rtol=1e-4)
