@@ -7,6 +7,8 @@ MOST_CLASSES = 1_000
 MOST_LEVELS = 10_000  # in one column
 MOST_SPARSE_CELLS = 250_000_000  # with the zeros: 2 GB once they are filled in
 MOST_PARAMETERS = 200_000_000  # in one mixture: 1.6 GB for each copy
+# A clustering works in the table's own units, where squares and their products must fit a float.
+LARGEST_NUMBER = 1e100
 # A target with more values than this, and under two rows for each, is not a set of classes.
 _FEWEST_MEASUREMENTS = 30
 
@@ -34,3 +36,15 @@ def require_room(components: int, d: int, levels: int, diagonal: bool) -> None:
         f"Too many parameters for {components:,} components of {d:,} columns",
         "Use fewer components, covariance_type='diag', or PCA first.",
     )
+
+
+def require_ordinary_units(numbers: np.ndarray, names: list[str], strays: float = 0.0) -> None:
+    """Refuse a column of vast or minute numbers. This share of its cells may be vast as strays."""
+    for name, sizes in zip(names, np.abs(numbers.T), strict=True):
+        largest = np.fmax.reduce(sizes, initial=0)
+        is_vast = np.sum(sizes > LARGEST_NUMBER) > strays * np.sum(sizes > 0)
+        if is_vast or 0 < largest < 1 / LARGEST_NUMBER:
+            raise ValueError(
+                f"Column {name!r} reaches {largest:.3g}, and the limits are {1 / LARGEST_NUMBER} "
+                f"and {LARGEST_NUMBER}. Change its unit, or if those are codes, make them blank."
+            )

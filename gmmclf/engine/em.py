@@ -122,10 +122,13 @@ def flat_directions(stats: Stats, prior: Prior) -> int:
     if prior.covariance.pseudo_observations:
         return 0
     covariances = prior.model.constrain(prior.model.scatter(stats), stats.mass).matrices
-    units = np.sqrt(np.abs(diagonals(covariances)).mean(axis=0) + prior.covariance.floor + 1e-300)
+    own, floor = np.abs(diagonals(covariances)), prior.covariance.floor
+    # Without the cap, one far and wide component would make all the others look flat.
+    pooled = np.minimum(own.mean(axis=0), np.where(floor, floor / _NEARLY_FLAT, np.inf))
+    units = np.sqrt(np.maximum(own, pooled) + floor + 1e-300)
     if covariances.ndim == 2:
         variances = covariances / units**2
     else:
-        variances = np.linalg.eigvalsh(covariances / np.outer(units, units))
-    least = np.clip((prior.covariance.floor / units**2).min(initial=1), _FLAT, _NEARLY_FLAT)
+        variances = np.linalg.eigvalsh(covariances / (units[:, None] * units[..., None]))
+    least = np.clip((floor / units**2).min(initial=1), _FLAT, _NEARLY_FLAT)
     return int((variances < least).sum(axis=1).max())

@@ -11,6 +11,7 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gmmclf.encoding.all_rows import AllRows
+from gmmclf.encoding.limits import require_ordinary_units
 from gmmclf.encoding.sampling import draw_sample, take_census
 from gmmclf.encoding.tables import Block, MemoryTable, Table
 from gmmclf.engine.device_rows import DeviceRows
@@ -199,8 +200,12 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         if settings.has_choice:
             unit = case_weight(rows, weight / count, settings.counts)
         rows, sketch = replace(rows, weights=rows.weights / unit), None
-        if searches(self) and schema.numeric:
+        names = [schema.columns[j].name for j in schema.numeric]
+        if searches(self) and names:
+            require_ordinary_units(rows.numbers, names, strays=0.5)
             sketch, rows = sketched(table, schema, rows, unit, share, seed)
+        rows = without_strays(sketch, rows)
+        require_ordinary_units(rows.numbers, names)
         set_aside = stray_cells(sketch, schema, table)
         all_rows: AllRows | DeviceRows
         if device:
@@ -212,7 +217,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             fitted = fit_clustering(
                 settings,
                 schema,
-                without_strays(sketch, rows),
+                rows,
                 all_rows,
                 weight / unit,
                 share,

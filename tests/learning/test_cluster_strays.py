@@ -121,13 +121,75 @@ def test_a_cluster_may_have_one_value_in_a_column(kind):
     assert model.means_[model.predict(X[:1])[0], 2] == pytest.approx(0, abs=0.01)
 
 
-def test_a_small_cluster_with_one_far_value_is_no_code():
+@pytest.mark.parametrize(("size", "value"), [(45, 0), (45, 9999), (150, 9999), (150, 1e9)])
+def test_a_cluster_with_one_far_value_is_no_code(size, value):
     X, truth = three_blobs()
     X[:, 2] += 1000
-    X[:45, :2], X[:45, 2], truth[:45] = np.random.default_rng(1).normal(-8, size=(45, 2)), 0, 3
+    X[:size, :2] = np.random.default_rng(1).normal(-8, size=(size, 2))
+    X[:size, 2], truth[:size] = value, 3
     model = quick().fit(X)
     assert_finds(model, X, truth)
     assert named(model) == []
+
+
+def with_a_fourth_column(n, values):
+    X, truth = three_blobs(n)
+    return np.c_[X, np.random.default_rng(1).choice(values, n)].astype(float), truth
+
+
+@pytest.mark.parametrize(("n", "share"), [(300, 0.2), (300, 0.6), (9000, 0.05), (9000, 0.4)])
+@pytest.mark.parametrize("code", [-1, 999, 365243])
+def test_a_code_is_unknown_however_many_rows_have_it(sized, code, n, share):
+    blank, truth = with_a_fourth_column(n, np.random.default_rng(2).normal(20, 3, n))
+    blank[: int(share * n), 3] = np.nan
+    X = np.nan_to_num(blank, nan=code)
+    model = sized(quick(), search_rows=3000).fit(X)
+    assert named(model) == [(row, 3) for row in range(int(share * n))]
+    assert_finds(model, X, truth)
+    assert_allclose(model.means_[:, 3], 20, atol=2)
+    assert_allclose(model.scorer().predict_proba(X), model.predict_proba(blank), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([110, 115, 120, 220, 230, 240], []),
+        ([1, 2, 3, 4, 5, 99], [99]),
+        ([*range(100, 110), *[500] * 5], []),
+        ([*range(100, 111), *[500] * 5], [500]),
+        ([*range(100, 111), *[0] * 5], []),
+    ],
+)
+def test_settings_and_zeros_are_no_codes(values, codes):
+    X = with_a_fourth_column(600, values)[0]
+    assert quick().fit(X).set_aside_["value"].unique().tolist() == codes
+
+
+@pytest.mark.parametrize("count", [8, 90, 180])
+@pytest.mark.parametrize("unit", [1e7, 1e12])
+def test_a_group_in_a_vastly_larger_unit_hides_no_other_cluster(count, unit):
+    X, truth = three_blobs(300)
+    X[:count, 2] = unit * np.random.default_rng(1).uniform(1, 1.1, count)
+    model = GaussianMixture("auto", covariance_type=["full", "diag"]).fit(X)
+    assert adjusted_rand_score(truth[count:], model.predict(X[count:])) > 0.95
+
+
+@pytest.mark.parametrize("count", [3, "auto"])
+def test_a_column_past_the_limits_of_size_is_refused(count):
+    X, truth = three_blobs()
+    for unit in (1e-99, 1e98):
+        assert_finds(GaussianMixture(count).fit(X * [unit, 1, 1]), X * [unit, 1, 1], truth)
+    for unit in (1e-102, 1e101, 1e300):
+        with pytest.raises(ValueError, match=r"Column 'x0' reaches .* Change its unit"):
+            GaussianMixture(count).fit(X * [unit, 1, 1])
+
+
+def test_one_vast_cell_is_set_aside_by_a_search_and_otherwise_refused():
+    X = three_blobs()[0]
+    X[5, 1] = np.finfo(float).max
+    assert named(quick().fit(X)) == [(5, 1)]
+    with pytest.raises(ValueError, match=r"Column 'x1' reaches 1\.8e"):
+        GaussianMixture(3).fit(X)
 
 
 def test_one_size_and_type_is_the_plain_mathematics():

@@ -26,6 +26,7 @@ def case_weight(rows: Rows, mean_weight: float, counts: tuple[int, ...] = USUAL_
     would often be equal. Tight clumps are one case each if they cannot be the clusters, of
     which there are to be one of these `counts`.
     """
+    rows = replace(rows, numbers=rows.squarable)
     distinct = merge_copies(replace(rows, weights=np.ones(len(rows))))[0]
     size = _clump_size(distinct, counts)
     if (usual := size * mean_weight * float(np.median(distinct.weights))) > _HEAVY:

@@ -62,7 +62,7 @@ def fit_clustering(
     fit = partial(_fit, settings, schema, all_rows, n, share, workers)
     if not sketch:
         return fit(sample)
-    floor, ties = settings.reg_covar * sketch.scales**2, tie_floors(sketch, rows)
+    floor, ties = settings.reg_covar * sketch.fine_scales**2, tie_floors(sketch, rows)
     # The sketch cuts clusters into pieces, which may be narrower than a coarse column's step. So
     # a floor that is mostly resolution waits until a whole cluster shows that it is needed.
     is_sure = ties > 2 * resolutions(rows)

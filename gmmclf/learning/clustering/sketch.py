@@ -24,6 +24,11 @@ from gmmclf.scoring.rows import FARTHEST, Rows, column_moments
 CHARGE = 20.0
 # Up to this share of a column's cells may be errors, at each end.
 DISTRUSTED = 0.1
+# With no more distinct values than this, a column may hold settings and not measurements.
+FEWEST_VALUES = 10
+# A normal curve's standard deviation is 4 times the span of its densest tenth. One that is this
+# many times that span says nothing of how finely the column's values differ.
+_MOST_SPANS = 100
 _MOST_COMPONENTS, _ROWS_EACH, _STEPS = 12, 20, 10
 
 
@@ -34,6 +39,8 @@ class Sketch:
     variances: np.ndarray  # (K, d)
     centres: np.ndarray  # (d,) the columns' means, with their ends drawn in
     scales: np.ndarray  # (d,) their standard deviations, likewise
+    fine_scales: np.ndarray  # (d,) the same, unless a far group or a common code has swollen them
+    codes: Bounds  # whose limits are where codes for "unknown" begin
 
     @staticmethod
     def of(rows: Rows, seed: int) -> "Sketch":
@@ -49,12 +56,18 @@ class Sketch:
         count = int(np.clip(weights.sum() // _ROWS_EACH, 1, min(_MOST_COMPONENTS, len(rows))))
         points = (filled(inner).numbers - centres) / scales
         shares = k_means(points, weights / weights.sum(), count, np.random.default_rng(seed))
-        sketch = Sketch(*_moments(inner.numbers, shares * weights, centres, least), centres, scales)
+        spans = np.array([_densest_span(column) for column in numbers.T])
+        fine_scales, no_codes = np.minimum(scales, _MOST_SPANS * spans), Bounds.none(len(spans))
+
+        def fitted(numbers: np.ndarray, shares: np.ndarray) -> Sketch:
+            moments = _moments(numbers, shares * weights, centres, least)
+            return Sketch(*moments, centres, scales, fine_scales, no_codes)
+
+        sketch = fitted(inner.numbers, shares)
         for _ in range(_STEPS):
             costs = sketch._row_costs(numbers)
             strays = sketch._strays(numbers, costs.argmin(axis=0))
-            trusted, mass = np.where(strays, np.nan, numbers), normalised(-costs) * weights
-            sketch = Sketch(*_moments(trusted, mass, centres, least), centres, scales)
+            sketch = fitted(np.where(strays, np.nan, numbers), normalised(-costs))
         return sketch
 
     def with_group(self, group: Rows) -> "Sketch":
@@ -69,12 +82,13 @@ class Sketch:
         )
 
     def strays(self, rows: Rows) -> np.ndarray:
-        """Mark the cells that the background explains better than the row's component does."""
+        """Mark codes, and cells that the background explains better than their component does."""
+        is_code, rows = self.codes.strays(rows), self.codes(rows)
         # A row is sound if its likeliest component as it stands explains every cell.
         marks = self._strays(rows.squarable, self.guess(rows))
         at = np.flatnonzero(marks.any(axis=1))
         marks[at] = self._strays(rows[at].squarable, self.nearest(rows[at]))
-        return marks
+        return marks | is_code
 
     def bounds(self) -> Bounds:
         """Return bounds that take a cell as unknown where it is a stray in every component."""
@@ -86,7 +100,7 @@ class Sketch:
             sound = (~self._strays(cells, k)).cumprod(axis=1).sum(axis=1, keepdims=True)
             ends.append(np.take_along_axis(cells, np.maximum(sound - 1, 0), axis=1)[:, 0])
         limits = np.array([np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))])
-        return replace(Bounds.none(len(self.centres)), limits=limits)
+        return replace(self.codes, limits=limits.clip(*self.codes.limits))
 
     def nearest(self, rows: Rows) -> np.ndarray:
         """Return each row's likeliest component."""
@@ -148,6 +162,13 @@ def _drawn_in(column: np.ndarray, weights: np.ndarray) -> np.ndarray:
     low = (np.cumsum(mass) > distrusted).argmax()
     high = -1 - (np.cumsum(mass[::-1]) > distrusted).argmax()
     return np.clip(column, values[low], values[high])
+
+
+def _densest_span(column: np.ndarray) -> float:
+    """Return the least span of more distinct values than errors or rounding would account for."""
+    values = np.unique(column[~np.isnan(column)])
+    count = max(int(DISTRUSTED * len(values)), FEWEST_VALUES)
+    return np.min(values[count:] - values[:-count], initial=np.inf)
 
 
 def _moments(

@@ -8,6 +8,7 @@ import numpy as np
 from gmmclf.encoding.schema import Cells, Schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.learning.clustering.cases import case_weight
+from gmmclf.learning.clustering.codes import sketch_without_codes
 from gmmclf.learning.clustering.far_groups import is_far, with_far_groups
 from gmmclf.learning.clustering.sample import WORKING_ROWS
 from gmmclf.learning.clustering.sketch import Sketch, at_most
@@ -23,8 +24,8 @@ def sketched(
 
     The table's weights are divided by `unit`, as those of `rows` have been.
     """
-    cases = replace(rows, weights=rows.weights * share)
-    sketch = with_far_groups(Sketch.of(cases, seed), cases)
+    sketch = _whole_sketch(replace(rows, weights=rows.weights * share), seed)
+    rows = sketch.codes(rows)
     if share == 1:
         return sketch, rows
     # A sample has too few rows of a small far group to tell them from errors, so all are fetched.
@@ -40,8 +41,12 @@ def sketch_of(block: Block, schema: Schema, seed: int) -> Sketch | None:
         return None
     rows = block.rows(schema, NO_CLASSES)
     unit = case_weight(rows, rows.weights.mean())
-    rows = replace(rows, weights=rows.weights / unit)
-    return with_far_groups(Sketch.of(rows, seed), rows)
+    return _whole_sketch(replace(rows, weights=rows.weights / unit), seed)
+
+
+def _whole_sketch(cases: Rows, seed: int) -> Sketch:
+    sketch = sketch_without_codes(cases, seed)
+    return with_far_groups(sketch, sketch.codes(cases))
 
 
 def without_strays(sketch: Sketch | None, rows: Rows) -> Rows:
@@ -78,7 +83,7 @@ class Blanking(Schema):
 
 
 def _far_rows(sketch: Sketch, schema: Schema, block: Block) -> Rows:
-    rows = block.rows(schema, NO_CLASSES)
+    rows = sketch.codes(block.rows(schema, NO_CLASSES))
     return rows[is_far(sketch, rows)]
 
 

@@ -67,6 +67,6 @@ def _members(rows: Rows, components: np.ndarray) -> list[Rows]:
 
 def _tied_columns(rows: Rows, sketch: Sketch) -> list[bool]:
     """Tell for each column whether all but a distrusted few of the cells have one value."""
-    rounded = np.round(rows.numbers / sketch.scales / _SAME)
+    rounded = np.round(rows.numbers / sketch.fine_scales / _SAME)
     tallies = (tally(column, rows.weights)[1] for column in rounded.T)
     return [it.max(initial=0) >= max((1 - DISTRUSTED) * it.sum(), FEWEST_ROWS) for it in tallies]
