@@ -157,11 +157,12 @@ def test_a_code_is_unknown_however_many_rows_have_it(sized, code, n, share):
         ([1, 2, 3, 4, 5, 99], [99]),
         ([*range(100, 110), *[500] * 5], []),
         ([*range(100, 111), *[500] * 5], [500]),
-        ([*range(100, 111), *[0] * 5], []),
+        ([*range(100, 111), 0, 0], []),
+        ([*range(100, 113), 0], [0]),
     ],
 )
-def test_settings_and_zeros_are_no_codes(values, codes):
-    X = with_a_fourth_column(600, values)[0]
+def test_settings_and_common_zeros_are_no_codes(values, codes):
+    X = with_a_fourth_column(6000, values)[0]
     assert quick().fit(X).set_aside_["value"].unique().tolist() == codes
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.encoding.bulk import Bulk, find_bulks
-from gmmclf.learning.clustering.sketch import FEWEST_VALUES, Sketch
+from gmmclf.learning.clustering.sketch import DISTRUSTED, FEWEST_VALUES, Sketch
 from gmmclf.scoring.encoders import Bounds
 from gmmclf.scoring.rows import Rows
 
@@ -32,10 +32,17 @@ def sketch_without_codes(rows: Rows, seed: int) -> Sketch:
 
 
 def _plausible(bulk: Bulk, column: np.ndarray) -> Bulk:
-    """Drop zero, which is an amount. Among a few settings, such as voltages, keep only nines."""
-    is_coarse = len(np.unique(column[~np.isnan(column)])) <= FEWEST_VALUES + len(bulk.codes)
-    codes = (it for it in bulk.codes if it and (not is_coarse or np.log10(abs(it) + 1) % 1 == 0))
-    return replace(bulk, codes=tuple(codes))
+    """Drop the codes that are likelier to be real values."""
+    column = column[~np.isnan(column)]
+
+    def is_plausible(code: float) -> bool:
+        if code == 0:  # where it is commoner than errors are, it is an amount
+            return bool(np.mean(column == 0) <= DISTRUSTED)
+        # Among a few settings, such as voltages, any may lie apart. Only nines are suspect there.
+        is_coarse = len(np.unique(column)) <= FEWEST_VALUES + len(bulk.codes)
+        return not is_coarse or np.log10(abs(code) + 1) % 1 == 0
+
+    return replace(bulk, codes=tuple(filter(is_plausible, bulk.codes)))
 
 
 def _limits(bulk: Bulk) -> tuple[float, float]:
