@@ -74,6 +74,14 @@ class ClusterFindings:
         ]
 
     @cached_property
+    def distinct_strays(self) -> list[dict[str, Any]]:
+        """Each column's stray values, once each with a count, so that a code hides no error."""
+        firsts: dict[tuple[str, str], dict[str, Any]] = {}
+        for cell in self.strays:
+            firsts.setdefault((cell["column"], cell["value"]), {**cell, "count": 0})["count"] += 1
+        return list(firsts.values())
+
+    @cached_property
     def stability(self) -> Matches | None:
         if self.model.n_components_ == 1:
             return None
@@ -201,7 +209,7 @@ def write_cluster_report(
         unsure_count=len(unsure),
         unsure=_listed(found, unsure[np.argsort(sureness[unsure], kind="stable")], leading),
         far=_listed(found, found.far_rows, leading),
-        strays=found.strays[:MOST_LISTED],
+        strays=found.distinct_strays[:MOST_LISTED],
         SURE=SURE,
     )
 

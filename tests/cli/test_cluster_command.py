@@ -103,6 +103,16 @@ def test_a_typing_error_is_listed_by_its_line(table, tmp_path):
     assert "4321" in far
 
 
+def test_a_common_code_is_listed_once_and_hides_no_error(table, tmp_path):
+    table.loc[::2, "width"], table.loc[99, "width"] = -999, 4321
+    table.iloc[:, :2].to_csv("table.csv", index=False)
+    run("table.csv", "-o", "out.csv", *QUICK)
+    far = (tmp_path / "clusters.html").read_text(encoding="utf-8").partition('id="far"')[2]
+    assert far.count("-999") == 1
+    assert "<td>-999</td><td>49</td>" in far
+    assert "<td>4321</td><td>0</td>" in far
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
