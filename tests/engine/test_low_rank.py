@@ -148,3 +148,8 @@ def test_leading_eigenpairs_are_found_even_where_all_are_equal(count):
         values, vectors = leading_eigenpairs(matrix / units[:, None], count)
         assert_allclose(values, np.ones(count))
         assert_allclose(vectors.T @ vectors, np.eye(count), atol=1e-12)
+
+
+def test_a_column_that_the_factors_nearly_determine_keeps_its_precision():
+    covariance = LowRankCovariance.of(np.ones((1, 2)), np.array([[[1e9], [0.0]]]))
+    assert_allclose(covariance.precisions[0], np.diag([1e-18, 1]))

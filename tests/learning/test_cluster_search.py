@@ -321,3 +321,13 @@ def test_a_pooled_column_stays_pooled_in_a_stream_and_a_file(tmp_path):
     model = GaussianMixture([2, 3], covariance_type="EII").fit(X[:1000])
     model.partial_fit(X[1000:]).save(tmp_path / "model.gmm")
     assert load(tmp_path / "model.gmm").n_parameters_ == 2 + 9 + 1 + 19
+
+
+@pytest.mark.parametrize("seed", [7, 10, 15, 18])
+def test_the_winner_still_beats_fewer_components_after_its_final_fit(seed):
+    r = np.random.default_rng(seed)
+    X = np.c_[r.integers(1, 4, 60), r.random(60) < 0.35]
+    model = GaussianMixture([2, 3], covariance_type="diag").fit(X)
+    results = model.search_results_.set_index("n_components")
+    assert results["found"][model.n_components_]
+    assert f"BIC: {model.bic(X):.2f}" in model.summary()

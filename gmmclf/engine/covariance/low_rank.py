@@ -60,6 +60,8 @@ class LowRankCovariance(LowRank, Covariance):
     def precisions(self) -> np.ndarray:
         units = np.sqrt(self.noise * self.scales[:, None])
         precisions = np.eye(units.shape[1]) - self.inverse()[0].products()
+        # Where the factors explain nearly all of a column, the difference may round to nothing.
+        diagonals(precisions)[:] = np.maximum(diagonals(precisions), units**2 / self.variances)
         return precisions / units[:, :, None] / units[:, None, :]
 
     def marginal(self, columns: np.ndarray) -> np.ndarray:

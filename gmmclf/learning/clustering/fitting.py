@@ -57,7 +57,7 @@ def fit_clustering(
         rows = merge_copies(rows)[0]
     sample = Sample.of(rows, schema.level_columns, settings.reg_covar)
     if rows.most_missing:
-        groups = (sketch or Sketch.of(rows, settings.seed)).guess(rows)
+        groups = (sketch or Sketch.of(rows, settings.seed, steps=0)).guess(rows)
         sample = replace(sample, coverage=Coverage.of(rows, groups))
     fit = partial(_fit, settings, schema, all_rows, n, share, workers)
     if not sketch:

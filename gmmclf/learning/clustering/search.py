@@ -44,13 +44,16 @@ class Leaderboard:
         self.values[cell] = criteria(self.scores[cell], parameters, self.n)[self.criterion]
 
     def add_if_sound(self, cell: Cell, mixture: Mixture) -> bool:
-        """Replace the cell's fit by one that EM has taken further, or drop it if that collapsed."""
+        """Replace the cell's fit by one that EM has taken further, or drop it if that collapsed.
+
+        Tell whether the cell is left with a fit that beats those with fewer components.
+        """
         fit = SampleFit.of(self.sample, cell[0], mixture)
         if len(mixture.weights) < cell[1] or fit.has_collapsed(self.sample):
             del self.mixtures[cell], self.scores[cell], self.values[cell]
             return False
         self.add(cell, fit)
-        return True
+        return self.likeliest_within(cell) == cell
 
     def likeliest_within(self, cell: Cell) -> Cell:
         """Find the model's likeliest fit up to that count. Halving a component would match it."""

@@ -43,8 +43,8 @@ class Sketch:
     codes: Bounds  # whose limits are where codes for "unknown" begin
 
     @staticmethod
-    def of(rows: Rows, seed: int) -> "Sketch":
-        """Fit a sketch to some of these rows, whose weights count cases."""
+    def of(rows: Rows, seed: int, steps: int = _STEPS) -> "Sketch":
+        """Fit a sketch to some of these rows, whose weights count cases, by steps from k-means."""
         rows = at_most(merge_copies(rows)[0], WORKING_ROWS)
         numbers, weights = rows.squarable, rows.weights
         inner = Rows.of(
@@ -64,7 +64,7 @@ class Sketch:
             return Sketch(*moments, centres, scales, fine_scales, no_codes)
 
         sketch = fitted(inner.numbers, shares)
-        for _ in range(_STEPS):
+        for _ in range(steps):
             costs = sketch._row_costs(numbers)
             strays = sketch._strays(numbers, costs.argmin(axis=0))
             sketch = fitted(np.where(strays, np.nan, numbers), normalised(-costs))
