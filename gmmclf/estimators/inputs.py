@@ -23,6 +23,9 @@ from gmmclf.encoding.schema import Cells
 from gmmclf.encoding.tables import Block
 from gmmclf.scoring.columns import ColumnRule
 
+# Read once, as OpenMP does. Starting local Dask workers sets it to 1 in this process too.
+_THREAD_LIMIT = os.environ.get("OMP_NUM_THREADS", "")
+
 
 def as_cells(X: Any) -> Cells:
     """Return any table as a pandas frame or a dense array, in memory."""
@@ -167,8 +170,7 @@ def thread_count(n_jobs: int | None) -> int:
     """Count the threads. None takes our cores: a joblib worker's share is in a variable."""
     if n_jobs is not None:
         return joblib.effective_n_jobs(n_jobs) if n_jobs < 0 else max(n_jobs, 1)
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return max(int(share), 1) if share.isdigit() else _cores()
+    return max(int(_THREAD_LIMIT), 1) if _THREAD_LIMIT.isdigit() else _cores()
 
 
 @cache
