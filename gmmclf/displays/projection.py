@@ -28,7 +28,7 @@ class DrawnGaussians:
 
     @property
     def names(self) -> list[str]:
-        return [self.schema.columns[j].name for j in self.schema.numeric]
+        return self.schema.number_names
 
     def on_columns(self, rows: Rows, columns: Sequence[int]) -> Plane:
         """Return the marginal Gaussians of one or two of the number columns."""

@@ -59,6 +59,11 @@ class Schema(Inputs):
                 return Rows.of(rows.numbers, rows.levels)
         return None
 
+    @property
+    def number_names(self) -> list[str]:
+        """The names of the columns of `Rows.numbers`."""
+        return [self.columns[j].name for j in self.numeric]
+
     @cached_property
     def _has_dates(self) -> bool:
         return any(column.kind == "date" for column in self.columns)

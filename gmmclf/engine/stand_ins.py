@@ -30,7 +30,7 @@ class Coverage:
 
     @staticmethod
     def of(rows: Rows, groups: np.ndarray) -> "Coverage":
-        members = [rows[groups == group] for group in np.unique(groups)]
+        members = rows.by_group(groups)
         cells = np.array([own.weights @ ~np.isnan(own.numbers) for own in members])
         shares = cells / np.array([[own.weights.sum()] for own in members])
         scatter = np.sum(cells * [column_moments(own)[1] for own in members], axis=0)

@@ -499,7 +499,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         schema = self._fitted().schema
         if not schema.numeric:
             raise AttributeError("discriminant_loadings_ needs a column of numbers or dates.")
-        names = [schema.columns[j].name for j in schema.numeric]
+        names = schema.number_names
         return pd.DataFrame(self._discriminants().loadings, names)
 
     def _discriminants(self) -> Discriminants:

@@ -24,7 +24,7 @@ def formula_text(model: Ensemble) -> str:
     means = (mixture.means * warp.scales + warp.means) * units + origins
     scales = np.outer(warp.scales * units, warp.scales * units)
     matrices = np.broadcast_to(mixture.covariance.marginal(np.arange(d)) * scales, (count, d, d))
-    names = [schema.columns[j].name for j in schema.numeric]
+    names = schema.number_names
     levels = [f"{c.name} = {it}" for c in schema.columns if c.kind == "level" for it in c.levels]
 
     density = "normal" if df == np.inf else f"multivariate t({df:g}, with the matrix as its shape)"

@@ -200,7 +200,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         if settings.has_choice:
             unit = case_weight(rows, weight / count, settings.counts)
         rows, sketch = replace(rows, weights=rows.weights / unit), None
-        names = [schema.columns[j].name for j in schema.numeric]
+        names = schema.number_names
         if searches(self) and names:
             require_ordinary_units(rows.numbers, names, strays=0.5)
             sketch, rows = sketched(table, schema, rows, unit, share, seed)

@@ -66,6 +66,10 @@ class Rows:
         at = np.flatnonzero(index) if index.dtype == bool else index
         return Rows(*(it.take(at, axis=0) for it in arrays))
 
+    def by_group(self, groups: np.ndarray) -> list["Rows"]:
+        """Split the rows by their (n,) groups, leaving out any group that has none."""
+        return [self[groups == group] for group in np.unique(groups)]
+
     def with_cells(self, numbers: Array, levels: Array) -> "Rows":
         return Rows(numbers, levels, self.weights, self.labels)
 

@@ -47,8 +47,9 @@ def _plausible(bulk: Bulk, column: np.ndarray) -> Bulk:
 
 def _limits(bulk: Bulk) -> tuple[float, float]:
     """Return where the nearest codes begin, below and above the bulk."""
-    below = [stop for _, stop in bulk.code_ranges if stop < bulk.low]
-    above = [start for start, _ in bulk.code_ranges if start > bulk.high]
+    ranges = bulk.code_ranges
+    below = [stop for _, stop in ranges if stop < bulk.low]
+    above = [start for start, _ in ranges if start > bulk.high]
     return max(below, default=-np.inf), min(above, default=np.inf)
 
 

@@ -22,7 +22,7 @@ def tie_floors(sketch: Sketch, rows: Rows) -> np.ndarray:
 
     A floor is the column's resolution, and what a few rows of the tightest other component add.
     """
-    members = _members(rows, sketch.guess(rows))
+    members = rows.by_group(sketch.guess(rows))
     tied = np.array([_tied_columns(own, sketch) for own in members])
     variances = np.array([column_moments(own)[1] for own in members])
     tightest = np.where(tied | (variances == 0), np.inf, variances).min(axis=0)
@@ -32,7 +32,7 @@ def tie_floors(sketch: Sketch, rows: Rows) -> np.ndarray:
 
 def tied_in_a_cluster(mixture: Mixture, rows: Rows, sketch: Sketch) -> np.ndarray:
     """Tell for each column whether the rows of some component of a mixture have one value in it."""
-    members = _members(rows, shares_and_scores(mixture, rows)[0].argmax(axis=0))
+    members = rows.by_group(shares_and_scores(mixture, rows)[0].argmax(axis=0))
     return np.any([_tied_columns(own, sketch) for own in members], axis=0)
 
 
@@ -59,10 +59,6 @@ def rounded_like(drawn: np.ndarray, real: np.ndarray, floor: float) -> np.ndarra
     if np.count_nonzero(gaps < (1 + _SAME) * step) >= _FEWEST_STEPS:
         drawn, reach = real[0] + np.round((drawn - real[0]) / step) * step, max(reach, step / 2)
     return np.where(np.abs(drawn - nearest) <= reach, nearest, drawn)
-
-
-def _members(rows: Rows, components: np.ndarray) -> list[Rows]:
-    return [rows[components == k] for k in np.unique(components)]
 
 
 def _tied_columns(rows: Rows, sketch: Sketch) -> list[bool]:
