@@ -10,6 +10,8 @@ there is evidence against it. Rows with equal features form a *cell*. The eviden
   Labels that agree far more than those would explain show an effect of the cell's own.
 """
 
+import math
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -66,7 +68,8 @@ def judge_cells(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple
         or (aggregated and mixed_share >= 0.9)
     ):
         return True, sizes.sum()
-    if places := _places_if_filled(keys, sizes):
+    # Where labels seldom differ, a town beside its region looks just like an identifier of copies.
+    if places := _places_if_filled(keys, sizes, may_join=mixed_share >= 0.5):
         # Cases that fall on a grid by chance give sizes whose variance is their mean. Copies raise
         # it by their number. So do uneven columns, but a cell's rows of a class are a case or more.
         dispersion = others + 1 - sizes.sum() / places
@@ -78,16 +81,35 @@ def judge_cells(keys: np.ndarray, tallies: csr_array, aggregated: bool) -> tuple
     return False, np.sum(sizes / (1 + np.maximum(sizes - 1, 0) * agreement))
 
 
-def _places_if_filled(keys: np.ndarray, sizes: np.ndarray) -> float:
-    """Count the combinations of the columns' values, or give 0 unless the cells fill that grid."""
-    places = 1.0
-    for column in keys.T:
-        values = np.unique(column / 2)
-        # A measurement that tells the cells apart by itself has room between its values.
-        if 2 * len(values) > len(keys) and np.median(gaps := np.diff(values)) > 1.5 * gaps.min():
+def _places_if_filled(keys: np.ndarray, sizes: np.ndarray, may_join: bool) -> float:
+    """Count the places of the columns' grid, or give 0 unless the cells fill it.
+
+    Columns that spell one variable, as dummies do or a town and its region, `may_join` into one
+    axis. Each such column only splits or gathers the others' values, and crosses none of them.
+    Coarse columns go first, or an identifier would seem to be the one variable behind them all.
+    """
+    columns = (np.unique(column / 2, return_inverse=True) for column in keys.T)
+    axes: list[np.ndarray] = []
+    for values, codes in sorted(columns, key=lambda it: len(it[0])):
+        for i, axis in enumerate(axes if may_join else []):
+            if (joint := _combined(axis, codes)).max() <= axis.max() + codes.max():
+                axes[i] = joint
+                break
+        else:
+            axes.append(joint := codes)
+        # A measurement that tells the cells apart has room between its values.
+        has_room = len(gaps := np.diff(values)) and np.median(gaps) > 1.5 * gaps.min()
+        if has_room and 2 * (joint.max() + 1) > len(keys):
             return 0.0
-        places *= len(values)
-    return places if _chance_shares(keys, sizes).sum() >= 1 - _EMPTY_SHARE else 0.0
+        places = np.unique(reduce(_combined, axes), return_index=True)[1]
+        if _chance_shares(axes, sizes)[places].sum() < 1 - _EMPTY_SHARE:
+            return 0.0
+    return math.prod(axis.max() + 1.0 for axis in axes)
+
+
+def _combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the pairs of values that occur."""
+    return pd.factorize(first * (second.max() + 1) + second)[0]
 
 
 def crowds(keys: np.ndarray, tallies: csr_array) -> np.ndarray:
@@ -99,12 +121,12 @@ def crowds(keys: np.ndarray, tallies: csr_array) -> np.ndarray:
     is_large = sizes >= _CROWDED * np.quantile(sizes, 0.9, method="lower")
     if not is_large.any():
         return is_large
-    return is_large & (is_mixed | (2 * _chance_shares(keys, sizes) > sizes / sizes.sum()))
+    return is_large & (is_mixed | (2 * _chance_shares(keys.T, sizes) > sizes / sizes.sum()))
 
 
-def _chance_shares(keys: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _chance_shares(columns: Iterable[np.ndarray], sizes: np.ndarray) -> np.ndarray:
     """Return the share of the rows that each cell would get if the columns were independent."""
-    values = (pd.factorize(column)[0] for column in keys.T)
+    values = (pd.factorize(column)[0] for column in columns)
     return reduce(np.multiply, (np.bincount(own, sizes)[own] / sizes.sum() for own in values))
 
 

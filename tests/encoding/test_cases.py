@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
+from sklearn.preprocessing import scale as standardised
 
 from gmmclf import GMMClassifier
 from gmmclf.encoding.cases import find_cases
@@ -112,6 +113,38 @@ def test_the_effects_of_a_filled_grid_s_cells_are_learnt(shape, spread, skew):
     model = GMMClassifier().fit(X[:3000], y[:3000])
     found = model.scorer().predict_proba(X[3000:])
     assert log_loss(y[3000:], found) < log_loss(y[3000:], chances[3000:]) + 0.08
+
+
+def with_regions(X):
+    return pd.DataFrame(np.hstack([X, X // 2])).astype("category")
+
+
+def as_dummies(X):
+    return pd.get_dummies(pd.DataFrame(X).astype("category"), dtype=float)
+
+
+def as_scaled_dummies_but_the_first(X):
+    dummies = pd.get_dummies(pd.DataFrame(X).astype("category"), drop_first=True)
+    return standardised(np.array(dummies, float))
+
+
+@pytest.mark.parametrize("spell", [with_regions, as_dummies, as_scaled_dummies_but_the_first])
+@pytest.mark.parametrize("shape", [(60,), (10, 8)], ids=str)
+def test_a_grid_is_filled_however_its_variables_are_spelt(shape, spell):
+    X, y, chances = with_cell_effects(shape, 5000, 2)
+    plain, X = find_cases(X, y), spell(X)
+    assert find_cases(X, y).counts.sum() == pytest.approx(plain.counts.sum())
+    found = GMMClassifier().fit(X[:3000], y[:3000]).predict_proba(X[3000:])
+    assert log_loss(y[3000:], found) < log_loss(y[3000:], chances[3000:]) + 0.04
+
+
+@pytest.mark.parametrize(("traits", "slips"), [(1, 0.0), (1, 0.03), (6, 0.2)])
+def test_an_identifier_does_not_turn_a_subject_s_copies_into_cases(traits, slips):
+    r = np.random.default_rng(0)
+    X = np.column_stack([np.arange(200), r.integers(3, size=(200, traits))]).astype(float)
+    index = r.integers(200, size=2000)
+    y = r.integers(2, size=200)[index] ^ (r.random(2000) < slips)
+    assert not find_cases(X[index], y).separate
 
 
 @pytest.mark.parametrize("shape", [(50,), (8, 8)], ids=str)
