@@ -13,6 +13,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from gmmclf.encoding.blends import without_blends
 from gmmclf.encoding.limits import require_classes
 from gmmclf.encoding.sampling import Census, draw_sample, take_census
 from gmmclf.encoding.tables import Block, MemoryTable
@@ -48,6 +49,11 @@ _WARNINGS = (
     "{} a value far outside those seen in training, in {}. Such a cell is held at the edge of "
     "that range, or taken as unknown if it is a code such as -999.",
     "{} a level not seen in training, in {}. Such a cell gives no evidence.",
+)
+_BLENDS = (
+    "{:,} rows lie between two others of their class, as those that SMOTE invents do. They are "
+    "left out, and their class keeps their weight, so its probabilities stay raised. For the real "
+    "rows' probabilities, fit without oversampling, or call with_priors."
 )
 
 
@@ -257,6 +263,12 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
             require_classes(census.rows[:-1], census.weights[:-1], census.classes)
             inputs.warn_if_renumbered(self.unlabeled, census)
             configuration = configure(self, census)
+            if configuration.guarded and isinstance(table, MemoryTable) and not device:
+                whole, blends = without_blends(table.whole)
+                if blends:
+                    table = replace(table, whole=whole)
+                    warnings.warn(_BLENDS.format(blends), stacklevel=2)
+                    census = take_census(table)
             sample = draw_sample(table, census, configuration.seed, self._sizes.search_rows)
             fit = partial(textbook.fit, device) if device else fit_classifier
             self._model, _ = fit(configuration, sample, census, table)
