@@ -5,7 +5,8 @@ cannot expose that, since they are blends of the same rows. Blends add no inform
 left out, and their class keeps their weight.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -13,11 +14,9 @@ import pandas as pd
 
 from gmmclf.encoding.tables import Block
 
-# Three rows may lie in line by chance if they differ in only one column or two.
-_FEWEST_COLUMNS, _MOST_COLUMNS = 3, 50
+# Three rows may lie in line by chance on a plane, or if they differ in only one column or two.
+_FEWEST_AXES, _MOST_COLUMNS = 3, 50
 _SAMPLED_ROWS = 500
-# The error that rounding leaves in a blend's place, and in a slope or a share made from it.
-_PLACE_ERROR, _SLOPE_ERROR = 1e-12, 1e-8
 # Rows on a grid, or at even steps, divide a line at simple fractions. A blend lies anywhere on it.
 _FRACTIONS = np.unique(np.outer(np.arange(101), 1 / np.arange(1, 101)).clip(0, 1))
 # Each row is compared with all others of its class. The search ends within half a minute, and
@@ -29,92 +28,102 @@ def without_blends(whole: Block) -> tuple[Block, int]:
     """Give blends no weight, and the other rows of their class more. Also count the blends."""
     frame = pd.DataFrame(whole.cells, copy=False)
     columns, scales = _finest_columns(frame.iloc[_spread(np.arange(len(frame)), _SAMPLED_ROWS)])
-    if len(columns) < _FEWEST_COLUMNS:
+    if not len(columns):
         return whole, 0
+    rounding = max(1e-11, *(2 * np.finfo(it).eps for it in frame.dtypes.iloc[columns]))
 
-    def points(at: np.ndarray) -> np.ndarray:
-        return frame.iloc[at, columns].to_numpy() / scales
+    def cloud(at: np.ndarray) -> _Cloud:
+        return _Cloud(frame.iloc[at, columns].to_numpy(float) / scales, rounding)
 
     labels = pd.Series(np.where(whole.weights > 0, whole.labels.codes, -1))
     classes = [at for label, at in labels.groupby(labels).indices.items() if label >= 0]
     weights, count = whole.weights, 0
     with np.errstate(all="ignore"):
-        has_lines = [_has_lines(points(_spread(at, _PROBED_ROWS))) for at in classes]
+        has_lines = [cloud(_spread(at, _PROBED_ROWS)).has_lines() for at in classes]
         # Oversampling leaves the largest class alone. Lines that it has too come from the columns.
         plain = max(len(at) * (not it) for at, it in zip(classes, has_lines, strict=True))
         for at in compress(classes, has_lines):
-            if len(at) < 2 * plain and (is_blend := _blends(points(at))).any():
+            if len(at) < 2 * plain and (is_blend := cloud(at).blends()).any():
                 weights, count = weights.copy(), count + int(is_blend.sum())
                 weights[at] *= ~is_blend * (weights[at].sum() / weights[at[~is_blend]].sum())
     return replace(whole, weights=weights), count
 
 
 def _finest_columns(sample: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Return the columns that have the most distinct values, and their scales.
+    """Return the columns that have the most distinct values, and their ranges; or none, if too few.
 
-    Whole numbers and single precision do not count, since their blends may have been rounded.
+    Whole numbers do not count, since their blends may have been rounded.
     """
-    columns = np.flatnonzero(sample.dtypes == np.float64)
-    values = np.sort(sample.iloc[:, columns].to_numpy(float), axis=0)
+    columns = np.flatnonzero([it in (np.float32, np.float64) for it in sample.dtypes])
+    values = sample.iloc[:, columns].to_numpy(float)
     with np.errstate(all="ignore"):
-        counts = ((np.diff(values, axis=0) > 0) & (values[1:] % 1 > 0)).sum(axis=0)
-        scales = values[-1] - values[0]
-    fine = np.flatnonzero((counts > len(values) / 10) & np.isfinite(scales))
-    finest = fine[np.argsort(-counts[fine], kind="stable")[:_MOST_COLUMNS]]
-    return columns[finest], scales[finest]
+        ordered, ranges = np.sort(values, axis=0), np.ptp(values, axis=0)
+        counts = ((np.diff(ordered, axis=0) > 0) & (ordered[1:] % 1 > 0)).sum(axis=0)
+    fine = np.flatnonzero((counts > len(values) / 10) & np.isfinite(ranges))
+    fine = fine[np.argsort(-counts[fine], kind="stable")[:_MOST_COLUMNS]]
+    spreads = np.linalg.svdvals((values[:, fine] - values[0, fine]) / ranges[fine])
+    fine = fine if np.count_nonzero(spreads > 1e-2) >= _FEWEST_AXES else fine[:0]
+    return columns[fine], ranges[fine]
 
 
-def _has_lines(points: np.ndarray) -> bool:
-    """Tell whether over a quarter of the points lie in line with others, by trying a few."""
-    tried = _spread(every := np.arange(len(points)), _STEP_ROWS)
-    return bool(np.isin(tried, _triples(points, _plane(points), every, tried)).mean() > 1 / 4)
+@dataclass(frozen=True, eq=False)
+class _Cloud:
+    """The rows of one class."""
 
+    points: np.ndarray  # (n, d)
+    rounding: float  # how far that may have moved a point, as a share of its size
 
-def _blends(points: np.ndarray) -> np.ndarray:
-    """Mark the points that lie between two others, if their lines form a web."""
-    is_blend, is_tried = np.zeros((2, len(points)), bool)
-    plane, found, pairs = _plane(points), [], 0
-    while pairs < _MOST_PAIRS and len(waiting := np.flatnonzero(~is_blend & ~is_tried)):
-        others, tried = np.flatnonzero(~is_blend), _spread(waiting, _STEP_ROWS)
-        found.append(_triples(points, plane, others, tried))
-        is_tried[tried] = is_blend[found[-1][0]] = True
-        pairs += len(tried) * len(others)
-    # A real row is blended with several neighbours. Subjects' paths, or the rows in which some
-    # columns are proportional, give lines that stay apart or all meet in one point.
-    middles, *ends = np.hstack(found)
-    angles = np.arctan2(*(plane[:, [middles]] - plane[:, ends])).round(3)
-    places, is_real = plane[0, ends], ~is_blend[np.array(ends)]
-    spokes = np.unique([places[is_real], angles[is_real]], axis=1)[0]
-    return is_blend & ((np.unique_counts(spokes).counts >= 3).sum() >= 2)
+    @cached_property
+    def _plane(self) -> np.ndarray:
+        """(2, n) coordinates on a random plane, in which lines stay lines."""
+        return np.random.default_rng(0).normal(size=(2, self.points.shape[1])) @ self.points.T
 
+    def has_lines(self) -> bool:
+        """Tell whether over a quarter of the points lie in line with others, by trying a few."""
+        tried = _spread(every := np.arange(len(self.points)), _STEP_ROWS)
+        return bool(np.isin(tried, self._triples(tried, every)).mean() > 1 / 4)
 
-def _plane(points: np.ndarray) -> np.ndarray:
-    """Return (2, n) coordinates on a random plane, in which lines stay lines."""
-    return np.random.default_rng(0).normal(size=(2, points.shape[1])) @ points.T
+    def blends(self) -> np.ndarray:
+        """Mark the points that lie between two others, if their lines form a web."""
+        is_blend, is_tried = np.zeros((2, len(self.points)), bool)
+        plane, found, pairs = self._plane, [], 0
+        while pairs < _MOST_PAIRS and len(waiting := np.flatnonzero(~is_blend & ~is_tried)):
+            tried, others = _spread(waiting, _STEP_ROWS), np.flatnonzero(~is_blend)
+            found.append(self._triples(tried, others))
+            is_tried[tried] = is_blend[found[-1][0]] = True
+            pairs += len(tried) * len(others)
+        # A real row is blended with several neighbours. Subjects' paths, or the rows in which some
+        # columns are proportional, give lines that stay apart or all meet in one point.
+        middles, *ends = np.hstack(found)
+        angles = np.arctan2(*(plane[:, [middles]] - plane[:, ends])).round(2)
+        places, is_real = plane[0, ends], ~is_blend[np.array(ends)]
+        hubs = np.unique([places[is_real], angles[is_real]], axis=1)[0]
+        return is_blend & (np.count_nonzero(np.unique_counts(hubs).counts >= 3) >= 2)
 
+    def _triples(self, tried: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Find (3, m) points in line: a middle one, then the ends. One of each three is `tried`.
 
-def _triples(
-    points: np.ndarray, plane: np.ndarray, others: np.ndarray, tried: np.ndarray
-) -> np.ndarray:
-    """Find (3, m) points in line: a middle one, then the ends. One of each three is `tried`.
-
-    Seen from a point, two `others` on its line have one slope, so sorting puts them side by side.
-    """
-    slopes = np.divide(*(axis[others] - axis[tried, None] for axis in plane))
-    slopes = np.fmin(slopes, np.inf)  # NaN would make the sort several times as slow
-    ordered = np.sort(slopes, axis=1)
-    is_level = np.diff(ordered, axis=1) < _SLOPE_ERROR * (1 + ordered[:, 1:] ** 2)
-    row, place = np.divmod(np.flatnonzero(is_level), len(others) - 1)
-    own, pair = tried[row], others[np.argsort(slopes)[row, [place, place + 1]]]
-    lengths = np.abs(points[pair] - points[own]).sum(axis=2)
-    near, far = np.where(lengths[0] < lengths[1], pair, pair[::-1])
-    short, long = points[near] - points[own], points[far] - points[own]
-    shares = np.vecdot(short, long) / np.vecdot(long, long)
-    misses = np.abs(short - shares[:, None] * long).sum(axis=1)
-    below, above = (np.searchsorted(_FRACTIONS, abs(shares) + it * _SLOPE_ERROR) for it in (-1, 1))
-    is_found = misses <= _PLACE_ERROR * np.abs([points[own], points[far]]).sum(axis=(0, 2))
-    is_found &= (below == above) & (np.count_nonzero(long, axis=1) >= _FEWEST_COLUMNS)
-    return np.where(shares < 0, [own, near, far], [near, own, far])[:, is_found]
+        Seen from a point, two `others` on its line have one slope, so sorting puts them together.
+        """
+        points = self.points
+        slopes = np.divide(*(axis[others] - axis[tried, None] for axis in self._plane))
+        slopes = np.fmin(slopes, np.inf)  # NaN would make the sort several times as slow
+        ordered = np.sort(slopes, axis=1)
+        # Only neighbours under a hundredth of the usual angle apart are checked in all columns.
+        is_level = np.diff(ordered, axis=1) < np.pi / 100 / len(others) * (1 + ordered[:, 1:] ** 2)
+        row, place = np.divmod(np.flatnonzero(is_level), len(others) - 1)
+        own, pair = tried[row], others[np.argsort(slopes)[row, [place, place + 1]]]
+        is_nearer = np.less(*np.abs(points[pair] - points[own]).sum(axis=2))
+        near, far = np.where(is_nearer, pair, pair[::-1])
+        short, long = points[near] - points[own], points[far] - points[own]
+        shares = np.vecdot(short, long) / np.vecdot(long, long)
+        lengths, sizes = np.abs([long, points[own]]).sum(axis=2)
+        slack = self.rounding * (1 + sizes / lengths)
+        is_found = np.abs(short - shares[:, None] * long).sum(axis=1) <= slack * lengths
+        below, above = (np.searchsorted(_FRACTIONS, abs(shares) + it) for it in (-slack, slack))
+        is_found &= (below == above) & (np.count_nonzero(long, axis=1) >= _FEWEST_AXES)
+        is_found &= abs(abs(shares) - 0.5) < 0.5 - 100 * slack  # a near-copy is in line with any
+        return np.where(shares < 0, [own, near, far], [near, own, far])[:, is_found]
 
 
 def _spread(indices: np.ndarray, most: int) -> np.ndarray:

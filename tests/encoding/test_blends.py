@@ -53,6 +53,23 @@ def test_blends_give_their_weight_to_the_real_rows_in_any_order_and_units(seed, 
     assert_allclose(np.bincount(z, found), np.bincount(z))
 
 
+@given(seeds)
+def test_nearly_all_blends_are_found_in_single_precision(seed):
+    X, y = rare_class(400, 6, seed)
+    Z, z = smote(X, y, seed)
+    found = weights_of(Z.astype(np.float32), z)
+    assert found[:400].all()
+    assert np.mean(found[400:] > 0) < 0.03
+
+
+@pytest.mark.parametrize("rows", [200, 600, 2000])
+@given(seeds)
+def test_rows_on_a_plane_are_kept_although_many_seem_in_line(rows, seed):
+    r = np.random.default_rng(seed)
+    X = r.normal(size=(rows, 2)) @ r.normal(size=(2, 4))
+    assert_array_equal(weights_of(X.astype(np.float32), np.arange(rows) % 2), 1)
+
+
 def test_each_oversampled_class_keeps_its_own_weight():
     r = np.random.default_rng(0)
     Z, z = smote(r.normal(size=(400, 4)), np.repeat([0, 1, 2], [300, 70, 30]))
@@ -108,12 +125,12 @@ def with_one_amount_each(r):
         with_one_amount_each,
     ],
 )
-@given(seeds)
-def test_real_rows_in_line_are_kept_even_if_one_class_alone_has_them(make, seed):
+@given(seeds, st.sampled_from([np.float32, np.float64]), st.sampled_from([0, 30, 3000]))
+def test_real_rows_in_line_are_kept_even_if_one_class_alone_has_them(make, seed, precision, origin):
     r = np.random.default_rng(seed)
     own = make(r)
     X, y = np.vstack([own, r.normal(size=own.shape)]), np.repeat([0, 1], 600)
-    assert_array_equal(weights_of(X, y), 1)
+    assert_array_equal(weights_of((X + origin).astype(precision), y), 1)
 
 
 def test_mixtures_of_substances_are_kept_where_every_large_class_has_them():
