@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from sklearn.neighbors import NearestNeighbors
 
 from gmmclf.encoding.sizes import Sizes
 
@@ -92,3 +93,21 @@ def questionnaire():
         return X, (generator.random(n) < 1 / 3).astype(int)
 
     return draw
+
+
+@pytest.fixture(scope="session")
+def smote():
+    """X, y, seed -> X, y with each class filled up to the largest (Chawla and others, 2002)."""
+
+    def oversample(X, y, seed=0):
+        r, parts = np.random.default_rng(seed), [(X, y)]
+        for label, count in enumerate(np.bincount(y).max() - np.bincount(y)):
+            own = X[y == label]
+            neighbours = NearestNeighbors(n_neighbors=5).fit(own).kneighbors()[1]
+            starts = r.integers(len(own), size=count)
+            ends = neighbours[starts, r.integers(5, size=count)]
+            blends = own[starts] + r.random((count, 1)) * (own[ends] - own[starts])
+            parts.append((blends, np.full(count, label)))
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+    return oversample

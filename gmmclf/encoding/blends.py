@@ -27,7 +27,10 @@ _STEP_ROWS, _MOST_PAIRS, _PROBED_ROWS = 16, 2**30, 2**15
 def without_blends(whole: Block) -> tuple[Block, int]:
     """Give blends no weight, and the other rows of their class more. Also count the blends."""
     frame = pd.DataFrame(whole.cells, copy=False)
-    columns, scales = _finest_columns(frame.iloc[_spread(np.arange(len(frame)), _SAMPLED_ROWS)])
+    labels = pd.Series(np.where(whole.weights > 0, whole.labels.codes, -1))
+    if not len(used := np.flatnonzero(labels >= 0)):
+        return whole, 0
+    columns, scales = _finest_columns(frame.iloc[_spread(used, _SAMPLED_ROWS)])
     if not len(columns):
         return whole, 0
     rounding = max(1e-11, *(2 * np.finfo(it).eps for it in frame.dtypes.iloc[columns]))
@@ -35,7 +38,6 @@ def without_blends(whole: Block) -> tuple[Block, int]:
     def cloud(at: np.ndarray) -> _Cloud:
         return _Cloud(frame.iloc[at, columns].to_numpy(float) / scales, rounding)
 
-    labels = pd.Series(np.where(whole.weights > 0, whole.labels.codes, -1))
     classes = [at for label, at in labels.groupby(labels).indices.items() if label >= 0]
     weights, count = whole.weights, 0
     with np.errstate(all="ignore"):

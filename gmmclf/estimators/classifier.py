@@ -53,7 +53,7 @@ _WARNINGS = (
 _BLENDS = (
     "{:,} rows lie between two others of their class, as those that SMOTE invents do. They are "
     "left out, and their class keeps their weight, so its probabilities stay raised. For the real "
-    "rows' probabilities, fit without oversampling, or call with_priors."
+    "rows' probabilities, fit without oversampling."
 )
 
 

@@ -12,9 +12,12 @@ from tqdm import tqdm
 
 from gmmclf.calibration.counts import expand, is_table_of_counts
 from gmmclf.drawing import spell
+from gmmclf.encoding.blends import without_blends
 from gmmclf.encoding.cases import Cases, find_cases
 from gmmclf.encoding.folds import deal_folds
+from gmmclf.estimators.inputs import as_block
 from gmmclf.files.cells import count, quote, quote_some
+from gmmclf.files.labels import UNLABELLED
 from gmmclf.files.outcomes import Outcomes
 from gmmclf.files.training import TrainingTable
 from gmmclf.report.slicing import bands
@@ -238,11 +241,21 @@ def validate_on(
 
 
 def as_cases(table: TrainingTable, used: list[str]) -> TrainingTable:
-    """Return a table of counts with a row for each case, or any other table as it is.
+    """Return the table with a row for each real case: counts are written out, and blends left out.
 
     Holding out a whole row of counts would leave only the other classes to learn its cell from.
+    A blend that is held out would be scored by a fit to the rows that it was made from.
     """
     outcomes = table.outcomes
+    real, blends = without_blends(
+        as_block(table.X[used], outcomes.y, outcomes.weights, unlabeled=UNLABELLED)
+    )
+    if blends:
+        kept = replace(table, outcomes=replace(outcomes, weights=real.weights))[real.weights > 0]
+        return kept.noting(
+            f"did not score {count(blends, 'row')} that oversampling invented; the real rows of "
+            "their class have their weight"
+        )
     if outcomes.weights is None or outcomes.groups is not None:
         return table
     carried = table.carried.values()

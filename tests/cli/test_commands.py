@@ -218,6 +218,15 @@ def test_copies_of_noise_have_no_skill_on_new_cases(stamped):
     assert "--group" in result.stderr
 
 
+def test_oversampled_noise_has_no_skill_on_its_real_rows(smote):
+    X, y = smote(np.random.default_rng(0).normal(size=(400, 6)), np.repeat([0, 1], [350, 50]))
+    table = pd.DataFrame(X).add_prefix("x").assign(status=y).sample(frac=1, random_state=0)
+    command = "evaluate - --target status --folds 3 --repeats 1 --json"
+    found = json.loads(run(command, table.to_csv(index=False)).stdout)
+    assert not found["verdict"]["has_skill"]
+    assert "did not score 300 rows that oversampling invented" in " ".join(found["notes"])
+
+
 def test_a_header_alone_gives_a_header():
     out = run("predict loans.gmm -", "income,city,since\n").stdout
     assert out == "prediction,p_bad,p_good,typicality,flags\n"

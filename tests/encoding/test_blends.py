@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss
-from sklearn.neighbors import NearestNeighbors
 
 from gmmclf import GMMClassifier
 from gmmclf.encoding.blends import without_blends
@@ -24,25 +23,12 @@ def rare_class(n, d, seed=0):
     return X, (r.random(n) < expit(X[:, :3].sum(axis=1) - 3)).astype(int)
 
 
-def smote(X, y, seed=0):
-    """Fill each class up to the largest, as Chawla and others (2002) describe."""
-    r, parts = np.random.default_rng(seed), [(X, y)]
-    for label, count in enumerate(np.bincount(y).max() - np.bincount(y)):
-        own = X[y == label]
-        neighbours = NearestNeighbors(n_neighbors=5).fit(own).kneighbors()[1]
-        starts = r.integers(len(own), size=count)
-        ends = neighbours[starts, r.integers(5, size=count)]
-        blends = own[starts] + r.random((count, 1)) * (own[ends] - own[starts])
-        parts.append((blends, np.full(count, label)))
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
-
-
 def weights_of(X, y, weights=None):
     return without_blends(as_block(X, y, weights))[0].weights
 
 
 @given(seeds, st.sampled_from([3, 5, 30]))
-def test_blends_give_their_weight_to_the_real_rows_in_any_order_and_units(seed, d):
+def test_blends_give_their_weight_to_the_real_rows_in_any_order_and_units(smote, seed, d):
     X, y = rare_class(400, d, seed)
     Z, z = smote(X, y, seed)
     r = np.random.default_rng(seed)
@@ -54,7 +40,7 @@ def test_blends_give_their_weight_to_the_real_rows_in_any_order_and_units(seed, 
 
 
 @given(seeds)
-def test_nearly_all_blends_are_found_in_single_precision(seed):
+def test_nearly_all_blends_are_found_in_single_precision(smote, seed):
     X, y = rare_class(400, 6, seed)
     Z, z = smote(X, y, seed)
     found = weights_of(Z.astype(np.float32), z)
@@ -70,7 +56,7 @@ def test_rows_on_a_plane_are_kept_although_many_seem_in_line(rows, seed):
     assert_array_equal(weights_of(X.astype(np.float32), np.arange(rows) % 2), 1)
 
 
-def test_each_oversampled_class_keeps_its_own_weight():
+def test_each_oversampled_class_keeps_its_own_weight(smote):
     r = np.random.default_rng(0)
     Z, z = smote(r.normal(size=(400, 4)), np.repeat([0, 1, 2], [300, 70, 30]))
     given = r.uniform(1, 2, 900)
@@ -81,7 +67,7 @@ def test_each_oversampled_class_keeps_its_own_weight():
     assert_array_equal(given, before)
 
 
-def test_levels_rounded_counts_and_blank_columns_hide_no_blend():
+def test_levels_rounded_counts_and_blank_columns_hide_no_blend(smote):
     X, y = rare_class(400, 5)
     Z, z = smote(X, y)
     frame = pd.DataFrame(Z[:, :3]).assign(
@@ -142,7 +128,7 @@ def test_mixtures_of_substances_are_kept_where_every_large_class_has_them():
     assert_array_equal(weights_of(X, y), 1)
 
 
-def test_a_fit_after_smote_is_the_fit_with_balanced_classes():
+def test_a_fit_after_smote_is_the_fit_with_balanced_classes(smote):
     X, y = rare_class(3600, 12)
     with pytest.warns(UserWarning, match=f"{600 - 2 * y[:600].sum()} rows lie between two others"):
         model = GMMClassifier().fit(*smote(X[:600], y[:600]))
@@ -153,8 +139,14 @@ def test_a_fit_after_smote_is_the_fit_with_balanced_classes():
     assert log_loss(y[600:], restored) < log_loss(y[600:], expit(X[600:, :3].sum(1) - 3)) + 0.04
 
 
-def test_the_textbook_model_fits_blends_as_given():
+def test_the_textbook_model_fits_blends_as_given(smote):
     Z, z = smote(*rare_class(400, 4))
     model = GMMClassifier.textbook(covariance_type="tied").fit(Z, z)
     expected = LinearDiscriminantAnalysis(solver="lsqr").fit(Z, z).predict_proba(Z)
     assert_allclose(model.predict_proba(Z), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [0, 50])
+def test_a_table_without_labelled_rows_has_no_blends(rows):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 4)))
+    assert without_blends(as_block(X, np.full(rows, -1), unlabeled=-1))[1] == 0
