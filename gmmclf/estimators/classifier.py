@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gmmclf.encoding.blends import without_blends
 from gmmclf.encoding.limits import require_classes
 from gmmclf.encoding.sampling import Census, draw_sample, take_census
-from gmmclf.encoding.tables import Block, MemoryTable
+from gmmclf.encoding.tables import Block, MemoryTable, Table
 from gmmclf.engine.devices import on_host
 from gmmclf.estimators import inputs, textbook
 from gmmclf.estimators.base import MixtureEstimator, require_weight
@@ -49,11 +49,6 @@ _WARNINGS = (
     "{} a value far outside those seen in training, in {}. Such a cell is held at the edge of "
     "that range, or taken as unknown if it is a code such as -999.",
     "{} a level not seen in training, in {}. Such a cell gives no evidence.",
-)
-_BLENDS = (
-    "{:,} rows lie between two others of their class, as those that SMOTE invents do. They are "
-    "left out, and their class keeps their weight, so its probabilities stay raised. For the real "
-    "rows' probabilities, fit without oversampling."
 )
 
 
@@ -263,12 +258,8 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
             require_classes(census.rows[:-1], census.weights[:-1], census.classes)
             inputs.warn_if_renumbered(self.unlabeled, census)
             configuration = configure(self, census)
-            if configuration.guarded and isinstance(table, MemoryTable) and not device:
-                whole, blends = without_blends(table.whole)
-                if blends:
-                    table = replace(table, whole=whole)
-                    warnings.warn(_BLENDS.format(blends), stacklevel=2)
-                    census = take_census(table)
+            if configuration.guarded:
+                table, census = _real_rows(table, census)
             sample = draw_sample(table, census, configuration.seed, self._sizes.search_rows)
             fit = partial(textbook.fit, device) if device else fit_classifier
             self._model, _ = fit(configuration, sample, census, table)
@@ -408,6 +399,8 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         census = Census(model.classes, *np.zeros((2, len(model.classes) + 1))).plus(census)
         configuration, resampled = configure(self, census), copy.copy(self)
         with resampled._fitting():
+            if configuration.guarded:
+                table, census = _real_rows(table, census)
             sample = draw_sample(table, census, configuration.seed, self._sizes.search_rows)
             share = len(sample) / census.rows.sum()
             resamples = resample(model, configuration, sample, share, n_resamples)
@@ -915,6 +908,23 @@ def _share(name: str, value: Any) -> float:
 
 def _log_probabilities(model: Ensemble, rows: Rows) -> np.ndarray:
     return np.log(np.maximum(model.probabilities(rows), np.finfo(float).tiny))
+
+
+def _real_rows(table: Table, census: Census) -> tuple[Table, Census]:
+    """Leave out the rows that oversampling has invented, with a warning."""
+    if not isinstance(table, MemoryTable):
+        return table, census
+    whole, blends = without_blends(table.whole)
+    if not blends:
+        return table, census
+    warnings.warn(
+        f"{blends:,} rows lie between two others of their class, as those that SMOTE invents do. "
+        "They are left out, and their class keeps their weight, so its probabilities stay raised. "
+        "For the real rows' probabilities, fit without oversampling.",
+        stacklevel=3,
+    )
+    table = replace(table, whole=whole)
+    return table, take_census(table, census.classes)
 
 
 def _likeliest(model: Ensemble, block: Block) -> np.ndarray:

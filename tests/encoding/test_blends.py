@@ -139,6 +139,14 @@ def test_a_fit_after_smote_is_the_fit_with_balanced_classes(smote):
     assert log_loss(y[600:], restored) < log_loss(y[600:], expit(X[600:, :3].sum(1) - 3)) + 0.04
 
 
+def test_intervals_after_smote_are_as_wide_as_the_real_rows_leave_them(smote):
+    X, y = rare_class(300, 4)
+    with pytest.warns(UserWarning, match="SMOTE"):
+        model = GMMClassifier(class_weight="balanced").fit(X, y).bootstrapped(*smote(X, y))
+    found = model.predict_interval(X)
+    assert_allclose(found, model.bootstrapped(X, y).predict_interval(X), atol=1e-3)
+
+
 def test_the_textbook_model_fits_blends_as_given(smote):
     Z, z = smote(*rare_class(400, 4))
     model = GMMClassifier.textbook(covariance_type="tied").fit(Z, z)
