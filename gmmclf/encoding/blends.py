@@ -30,13 +30,15 @@ def without_blends(whole: Block) -> tuple[Block, int]:
     labels = pd.Series(np.where(whole.weights > 0, whole.labels.codes, -1))
     if not len(used := np.flatnonzero(labels >= 0)):
         return whole, 0
-    columns, scales = _finest_columns(frame.iloc[_spread(used, _SAMPLED_ROWS)])
+    sample = frame.iloc[_spread(used, _SAMPLED_ROWS)]
+    columns, scales = _finest_columns(sample)
     if not len(columns):
         return whole, 0
     rounding = max(1e-11, *(2 * np.finfo(it).eps for it in frame.dtypes.iloc[columns]))
+    step = _last_decimals(sample.iloc[:, columns].to_numpy(float), rounding) @ (1 / scales)
 
     def cloud(at: np.ndarray) -> _Cloud:
-        return _Cloud(frame.iloc[at, columns].to_numpy(float) / scales, rounding)
+        return _Cloud(frame.iloc[at, columns].to_numpy(float) / scales, rounding, step)
 
     classes = [at for label, at in labels.groupby(labels).indices.items() if label >= 0]
     weights, count = whole.weights, 0
@@ -68,12 +70,19 @@ def _finest_columns(sample: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return columns[fine], ranges[fine]
 
 
+def _last_decimals(values: np.ndarray, rounding: float) -> np.ndarray:
+    """Return the unit of each column's last decimal, or 0 where it has over ten."""
+    fits = [np.isclose(values.round(it), values, rounding, 0).all(axis=0) for it in range(11)]
+    return np.any(fits, axis=0) * 0.1 ** np.argmax(fits, axis=0)
+
+
 @dataclass(frozen=True, eq=False)
 class _Cloud:
     """The rows of one class."""
 
     points: np.ndarray  # (n, d)
     rounding: float  # how far that may have moved a point, as a share of its size
+    step: float  # and how far a file with few decimals may have, summed over the columns
 
     @cached_property
     def _plane(self) -> np.ndarray:
@@ -120,7 +129,7 @@ class _Cloud:
         short, long = points[near] - points[own], points[far] - points[own]
         shares = np.vecdot(short, long) / np.vecdot(long, long)
         lengths, sizes = np.abs([long, points[own]]).sum(axis=2)
-        slack = self.rounding * (1 + sizes / lengths)
+        slack = self.rounding * (1 + sizes / lengths) + self.step / lengths
         is_found = np.abs(short - shares[:, None] * long).sum(axis=1) <= slack * lengths
         below, above = (np.searchsorted(_FRACTIONS, abs(shares) + it) for it in (-slack, slack))
         is_found &= (below == above) & (np.count_nonzero(long, axis=1) >= _FEWEST_AXES)

@@ -39,11 +39,12 @@ def test_blends_give_their_weight_to_the_real_rows_in_any_order_and_units(smote,
     assert_allclose(np.bincount(z, found), np.bincount(z))
 
 
+@pytest.mark.parametrize("rounded", [np.float32, lambda it: it.round(6)], ids=["single", "written"])
 @given(seeds)
-def test_nearly_all_blends_are_found_in_single_precision(smote, seed):
+def test_nearly_all_blends_are_found_after_slight_rounding(smote, rounded, seed):
     X, y = rare_class(400, 6, seed)
     Z, z = smote(X, y, seed)
-    found = weights_of(Z.astype(np.float32), z)
+    found = weights_of(rounded(Z), z)
     assert found[:400].all()
     assert np.mean(found[400:] > 0) < 0.03
 
@@ -111,12 +112,15 @@ def with_one_amount_each(r):
         with_one_amount_each,
     ],
 )
+@pytest.mark.parametrize("decimals", [4, 6, 15])
 @given(seeds, st.sampled_from([np.float32, np.float64]), st.sampled_from([0, 30, 3000]))
-def test_real_rows_in_line_are_kept_even_if_one_class_alone_has_them(make, seed, precision, origin):
+def test_real_rows_in_line_are_kept_even_if_one_class_alone_has_them(
+    make, decimals, seed, precision, origin
+):
     r = np.random.default_rng(seed)
     own = make(r)
     X, y = np.vstack([own, r.normal(size=own.shape)]), np.repeat([0, 1], 600)
-    assert_array_equal(weights_of((X + origin).astype(precision), y), 1)
+    assert_array_equal(weights_of((X + origin).round(decimals).astype(precision), y), 1)
 
 
 def test_mixtures_of_substances_are_kept_where_every_large_class_has_them():
