@@ -15,7 +15,8 @@ Command = Callable[..., None]
 
 # Listed here so that a mistake is answered before the numerical libraries load.
 COVARIANCE_TYPES = (
-    "full tied diag spherical low_rank EII VII EEI VEI EVI VVI EEE VEE EVE VVE EEV VEV EVV VVV"
+    "full tied diag spherical low_rank tied_low_rank "
+    "EII VII EEI VEI EVI VVI EEE VEE EVE VVE EEV VEV EVV VVV"
 )
 
 

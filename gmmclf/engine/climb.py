@@ -17,7 +17,7 @@ from gmmclf.engine.kernels.climbing import Sums, maximize_in_place
 from gmmclf.engine.kernels.gaussian import accumulate
 from gmmclf.engine.kernels.strips import Densities
 from gmmclf.engine.maximize import Prior, maximize
-from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.passes import summarize
 from gmmclf.engine.statistics import Stats
 from gmmclf.scoring.rows import Rows
@@ -30,7 +30,6 @@ class Climb(ABC):
     """A run of EM. It begins from statistics that are taken about the components' own means."""
 
     objective = -np.inf  # for each row, before the last M step; NaN once a component has starved
-    gain = np.inf  # of the last step
     weights: np.ndarray  # (K,)
     variances: np.ndarray  # (S, d)
 
@@ -44,7 +43,7 @@ class Climb(ABC):
 
 
 class PlainClimb(Climb):
-    """For any covariance model."""
+    """For any covariance model. Starts may choose other ranks, so BIC's charge is taken off."""
 
     def __init__(self, rows: Rows, start: Stats, prior: Prior) -> None:
         self._summarize, self._prior = partial(summarize, rows), prior
@@ -52,9 +51,10 @@ class PlainClimb(Climb):
 
     def advance(self, steps: int, tol: float) -> None:
         run = run_em(self._summarize, self._mixture, self._prior, steps, tol)
-        self.gain = np.diff([self.objective, *run.history])[-1]
-        whole = len(run.mixture.weights) == len(self.weights)
-        self.objective = run.history[-1] if whole else np.nan
+        n, count = run.stats.mass.sum(), len(run.mixture.weights)
+        parameters = self._prior.model.fitted_parameter_count(run.mixture.covariance, count)
+        charged = information_criteria(n * run.history[-1], parameters, n)["bic"] / (-2 * n)
+        self.objective = charged if count == len(self.weights) else np.nan
         self._reach(run.mixture)
 
     def mixture(self) -> Mixture:
@@ -67,6 +67,8 @@ class PlainClimb(Climb):
 
 class CompiledClimb(Climb):
     """For the volume, shape and orientation models."""
+
+    gain = np.inf  # of the last step
 
     def __init__(self, rows: Rows, start: Stats, prior: Prior) -> None:
         model, (count, d) = prior.model, start.centres.shape

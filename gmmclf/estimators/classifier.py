@@ -64,8 +64,8 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         Components for each class, or in all if `mixture="shared"`. A dict gives each class its own
         count, and a sequence is searched. Capped by the distinct rows.
     covariance_type : str or list of str, default="auto"
-        "full", "tied", "diag", "spherical", "low_rank", or one of the 14 models "EII" to "VVV".
-        BIC or AIC chooses among a list of them, or under "auto" among the 14.
+        "full", "tied", "diag", "spherical", "low_rank", "tied_low_rank", or one of the 14 models
+        "EII" to "VVV". BIC or AIC chooses among a list of them, or under "auto" among the 14.
     mixture : {"per_class", "shared"}, default="per_class"
         One mixture for each class, or one for all rows, fitted with the labels hidden.
     selection : {"cv", "bic", "aic"}, default="cv"

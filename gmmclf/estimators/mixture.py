@@ -51,8 +51,9 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         "auto" tries 1 to 9, and goes on to 30 while one of the last two is the best. A given count
         is capped by the distinct rows, and a component that loses all its rows is dropped.
     covariance_type : str, "auto", or a sequence of str to choose from
-        "full", "tied", "diag", "spherical", "low_rank", or one of the 14 volume, shape and
-        orientation models from "EII" to "VVV". "auto" tries the 14, or fewer on a wide table.
+        "full", "tied", "diag", "spherical", "low_rank", "tied_low_rank", or one of the 14 volume,
+        shape and orientation models from "EII" to "VVV". "auto" tries the 14; on a wide table also
+        the two of low rank, and on a very wide one fewer of the 14.
     tol : float
         EM stops when the gain still to come, in nats a row, is estimated to be less than this.
     reg_covar : float

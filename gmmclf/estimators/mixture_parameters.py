@@ -14,13 +14,20 @@ from gmmclf.engine.covariance import (
     COVARIANCE_MODELS,
     EIGENVALUE_MODELS,
     LOW_RANK,
+    TIED_LOW_RANK,
     CovarianceModel,
     as_covariance,
 )
 from gmmclf.engine.devices import on_host
 from gmmclf.estimators.inputs import column_names
 from gmmclf.estimators.parameters import choice, is_auto, non_negative, sizes, whole_number
-from gmmclf.learning.clustering.settings import CRITERIA, START_METHODS, USUAL_COUNTS, Settings
+from gmmclf.learning.clustering.settings import (
+    CRITERIA,
+    MOST_NARROW_COLUMNS,
+    START_METHODS,
+    USUAL_COUNTS,
+    Settings,
+)
 from gmmclf.model.clustering import Clustering
 
 # Beyond this many columns, an orientation for each component costs too many rows and too long.
@@ -110,9 +117,9 @@ def _models(covariance_type: Any, d: int) -> tuple[CovarianceModel, ...]:
     if is_auto(covariance_type):
         if d < 2:  # a single column has no shape or orientation, and none has no volume either
             return EIGENVALUE_MODELS[: d + 1]
-        if d > _MOST_ORIENTED_COLUMNS:
-            return (*(m for m in EIGENVALUE_MODELS if m.diagonal or m.name == "EEE"), LOW_RANK)
-        return EIGENVALUE_MODELS
+        plain = tuple(m for m in EIGENVALUE_MODELS if m.diagonal or m.name == "EEE")
+        dense = plain if d > _MOST_ORIENTED_COLUMNS else EIGENVALUE_MODELS
+        return dense + (TIED_LOW_RANK, LOW_RANK) * (d > MOST_NARROW_COLUMNS)
     many = isinstance(covariance_type, Iterable) and not isinstance(covariance_type, str)
     names = (many and list(covariance_type)) or [covariance_type]
     options = COVARIANCE_MODELS if many else ["auto", *COVARIANCE_MODELS]

@@ -3,7 +3,9 @@
 import pandas as pd
 
 from gmmclf.engine.covariance.eigenvalue import in_words, letters_of
+from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.estimators.summary_text import SummaryText, profile_table
+from gmmclf.files.cells import count
 from gmmclf.model.clustering import Clustering
 
 _RUNNERS_UP = 3
@@ -13,6 +15,8 @@ _MOST_COLUMNS = 40
 def describe_model(model: Clustering) -> str:
     """Name a model, as in "VEV (varying volume, equal shape, varying orientation)"."""
     name, letters = model.covariance_model.name, letters_of(model.covariance_model)
+    if isinstance(covariance := model.mixture.covariance, LowRankCovariance):
+        return f"{name} (a diagonal plus {count(covariance.rank, 'factor')})"
     return f"{name} ({in_words(letters)})" if letters else name
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.tables import Block, MemoryTable, Table
 from gmmclf.engine.covariance import COVARIANCE_MODELS, LOW_RANK
+from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.devices import on_host
 from gmmclf.estimators.on_device import DeviceTable
 from gmmclf.learning.classifier import fit_classifier
@@ -30,7 +31,7 @@ def obstacle(classifier: Any, table: DeviceTable) -> str:
         value = getattr(classifier, name)
         if not (np.isscalar(value) or value is None) or value != getattr(plain, name):
             return f"{name}={value!r}, which differs from GMMClassifier.textbook(),"
-    if COVARIANCE_MODELS.get(str(kind), LOW_RANK) == LOW_RANK:
+    if not letters_of(COVARIANCE_MODELS.get(str(kind), LOW_RANK)):
         return f"covariance_type={kind!r}"
     return "Fitting to blank cells" * bool(table.most_blanks)
 

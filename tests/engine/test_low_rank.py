@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.decomposition import PCA, FactorAnalysis
 
-from gmmclf.engine.covariance.factor_analysis import LOW_RANK
+from gmmclf.engine.covariance.factor_analysis import LOW_RANK, TIED_LOW_RANK
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.covariance.subspace import base_covariance, leading_factors, own_factors
@@ -92,9 +92,10 @@ def factor_rows(seed, n, d, rank):
     return (signal + r.normal(size=(n, d)) * r.uniform(0.3, 1, d)) * r.lognormal(size=d)
 
 
+@pytest.mark.parametrize("d", [20, 60], ids=["exact eigenvectors", "improved ones"])
 @pytest.mark.parametrize("rank", [1, 4])
-def test_one_component_finds_the_rank_and_scikit_learns_factor_analysis(rank):
-    X = factor_rows(0, 600, 20, rank)
+def test_one_component_finds_the_rank_and_scikit_learns_factor_analysis(rank, d):
+    X = factor_rows(0, 600, d, rank)
     scatter, mass, covariance = np.cov(X.T, bias=True)[None] * 600, np.array([600.0]), None
     for _ in range(10):
         covariance = LOW_RANK.constrain(scatter, mass, covariance)
@@ -102,6 +103,16 @@ def test_one_component_finds_the_rank_and_scikit_learns_factor_analysis(rank):
     peer = FactorAnalysis(rank, tol=1e-9, svd_method="lapack").fit(X / X.std(axis=0))
     units = np.outer(X.std(axis=0), X.std(axis=0))
     assert_allclose(covariance.matrices[0] / units, peer.get_covariance(), atol=1e-4)
+
+
+def test_tied_factors_are_scikit_learns_of_the_rows_less_their_components_means():
+    X, covariance = factor_rows(0, 600, 20, 3), None
+    parts = [it - it.mean(axis=0) for it in np.split(X / X.std(axis=0), [100, 300])]
+    scatter, mass = np.array([it.T @ it for it in parts]), np.array([100.0, 200, 300])
+    for _ in range(10):
+        covariance = TIED_LOW_RANK.constrain(scatter, mass, covariance)
+    peer = FactorAnalysis(3, tol=1e-9, svd_method="lapack").fit(np.vstack(parts))
+    assert_allclose(covariance.matrices, [peer.get_covariance()] * 3, atol=1e-4)
 
 
 @pytest.mark.parametrize(("d", "rank"), [(1, 1), (2, 1), (6, 1), (6, 3), (9, 4)])
@@ -112,13 +123,15 @@ def test_the_parameter_count_is_the_dimension_of_the_family(d, rank):
     dimension = np.linalg.matrix_rank(np.reshape(tangents, (len(tangents), -1)))
     covariance = LowRankCovariance.of(np.ones((2, d)), np.array([loadings] * 2))
     assert LOW_RANK.fitted_parameter_count(covariance, 2) == 2 * dimension
+    assert TIED_LOW_RANK.fitted_parameter_count(covariance, 2) == dimension
 
 
-@given(st.integers(0, 10**6), st.integers(1, 8), st.sampled_from([0, 0.2]))
-def test_the_objective_never_falls(seed, d, missing):
+@pytest.mark.parametrize("model", [LOW_RANK, TIED_LOW_RANK], ids=["own", "tied"])
+@given(st.integers(0, 10**6), st.integers(1, 8) | st.just(40), st.sampled_from([0, 0.2]))
+def test_the_objective_never_falls(model, seed, d, missing):
     r, X = np.random.default_rng(seed), factor_rows(seed, 80, d, 2)
     rows = Rows.of(np.where(r.random(X.shape) < missing, np.nan, X), weights=0.5 + r.random(80))
-    prior = Prior(LOW_RANK, CovariancePrior(1e-6 * X.var(axis=0)))
+    prior = Prior(model, CovariancePrior(1e-6 * X.var(axis=0)))
     start = maximize(cluster(rows, Rows.of(X[:2]), 0, prior, 2), prior)
     run = run_em(partial(summarize, rows), start, prior, 8, 0.0)
     assert np.diff(run.history).min() > -1e-8

@@ -5,7 +5,7 @@ import numpy as np
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
 from gmmclf.engine.covariance.diagonal import DIAG, SPHERICAL, DiagonalCovariance
 from gmmclf.engine.covariance.eigenvalue import EIGENVALUE_MODELS
-from gmmclf.engine.covariance.factor_analysis import LOW_RANK
+from gmmclf.engine.covariance.factor_analysis import LOW_RANK, TIED_LOW_RANK
 from gmmclf.engine.covariance.full import FULL, TIED, FullCovariance
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "LOW_RANK",
     "SPHERICAL",
     "TIED",
+    "TIED_LOW_RANK",
     "Covariance",
     "CovarianceModel",
 ]
@@ -27,6 +28,7 @@ COVARIANCE_MODELS: dict[str, CovarianceModel] = {
         TIED,
         DIAG,
         SPHERICAL,
+        TIED_LOW_RANK,
         LOW_RANK,
         *EIGENVALUE_MODELS,
     )

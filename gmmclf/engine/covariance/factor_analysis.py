@@ -1,4 +1,4 @@
-"""Mixtures of factor analysers: each component has its own noise variances and its own factors.
+"""Mixtures of factor analysers: each covariance is some noise variances plus a few factors.
 
 Given the noise, the likeliest loadings are leading eigenvectors of the covariance in units of
 that noise (Lawley and Maxwell, 1971). So only the noise has to be found by steps.
@@ -30,13 +30,21 @@ class _Analysis(NamedTuple):
     vectors: np.ndarray  # (d, r)
 
     @staticmethod
-    def of(covariance: np.ndarray, noise: np.ndarray, rank: int) -> "_Analysis":
-        units = np.sqrt(noise)
-        values, vectors = leading_eigenpairs(covariance / units / units[:, None], rank)
+    def of(
+        covariance: np.ndarray, noise: np.ndarray, rank: int, near: np.ndarray | None = None
+    ) -> "_Analysis":
+        """Find the factors, which may be known to lie `near` some (d, rank) loadings."""
+        units = np.sqrt(noise)[:, None]
+        guess = None if near is None else near / units
+        values, vectors = leading_eigenpairs(covariance / (units * units.T), rank, guess)
         return _Analysis(covariance, noise, np.maximum(values, 1), vectors)
 
     def cut(self, rank: int) -> "_Analysis":
         return self._replace(values=self.values[:rank], vectors=self.vectors[:, :rank])
+
+    def with_noise(self, noise: np.ndarray) -> "_Analysis":
+        directions = np.sqrt(self.noise)[:, None] * self.vectors
+        return _Analysis.of(self.covariance, noise, len(self.values), directions)
 
     @property
     def loadings(self) -> np.ndarray:
@@ -57,13 +65,13 @@ class _Analysis(NamedTuple):
 
         Otherwise they take EM's step, which is sure to help but is slow where the noise is small.
         """
-        variances, rank = self.covariance.diagonal(), len(self.values)
+        variances = self.covariance.diagonal()
         least = np.minimum(_LEAST_NOISE * variances, self.noise)
         safe = variances - (self.loadings**2).sum(axis=1) - self.noise
         bold = safe / np.maximum(1 - self.vectors**2 @ (1 - 1 / self.values), 1e-12) ** 2
         bold = np.clip(self.noise + bold, self.noise / _MOST_CHANGE, self.noise * _MOST_CHANGE)
         for noise in (bold, np.sqrt(bold * self.noise), self.noise + safe):
-            moved = _Analysis.of(self.covariance, np.maximum(noise, least), rank)
+            moved = self.with_noise(np.maximum(noise, least))
             if moved.deviance < self.deviance:
                 return moved
         return self
@@ -74,51 +82,73 @@ class FactorAnalysis(CovarianceModel):
 
     def constrain(
         self, scatter: np.ndarray, mass: np.ndarray, previous: Covariance | None = None
-    ) -> Covariance:
+    ) -> LowRankCovariance:
         covariances, d = scatter / mass[:, None, None], scatter.shape[1]
         if not d:
             return LowRankCovariance.of(np.empty((len(mass), 0)), np.empty((len(mass), 0, 0)))
         variances = diagonals(covariances)
         variances[:] = np.maximum(variances, 1e-200)
         if isinstance(previous, LowRankCovariance):
-            noise = previous.noise
-            if len(noise) != len(mass):  # a component was dropped, and the others have hardly moved
-                noise = noise[cdist(np.log(variances), np.log(previous.variances)).argmin(axis=1)]
-            pairs = zip(covariances, noise, strict=True)
-            analyses = [_Analysis.of(*pair, previous.rank) for pair in pairs]
+            own = np.arange(len(mass))
+            if len(previous.noise) != len(mass):  # some were dropped, or all are alike
+                own = cdist(np.log(variances), np.log(previous.variances)).argmin(axis=1)
+            analyses = [
+                _Analysis.of(covariance, previous.noise[k], previous.rank, previous.loadings[k])
+                for covariance, k in zip(covariances, own, strict=True)
+            ]
         else:
-            analyses = _starts(covariances, mass)
+            analyses = _starts(covariances, mass, self.highest_rank(d))
         analyses = [analysis.stepped() for analysis in analyses]
         return LowRankCovariance.of(
             np.array([analysis.noise for analysis in analyses]),
             np.array([analysis.loadings for analysis in analyses]),
         )
 
-    def parameter_count(self, components: int, d: int) -> int:
-        """Count the parameters at the highest rank that may be chosen."""
-        return components * _free_parameters(d, _highest_rank(d))
+    def parameter_count(self, components: int, d: int, rank: int | None = None) -> int:
+        """Count the parameters at a rank, or at the highest that may be chosen."""
+        return components * _free_parameters(d, rank or self.highest_rank(d))
 
     def fitted_parameter_count(self, covariance: Covariance, components: int) -> int:
         assert isinstance(covariance, LowRankCovariance)
-        return components * _free_parameters(covariance.noise.shape[1], covariance.rank)
+        return self.parameter_count(components, covariance.noise.shape[1], covariance.rank)
+
+    def highest_rank(self, d: int) -> int:
+        """Return Ledermann's bound, past which a full covariance has fewer parameters."""
+        ledermann = int((2 * d + 1 - np.sqrt(8 * d + 1)) / 2 + 1e-9)
+        return min(max(ledermann, 1), _MOST_FACTORS, d)
 
 
-def _starts(covariances: np.ndarray, mass: np.ndarray) -> list[_Analysis]:
+class TiedFactorAnalysis(FactorAnalysis):
+    """All components have the same noise and factors, so a further one costs only its mean."""
+
+    def constrain(
+        self, scatter: np.ndarray, mass: np.ndarray, previous: Covariance | None = None
+    ) -> LowRankCovariance:
+        one = super().constrain(scatter.sum(0, keepdims=True), mass.sum(keepdims=True), previous)
+        return LowRankCovariance.of(*(it.repeat(len(mass), 0) for it in (one.noise, one.loadings)))
+
+    def parameter_count(self, components: int, d: int, rank: int | None = None) -> int:
+        return super().parameter_count(1, d, rank)
+
+    def highest_rank(self, d: int) -> int:
+        """Leave higher ranks to "tied", which is then nearly as good and settles far sooner."""
+        return min(super().highest_rank(d), -(-d // 3))
+
+
+def _starts(covariances: np.ndarray, mass: np.ndarray, most: int) -> list[_Analysis]:
     """Choose the rank and the noise in turn, each to lower BIC. Less noise reveals more factors."""
     count, d, _ = covariances.shape
-    ranks = range(1, _highest_rank(d) + 1)
+    ranks = range(1, most + 1)
     prices = count * np.log(max(mass.sum(), 3)) * np.array([_free_parameters(d, r) for r in ranks])
-    noise = diagonals(covariances)
+    uncut = [_Analysis.of(covariance, covariance.diagonal(), most) for covariance in covariances]
     for _ in range(_STARTING_STEPS):
-        analyses = [
-            _Analysis.of(*pair, len(ranks)) for pair in zip(covariances, noise, strict=True)
-        ]
-        gains = np.cumsum(mass @ [analysis.gains for analysis in analyses])
+        gains = np.cumsum(mass @ [analysis.gains for analysis in uncut])
         rank = ranks[np.argmax(gains - prices)]
-        analyses = [analysis.cut(rank).stepped() for analysis in analyses]
-        before, noise = noise, np.array([analysis.noise for analysis in analyses])
-        if np.abs(np.log(noise / before)).max() < 0.05:
+        analyses = [analysis.cut(rank).stepped() for analysis in uncut]
+        pairs = list(zip(uncut, (analysis.noise for analysis in analyses), strict=True))
+        if np.abs(np.log([noise / old.noise for old, noise in pairs])).max() < 0.05:
             break
+        uncut = [old.with_noise(noise) for old, noise in pairs]
     return analyses
 
 
@@ -127,10 +157,4 @@ def _free_parameters(d: int, rank: int) -> int:
     return min(d + d * rank - rank * (rank - 1) // 2, d * (d + 1) // 2)
 
 
-def _highest_rank(d: int) -> int:
-    """Return Ledermann's bound, past which factors have more parameters than a full covariance."""
-    ledermann = int((2 * d + 1 - np.sqrt(8 * d + 1)) / 2 + 1e-9)
-    return min(max(ledermann, 1), _MOST_FACTORS, d)
-
-
-LOW_RANK = FactorAnalysis("low_rank")
+LOW_RANK, TIED_LOW_RANK = FactorAnalysis("low_rank"), TiedFactorAnalysis("tied_low_rank")

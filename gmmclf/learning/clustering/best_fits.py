@@ -11,6 +11,7 @@ import numpy as np
 
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.statistics import Stats
+from gmmclf.learning.clustering.factor_start import FactorStarts
 from gmmclf.learning.clustering.partitions import Views, removals
 from gmmclf.learning.clustering.race import SampleFit, race
 from gmmclf.learning.clustering.restarts import first_stats
@@ -31,7 +32,7 @@ class BestFits:
         self.by_cell: dict[Cell, SampleFit] = {}
         self._settings, self._sample, self._workers = settings, sample, workers
         self._diagonal = all(model.diagonal for model in settings.models)
-        self._views = Views(sample)
+        self._views, self._factors = Views(sample), FactorStarts(settings, sample)
         self._generator = np.random.default_rng(settings.seed)
         self._tried: dict[Cell, set[bytes]] = defaultdict(set)
 
@@ -82,7 +83,8 @@ class BestFits:
             stats = first_stats(method, count, sample, diagonal, self._generator)
             return [stats] if len(stats.mass) == count else []
         partitions = self._views.k_means(count, self._generator)
-        return self._as_starts(partitions[: self._allowed(count, self._diagonal)], diagonal)
+        starts = self._as_starts(partitions[: self._allowed(count, self._diagonal)], diagonal)
+        return starts if diagonal else starts + self._factors.drawn(count, self._generator)
 
     def _splits(self, model: CovarianceModel, count: int) -> list[Stats]:
         if not (smaller := self.by_cell.get((model, count - 1))):

@@ -11,16 +11,16 @@ from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.folds import merge_copies
 from gmmclf.encoding.limits import require_room
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.covariance import COVARIANCE_MODELS, LOW_RANK, CovarianceModel, as_covariance
+from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel, as_covariance
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.device_rows import DeviceRows
 from gmmclf.engine.em import best_run, run_em
-from gmmclf.engine.maximize import Prior
+from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.stand_ins import Coverage
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.best_fits import BestFits
-from gmmclf.learning.clustering.factor_start import factor_start
+from gmmclf.learning.clustering.factor_start import FactorStarts
 from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.restarts import restarts
 from gmmclf.learning.clustering.sample import COSTLY_WORK, Sample, resolutions
@@ -34,6 +34,7 @@ from gmmclf.scoring.rows import Rows
 
 # Where all the smaller counts are cheap too, `n_init` stands for this many turns of starts.
 _TURNS = 3
+_SETTLING_STEPS = 20
 
 
 def fit_clustering(
@@ -101,9 +102,7 @@ def _fit(
         return Clustering(schema, mixture, prior.model, sample.floor, n, history, converged, {})
 
     def finish_alone(own: Settings) -> tuple[Clustering, dict[str, Any]]:
-        model, find = own.models[0], partial(_starts, workers=workers)
-        starts = factor_start(own, sample, find) if model == LOW_RANK else find(own, sample)
-        fitted = finish(sample.prior(model, own.counts[0]), starts)
+        fitted = finish(sample.prior(own.models[0], own.counts[0]), _starts(own, sample, workers))
         scores = all_rows.total(partial(_summed_scores, fitted.mixture)) / n
         cell = (fitted.covariance_model, len(fitted.mixture.weights))
         return fitted, {**result_row(cell, scores, fitted.parameter_count, n), "found": True}
@@ -132,11 +131,11 @@ def _fit(
 def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mixture]:
     """Find starts for one model and count. "auto" gives the best of a race with k-means in it."""
     (model,), (count,) = settings.models, settings.counts
-    if settings.method != "auto" or settings.given or count == 1 or not settings.max_iter:
+    if settings.given or count == 1 or not settings.max_iter:
         return restarts(settings, model, count, sample)
     raced = sample.thinned(settings.seed)
-    if raced.step_work(count, model.diagonal) > COSTLY_WORK:
-        return restarts(settings, model, count, sample)
+    if settings.method != "auto" or raced.step_work(count, model.diagonal) > COSTLY_WORK:
+        return _unraced_starts(settings, sample, raced)
 
     if raced.d and not np.any(raced.tie_floor):
         # The floors only let a cluster with one value in a column win. The final fit has none.
@@ -165,12 +164,32 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     if sound := best_fits.by_cell.get((model, count)):
         # A far handful of rows that k-means sets apart is there to see, and the user who named the
         # count may have counted it. A collapse that EM only drifts into is an accident.
-        likelier = _summed_scores(best, raced.rows)[0] > sound.scores[0]
-        if not likelier or (has_collapsed(best) and not has_collapsed(start)):
+        is_better = SampleFit.of(raced, model, best).bic(raced) < sound.bic(raced)
+        if not is_better or (has_collapsed(best) and not has_collapsed(start)):
             best = sound.mixture
     if raced is not sample:
         best = run_on(sample, model, best, settings.max_iter)
     return [_in_order(best, model)]
+
+
+def _unraced_starts(settings: Settings, sample: Sample, raced: Sample) -> Iterable[Mixture]:
+    """Make the named method's starts. Under "auto", a wide table's factors give them a rival.
+
+    Where there is one, or a rank to choose, the best after some steps is the only start.
+    """
+    (model,), (count,) = settings.models, settings.counts
+    starts, rivals = restarts(settings, model, count, sample), []
+    if settings.method == "auto" and not model.diagonal:
+        drawn = FactorStarts(settings, raced).drawn(count, np.random.default_rng(settings.seed))
+        rivals = [maximize(stats, sample.prior(model)) for stats in drawn]
+    if not rivals and (letters_of(model) or not sample.d):
+        return starts
+    steps = min(_SETTLING_STEPS, settings.max_iter)
+    fits = (
+        SampleFit.of(sample, model, run_on(sample, model, it, steps)) for it in (*starts, *rivals)
+    )
+    best = min(fits, key=lambda fit: (sample.flat_directions(model, fit.shares), fit.bic(sample)))
+    return [best.mixture]
 
 
 def _summed_scores(mixture: Mixture, rows: Rows) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gmmclf.engine.climb import Climb, begin_climb
 from gmmclf.engine.covariance import CovarianceModel
-from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.sample import Sample
 from gmmclf.model.clustering import shares_and_scores
@@ -53,6 +53,10 @@ class SampleFit:
             return self
         mixture = replace(self.mixture, level_shares=np.where(is_common, pooled, own))
         return SampleFit.of(sample, self.model, mixture)
+
+    def bic(self, sample: Sample) -> float:
+        parameters = self.mixture.parameter_count(self.model, sample.level_columns)
+        return information_criteria(self.scores[0], parameters, sample.weight)["bic"]
 
     def has_collapsed(self, sample: Sample) -> bool:
         return sample.has_collapsed(self.model, self.mixture, self.shares)

@@ -160,10 +160,11 @@ class Sample:
 
     def _is_flat(self, model: CovarianceModel, shares: np.ndarray) -> bool:
         """Tell whether a component lacks spread in more directions than the whole table does."""
-        flat = self._flat_directions(model, shares) if self.d else 0
-        return flat > 0 and flat > self._flat_directions(model, np.ones((1, len(self.rows))))
+        flat = self.flat_directions(model, shares) if self.d else 0
+        return flat > 0 and flat > self.flat_directions(model, np.ones((1, len(self.rows))))
 
-    def _flat_directions(self, model: CovarianceModel, shares: np.ndarray) -> int:
+    def flat_directions(self, model: CovarianceModel, shares: np.ndarray) -> int:
+        """Return the most directions in which a component with these shares has no spread."""
         stats = self.stats(shares, model.diagonal)
         diagonals(stats.second)[:] += stats.mass[:, None] * self.tie_floor
         return flat_directions(stats, self.prior(model))

@@ -9,12 +9,13 @@ import numpy as np
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import run_em
+from gmmclf.engine.maximize import maximize
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import summarize
 from gmmclf.learning.clustering.best_fits import BestFits, Cell
 from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.sample import COSTLY_WORK, Sample
-from gmmclf.learning.clustering.settings import MOST_COMPONENTS, Settings
+from gmmclf.learning.clustering.settings import MOST_COMPONENTS, MOST_NARROW_COLUMNS, Settings
 from gmmclf.learning.progress import Workers
 from gmmclf.model.clustering import criteria
 
@@ -56,8 +57,10 @@ class Leaderboard:
         return self.likeliest_within(cell) == cell
 
     def likeliest_within(self, cell: Cell) -> Cell:
-        """Find the model's likeliest fit up to that count. Halving a component would match it."""
+        """Find the model's likeliest fit up to that count and rank, which halving would match."""
         within = [(cell[0], k) for k in range(1, cell[1] + 1) if (cell[0], k) in self.scores]
+        sizes = {it: it[0].fitted_parameter_count(self.mixtures[it].covariance, 1) for it in within}
+        within = [it for it in within if sizes[it] <= sizes.get(cell, np.inf)]
         return max(within, key=lambda own: self.scores[own][0], default=cell)
 
     def row(self, cell: Cell) -> dict[str, Any]:
@@ -120,9 +123,11 @@ def search(
         return so_far.best_first(among)
 
     def is_worth_growing(model: CovarianceModel, count: int) -> bool:
-        """Leave a costly model once it has twice failed to improve."""
+        """Leave a costly model, or a wide one under "auto", once it has twice failed to improve."""
         recent = [k for k in counts if k < count][-2:]
-        if len(recent) < 2 or raced.step_work(count, model.diagonal) < COSTLY_WORK:
+        is_wide = settings.open_ended and raced.d > MOST_NARROW_COLUMNS and not model.diagonal
+        is_cheap = raced.step_work(count, model.diagonal) < COSTLY_WORK and not is_wide
+        if len(recent) < 2 or is_cheap:
             return True
         return ranked([(model, k) for k in counts])[0][1] in recent
 
@@ -139,7 +144,9 @@ def search(
         if order[0][1] < count - 2:  # two counts in a row have not improved on it
             break
         leaders = list(dict.fromkeys(model for model, _ in order))[:_LEADERS]
+        leaders = [model for model in leaders if is_worth_growing(model, count)]
         best_fits.ascend(leaders, count)
+        counts.append(count)
         cells += [(model, count) for model in leaders]
 
     def catch_up(cell: Cell) -> SampleFit:
@@ -171,6 +178,10 @@ def _settle_contenders(leaderboard: Leaderboard, cells: list[Cell], steps: int) 
 
 
 def run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int) -> Mixture:
-    """Take up to that many steps of EM, to a looser tolerance than a final fit's."""
+    """Take up to that many steps of EM, to a looser tolerance than a final fit's.
+
+    A rank is then chosen again, as the start's may count the gaps between clusters as factors.
+    """
     prior = sample.prior_from(model, mixture)
-    return run_em(partial(summarize, sample.rows), mixture, prior, steps, _CONTENDER_TOL).mixture
+    run = run_em(partial(summarize, sample.rows), mixture, prior, steps, _CONTENDER_TOL)
+    return run.mixture if letters_of(model) else maximize(run.stats, prior)

@@ -10,6 +10,8 @@ CRITERIA = ("bic", "aic", "icl")
 # The counts under "auto". The search goes on from there while one of the last two is the best.
 USUAL_COUNTS = tuple(range(1, 10))
 MOST_COMPONENTS = 30
+# A wider table is also searched with low-rank covariances, and started among its factors.
+MOST_NARROW_COLUMNS = 20
 
 
 @dataclass(frozen=True, eq=False)
