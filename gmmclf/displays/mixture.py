@@ -148,7 +148,8 @@ class MixtureDisplay:
         def likeliest(points: np.ndarray) -> np.ndarray:
             if classifies and columns:
                 return model.probabilities(gaussians.rows_at(points, columns)).argmax(axis=1)
-            return (responsibilities_on(plane, weights, points) @ table).argmax(axis=1)
+            votes = table * model.average.shift if classifies else table
+            return (responsibilities_on(plane, weights, points) @ votes).argmax(axis=1)
 
         tags = {} if classifies else {k: str(k) for k in outlines}
         if y is not None and classifies:

@@ -51,6 +51,14 @@ def test_regions_are_the_predictions_and_outlines_follow_a_bent_column(iris, ax)
     assert 0.75 < inside.mean() < 1
 
 
+@pytest.mark.parametrize("priors", [None, [0.001, 0.998, 0.001]])
+def test_regions_on_fishers_plane_are_the_predictions_under_any_priors(iris, ax, priors):
+    X, y, _ = iris
+    model = GMMClassifier.textbook(1, covariance_type="tied", priors=priors).fit(X, y)
+    display = MixtureDisplay.from_estimator(model, X, y, regions=True, ax=ax)
+    assert_array_equal(model.classes_[display.regions(display.plane.points)], model.predict(X))
+
+
 def test_uncertain_rows_are_larger(iris, ax):
     X, _, model = iris
     MixtureDisplay.from_estimator(model, X, uncertainty=True, ax=ax)
