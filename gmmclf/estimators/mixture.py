@@ -48,7 +48,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     Parameters
     ----------
     n_components : int, "auto", or a sequence of int to choose from
-        "auto" tries 1 to 9, and goes on to 30 while one of the last two is the best. A given count
+        "auto" tries 1 to 9, and goes on to 30 with the models that could yet be best. A given count
         is capped by the distinct rows, and a component that loses all its rows is dropped.
     covariance_type : str, "auto", or a sequence of str to choose from
         "full", "tied", "diag", "spherical", "low_rank", "tied_low_rank", or one of the 14 volume,

@@ -63,6 +63,15 @@ def test_each_auto_works_alone():
     assert GaussianMixture("auto").fit(separate(300)[0]).n_components_ == 3
 
 
+@pytest.mark.parametrize("spread", [2, 2.5])
+def test_many_clusters_are_found_although_a_flexible_model_leads_at_first(spread):
+    r, truth = np.random.default_rng(0), np.arange(60 * 28) % 28
+    X = spread * r.normal(size=(28, 14))[truth] + r.normal(size=(len(truth), 14))
+    model = search(X)
+    assert model.n_components_ == 28
+    assert adjusted_rand_score(truth, model.predict(X)) > 0.98
+
+
 def test_low_rank_covariances_are_searched_too():
     X, _ = separate(200, count=2)
     X = X @ np.random.default_rng(1).normal(size=(3, 12))

@@ -81,6 +81,23 @@ class Leaderboard:
         least = min((self.values[cell] for cell in found), default=0)
         return sorted(found, key=lambda cell: max(self.values[cell], least + 1e-6 * self.n))
 
+    def promising(self, order: list[Cell], count: int) -> list[CovarianceModel]:
+        """List the models that could yet be best from this count on, the present leader first.
+
+        Where clusters are many, a flexible model leads at first by covering several with each
+        component, while a plainer one gains steadily. So each is taken to go on at the pace of its
+        last two counts, discounted as far as that has fallen below its mean pace.
+        """
+        hopes = {}
+        for model in dict.fromkeys(cell[0] for cell in order):
+            own = [self.values.get((model, k), np.inf) for k in range(1, count)]
+            first, *_, before, _, now = np.minimum.accumulate(own)
+            if now < before < np.inf:
+                pace, mean_pace = (before - now) / 2, (first - now) / (count - 2)
+                hopes[model] = now - pace * min(pace / mean_pace, 1) * (MOST_COMPONENTS + 1 - count)
+        hopeful = (model for model, hope in hopes.items() if hope < self.values[order[0]])
+        return sorted(hopeful, key=lambda model: (model != order[0][0], hopes[model]))
+
 
 def result_row(cell: Cell, scores: np.ndarray, parameters: int, n: float) -> dict[str, Any]:
     return {
@@ -140,13 +157,9 @@ def search(
             best_fits.revisit([m for m in settings.models if is_worth_growing(m, count)], count)
 
     for count in range(counts[-1] + 1, MOST_COMPONENTS + 1) if settings.open_ended else ():
-        order = ranked(cells)
-        if order[0][1] < count - 2:  # two counts in a row have not improved on it
+        if not (leaders := so_far.promising(ranked(cells), count)[:_LEADERS]):
             break
-        leaders = list(dict.fromkeys(model for model, _ in order))[:_LEADERS]
-        leaders = [model for model in leaders if is_worth_growing(model, count)]
         best_fits.ascend(leaders, count)
-        counts.append(count)
         cells += [(model, count) for model in leaders]
 
     def catch_up(cell: Cell) -> SampleFit:

@@ -7,7 +7,7 @@ from gmmclf.engine.covariance import CovarianceModel
 
 START_METHODS = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 CRITERIA = ("bic", "aic", "icl")
-# The counts under "auto". The search goes on from there while one of the last two is the best.
+# The counts under "auto". The search goes on from there with the models that could yet be best.
 USUAL_COUNTS = tuple(range(1, 10))
 MOST_COMPONENTS = 30
 # A wider table is also searched with low-rank covariances, and started among its factors.
