@@ -72,6 +72,15 @@ def test_many_clusters_are_found_although_a_flexible_model_leads_at_first(spread
     assert adjusted_rand_score(truth, model.predict(X)) > 0.98
 
 
+@pytest.mark.parametrize("kind", ["tied", "diag"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_given_large_count_leaves_no_two_clusters_in_one_component(kind, seed):
+    r, truth = np.random.default_rng(0), np.arange(60 * 30) % 30
+    X = 3 * r.normal(size=(30, 10))[truth] + r.normal(size=(len(truth), 10))
+    clusters = GaussianMixture(30, covariance_type=kind, random_state=seed).fit_predict(X)
+    assert adjusted_rand_score(truth, clusters) > 0.99
+
+
 def test_low_rank_covariances_are_searched_too():
     X, _ = separate(200, count=2)
     X = X @ np.random.default_rng(1).normal(size=(3, 12))

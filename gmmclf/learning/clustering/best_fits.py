@@ -50,6 +50,18 @@ class BestFits:
             count, {m: self._removals(m, count) + self._neighbours(m, count) for m in models}
         )
 
+    def exchange(self, model: CovarianceModel, count: int) -> None:
+        """Split a component and remove another, while that helps.
+
+        Among many clusters, k-means usually leaves two in one component and cuts another in two.
+        """
+        before = None
+        while (best := self.by_cell.get((model, count))) is not before:
+            before = best
+            self.by_cell.pop((model, count + 1), None)
+            self._race(count + 1, {model: self._splits(model, count + 1)})
+            self._race(count, {model: self._removals(model, count)})
+
     def _has_room(self, model: CovarianceModel, count: int) -> bool:
         sample = self._sample
         enough = count * sample.fewest_rows(model) <= sample.cases.sum()

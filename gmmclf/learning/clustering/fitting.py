@@ -154,6 +154,8 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
         for size in counts[:-1] if turn % turns == 0 else ():
             best_fits.ascend([model], size, turn // turns)
         best_fits.ascend(models if turn % turns == 0 else [model], count, turn)
+    for each in models if turns == 1 else ():
+        best_fits.exchange(each, count)
     best_fits.revisit(models, count)
 
     def has_collapsed(mixture: Mixture) -> bool:
