@@ -19,7 +19,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gmmclf
 from gmmclf import GaussianMixture, GMMClassifier
+from gmmclf.scoring.columns import ColumnRule
 from gmmclf.scoring.covariances import Dense
+from gmmclf.scoring.inputs import Inputs
 
 FIXTURES = Path(__file__).parents[1] / "storage" / "fixtures"
 MODELS = [
@@ -112,6 +114,15 @@ def test_a_lone_row_gets_its_batchs_answer_and_a_warning(loans, change, message)
 def test_a_lone_rows_bad_cell_is_named_by_its_label(loans):
     with pytest.raises(ValueError, match="'amount' has 'lots' in row 7"):
         loans[0].predict_proba(loans[1][7:8].assign(amount="lots"))
+
+
+def test_rows_are_read_in_row_order():
+    """In any other, picking out each block copies them all, so the time grows with their square."""
+    rules = [ColumnRule("x", "number"), ColumnRule("town", "level", ("a", "b"))]
+    rows = Inputs(tuple(rules * 2)).read([[1, 2, 3]] * 2 + [["a", "b", "a"]] * 2, 3)
+    assert rows.numbers.shape == rows.levels.shape == (3, 2)
+    assert rows.numbers.flags.c_contiguous
+    assert rows.levels.flags.c_contiguous
 
 
 def test_no_rows_give_no_answers(loans):
