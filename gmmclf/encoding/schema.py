@@ -56,7 +56,7 @@ class Schema(Inputs):
         with suppress(ValueError):
             rows = self.read([cells[j] for j in self.numeric + self.categorical], len(frame))
             if UNSEEN not in rows.levels and not (self._has_order and rows.most_missing):
-                return Rows.of(rows.numbers, rows.levels)
+                return rows
         return None
 
     @property

@@ -23,7 +23,7 @@ from gmmclf.estimators.inputs import column_names
 from gmmclf.estimators.parameters import choice, is_auto, non_negative, sizes, whole_number
 from gmmclf.learning.clustering.settings import (
     CRITERIA,
-    MOST_NARROW_COLUMNS,
+    MOST_UNFACTORED_COLUMNS,
     START_METHODS,
     USUAL_COUNTS,
     Settings,
@@ -119,7 +119,7 @@ def _models(covariance_type: Any, d: int) -> tuple[CovarianceModel, ...]:
             return EIGENVALUE_MODELS[: d + 1]
         plain = tuple(m for m in EIGENVALUE_MODELS if m.diagonal or m.name == "EEE")
         dense = plain if d > _MOST_ORIENTED_COLUMNS else EIGENVALUE_MODELS
-        return dense + (TIED_LOW_RANK, LOW_RANK) * (d > MOST_NARROW_COLUMNS)
+        return dense + (TIED_LOW_RANK, LOW_RANK) * (d > MOST_UNFACTORED_COLUMNS)
     many = isinstance(covariance_type, Iterable) and not isinstance(covariance_type, str)
     names = (many and list(covariance_type)) or [covariance_type]
     options = COVARIANCE_MODELS if many else ["auto", *COVARIANCE_MODELS]

@@ -76,9 +76,9 @@ class Inputs:
         used, d = zip(self.numeric + self.categorical, cells, strict=True), len(self.numeric)
         values = np.array([self.columns[j].read(own) for j, own in used], float)
         values = values.reshape(len(cells), count).T
-        numbers, levels = np.ascontiguousarray(values[:, :d]), values[:, d:].astype(np.intp, "C")
+        levels = values[:, d:].astype(np.intp)
         levels += (levels >= 0) * self.level_starts[: len(self.categorical)]
-        return Rows(numbers, levels, np.ones(count), np.zeros(count, np.intp))
+        return Rows.of(values[:, :d], levels)
 
     def source(self, rows: Rows, j: int) -> Array:
         """Return a used column's numbers, or its level codes."""

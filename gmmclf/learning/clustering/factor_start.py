@@ -18,7 +18,7 @@ from gmmclf.engine.statistics import Stats
 from gmmclf.learning.clustering.partitions import k_means
 from gmmclf.learning.clustering.race import race
 from gmmclf.learning.clustering.sample import Sample
-from gmmclf.learning.clustering.settings import MOST_NARROW_COLUMNS, Settings
+from gmmclf.learning.clustering.settings import MOST_UNFACTORED_COLUMNS, Settings
 from gmmclf.scoring.rows import Rows, column_moments
 
 _DRAWS = 20
@@ -31,7 +31,7 @@ class FactorStarts:
 
     def drawn(self, count: int, generator: np.random.Generator) -> list[Stats]:
         """Return the winner of a race among the factors' scores, if the table is wide."""
-        if self.sample.d <= MOST_NARROW_COLUMNS or not (scores := self._scores):
+        if self.sample.d <= MOST_UNFACTORED_COLUMNS or not (scores := self._scores):
             return []
         points, weights = scores.rows.numbers, scores.rows.weights
         partitions = (k_means(points, weights, count, generator) for _ in range(_DRAWS))

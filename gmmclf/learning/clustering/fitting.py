@@ -133,9 +133,13 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     (model,), (count,) = settings.models, settings.counts
     if settings.given or count == 1 or not settings.max_iter:
         return restarts(settings, model, count, sample)
+    if settings.method != "auto":
+        return _unraced_starts(settings, sample, [])
     raced = sample.thinned(settings.seed)
-    if settings.method != "auto" or raced.step_work(count, model.diagonal) > COSTLY_WORK:
-        return _unraced_starts(settings, sample, raced)
+    if raced.step_work(count, model.diagonal) > COSTLY_WORK:
+        factors, generator = FactorStarts(settings, raced), np.random.default_rng(settings.seed)
+        rivals = [] if model.diagonal else factors.drawn(count, generator)
+        return _unraced_starts(settings, sample, rivals)
 
     if raced.d and not np.any(raced.tie_floor):
         # The floors only let a cluster with one value in a column win. The final fit has none.
@@ -158,38 +162,33 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
         best_fits.exchange(each, count)
     best_fits.revisit(models, count)
 
-    def has_collapsed(mixture: Mixture) -> bool:
-        return SampleFit.of(raced, model, mixture).has_collapsed(raced)
-
     start = next(restarts(settings, model, count, raced))
     best = run_on(raced, model, start, settings.max_iter)
     if sound := best_fits.by_cell.get((model, count)):
         # A far handful of rows that k-means sets apart is there to see, and the user who named the
         # count may have counted it. A collapse that EM only drifts into is an accident.
-        is_better = SampleFit.of(raced, model, best).bic(raced) < sound.bic(raced)
-        if not is_better or (has_collapsed(best) and not has_collapsed(start)):
+        fit = SampleFit.of(raced, model, best)
+        if not fit.bic(raced) < sound.bic(raced) or (
+            fit.has_collapsed(raced) and not SampleFit.of(raced, model, start).has_collapsed(raced)
+        ):
             best = sound.mixture
     if raced is not sample:
         best = run_on(sample, model, best, settings.max_iter)
     return [_in_order(best, model)]
 
 
-def _unraced_starts(settings: Settings, sample: Sample, raced: Sample) -> Iterable[Mixture]:
-    """Make the named method's starts. Under "auto", a wide table's factors give them a rival.
+def _unraced_starts(settings: Settings, sample: Sample, rivals: list[Stats]) -> Iterable[Mixture]:
+    """Make the named method's starts.
 
-    Where there is one, or a rank to choose, the best after some steps is the only start.
+    Where they have `rivals`, or a rank to choose, the best after some steps is the only start.
     """
     (model,), (count,) = settings.models, settings.counts
-    starts, rivals = restarts(settings, model, count, sample), []
-    if settings.method == "auto" and not model.diagonal:
-        drawn = FactorStarts(settings, raced).drawn(count, np.random.default_rng(settings.seed))
-        rivals = [maximize(stats, sample.prior(model)) for stats in drawn]
+    starts: Iterable[Mixture] = restarts(settings, model, count, sample)
     if not rivals and (letters_of(model) or not sample.d):
         return starts
     steps = min(_SETTLING_STEPS, settings.max_iter)
-    fits = (
-        SampleFit.of(sample, model, run_on(sample, model, it, steps)) for it in (*starts, *rivals)
-    )
+    starts = (*starts, *(maximize(stats, sample.prior(model)) for stats in rivals))
+    fits = (SampleFit.of(sample, model, run_on(sample, model, it, steps)) for it in starts)
     best = min(fits, key=lambda fit: (sample.flat_directions(model, fit.shares), fit.bic(sample)))
     return [best.mixture]
 

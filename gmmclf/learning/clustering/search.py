@@ -15,7 +15,7 @@ from gmmclf.engine.passes import summarize
 from gmmclf.learning.clustering.best_fits import BestFits, Cell
 from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.sample import COSTLY_WORK, Sample
-from gmmclf.learning.clustering.settings import MOST_COMPONENTS, MOST_NARROW_COLUMNS, Settings
+from gmmclf.learning.clustering.settings import MOST_COMPONENTS, MOST_UNFACTORED_COLUMNS, Settings
 from gmmclf.learning.progress import Workers
 from gmmclf.model.clustering import criteria
 
@@ -142,7 +142,7 @@ def search(
     def is_worth_growing(model: CovarianceModel, count: int) -> bool:
         """Leave a costly model, or a wide one under "auto", once it has twice failed to improve."""
         recent = [k for k in counts if k < count][-2:]
-        is_wide = settings.open_ended and raced.d > MOST_NARROW_COLUMNS and not model.diagonal
+        is_wide = settings.open_ended and raced.d > MOST_UNFACTORED_COLUMNS and not model.diagonal
         is_cheap = raced.step_work(count, model.diagonal) < COSTLY_WORK and not is_wide
         if len(recent) < 2 or is_cheap:
             return True

@@ -11,7 +11,7 @@ CRITERIA = ("bic", "aic", "icl")
 USUAL_COUNTS = tuple(range(1, 10))
 MOST_COMPONENTS = 30
 # A wider table is also searched with low-rank covariances, and started among its factors.
-MOST_NARROW_COLUMNS = 20
+MOST_UNFACTORED_COLUMNS = 20
 
 
 @dataclass(frozen=True, eq=False)
