@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
@@ -90,6 +90,9 @@ def test_densities_are_scipys_marginals(problem, df):
 
 
 @given(problems)
+@example((0, 64, "diag", 0))
+@example((0, 65, "tied", 0.01))
+@example((0, 130, "diag", 0.2))
 def test_statistics_are_the_expected_sums(problem):
     mixture, rows = make(*problem)
     table = np.column_stack([mixture.table, np.ones(3)])[:, rows.labels]

@@ -76,11 +76,14 @@ def read(
     """
     d = numbers.shape[1]
     values, present, listed = strip.values, strip.present, strip.listed
+    # A square at a time, since a whole row of a wide table would push the strip out of the cache.
+    for left in range(0, d, WIDTH):
+        for lane in range(WIDTH):
+            row = rows[min(lane, len(rows) - 1)]
+            for j in range(min(WIDTH, d - left)):
+                values[np.uintp(left + j), lane] = numbers[row, np.uintp(left + j)]
     for lane in range(WIDTH):
-        row = rows[min(lane, len(rows) - 1)]
-        for j in range(d):
-            values[j, lane] = numbers[row, j]
-        known = 0
+        row, known = rows[min(lane, len(rows) - 1)], 0
         for j in range(levels.shape[1]):
             strip.levels[lane, np.uintp(known)] = levels[row, j]
             known += levels[row, j] >= 0
