@@ -30,12 +30,21 @@ class Climb(ABC):
     """A run of EM. It begins from statistics that are taken about the components' own means."""
 
     objective = -np.inf  # for each row, before the last M step; NaN once a component has starved
+    gain = np.inf  # of the last step
     weights: np.ndarray  # (K,)
     variances: np.ndarray  # (S, d)
 
-    @abstractmethod
     def advance(self, steps: int, tol: float) -> None:
         """Take that many steps, or fewer if one gains less than `tol`."""
+        for _ in range(steps):
+            if not self.gain >= tol:
+                return
+            objective = self._step()
+            self.gain, self.objective = objective - self.objective, objective
+
+    @abstractmethod
+    def _step(self) -> float:
+        """Take an E step and an M step, and return the objective."""
 
     @abstractmethod
     def mixture(self) -> Mixture:
@@ -49,13 +58,13 @@ class PlainClimb(Climb):
         self._summarize, self._prior = partial(summarize, rows), prior
         self._reach(maximize(start, prior))
 
-    def advance(self, steps: int, tol: float) -> None:
-        run = run_em(self._summarize, self._mixture, self._prior, steps, tol)
-        n, count = run.stats.mass.sum(), len(run.mixture.weights)
+    def _step(self) -> float:
+        run, count = run_em(self._summarize, self._mixture, self._prior, 1, 0), len(self.weights)
+        self._reach(run.mixture)
+        n = run.stats.mass.sum()
         parameters = self._prior.model.fitted_parameter_count(run.mixture.covariance, count)
         charged = information_criteria(n * run.history[-1], parameters, n)["bic"] / (-2 * n)
-        self.objective = charged if count == len(self.weights) else np.nan
-        self._reach(run.mixture)
+        return charged if count == len(self.weights) else math.nan
 
     def mixture(self) -> Mixture:
         return self._mixture
@@ -67,8 +76,6 @@ class PlainClimb(Climb):
 
 class CompiledClimb(Climb):
     """For the volume, shape and orientation models."""
-
-    gain = np.inf  # of the last step
 
     def __init__(self, rows: Rows, start: Stats, prior: Prior) -> None:
         model, (count, d) = prior.model, start.centres.shape
@@ -103,15 +110,10 @@ class CompiledClimb(Climb):
         self._maximize = partial(maximize_in_place, sums, *priors, constraint, _ROUNDS, *results)
         self._log_prior = self._maximize()
 
-    def advance(self, steps: int, tol: float) -> None:
-        for _ in range(steps):
-            if not self.gain >= tol:
-                return
-            objective = (self._expect() + self._log_prior) / self._weight
-            self._log_prior = self._maximize()
-            if math.isnan(self._log_prior):
-                objective = math.nan
-            self.gain, self.objective = objective - self.objective, objective
+    def _step(self) -> float:
+        objective = (self._expect() + self._log_prior) / self._weight
+        self._log_prior = self._maximize()
+        return math.nan if math.isnan(self._log_prior) else objective
 
     def mixture(self) -> Mixture:
         densities, covariances = self._densities, self._covariances[: 1 if self._tied else None]

@@ -28,18 +28,9 @@ def squared_lengths(vectors: np.ndarray) -> np.ndarray:
     return np.einsum("...r,...r->...", vectors, vectors)
 
 
-def leading_eigenpairs(
-    matrix: np.ndarray, count: int, guess: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a symmetric matrix's largest eigenvalues, descending, and their (d, count) vectors.
-
-    A large matrix only improves on a `guess` at the vectors, by one step of Rayleigh and Ritz.
-    """
+def leading_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a symmetric matrix's largest eigenvalues, descending, and their (d, count) vectors."""
     size = len(matrix)
-    if guess is not None and size > 4 * count + 20:
-        basis = np.linalg.qr(np.hstack([guess, matrix @ guess]))[0]
-        values, vectors = leading_eigenpairs(basis.T @ matrix @ basis, count)
-        return values, basis @ vectors
     # Finding them all is quicker than finding more than a few.
     if count < size / 8:
         values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)

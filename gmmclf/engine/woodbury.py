@@ -32,6 +32,10 @@ class LowRankGaussians:
     """K components, with all that does not depend on the rows worked out in units of the noise."""
 
     def __init__(self, means: np.ndarray, covariance: LowRankCovariance) -> None:
+        # A clustering's means may lie so far apart that one origin for all would lose every digit.
+        if len(covariance.scales) == 1 and not covariance.common.size:
+            parts = covariance.noise * covariance.scales, covariance.loadings
+            covariance = LowRankCovariance.of(*(it.repeat(len(means), 0) for it in parts))
         self._means, self._covariance = means, covariance
         self._units, self._log_noise = np.sqrt(covariance.noise), np.log(covariance.noise)
         shared, d = self._units.shape

@@ -101,7 +101,7 @@ def _learner(model: Ensemble, member: Member, configuration: Configuration, seed
     assert isinstance(mixture, GaussianPredictive)
     assert constraint
     em_model = constraint.regularised()
-    if has_shared_base(mixture):
+    if has_shared_base(mixture, constraint):
         em_model, constraint = DIAG, replace(SUBSPACE, regularisation=constraint.regularisation)
     em = replace(configuration.em, seed=seed, keep_small=True)
     settings = em_model, constraint, mixture.tail_df, recipe.uses_unlabelled, em

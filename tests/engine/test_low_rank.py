@@ -112,7 +112,7 @@ def test_tied_factors_are_scikit_learns_of_the_rows_less_their_components_means(
     for _ in range(10):
         covariance = TIED_LOW_RANK.constrain(scatter, mass, covariance)
     peer = FactorAnalysis(3, tol=1e-9, svd_method="lapack").fit(np.vstack(parts))
-    assert_allclose(covariance.matrices, [peer.get_covariance()] * 3, atol=1e-4)
+    assert_allclose(covariance.matrices, [peer.get_covariance()], atol=1e-4)
 
 
 @pytest.mark.parametrize(("d", "rank"), [(1, 1), (2, 1), (6, 1), (6, 3), (9, 4)])

@@ -3,9 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
 from sklearn.metrics import adjusted_rand_score
 
-from gmmclf import GaussianMixture, load, load_scorer
+from gmmclf import GaussianMixture, GMMClassifier, load, load_scorer
+from gmmclf.engine.covariance import DIAG, LOW_RANK
+from gmmclf.learning.clustering.sample import SETTLING_STEPS, Sample
+from gmmclf.scoring.rows import Rows
 
 
 def wide(n, d, count=3, rank=4, own_factors=False, seed=0):
@@ -80,9 +85,37 @@ def test_a_single_fit_starts_among_the_factors(kind, d):
 def test_shared_factors_are_saved_served_and_streamed(tmp_path):
     X, truth = wide(900, 30)
     model = GaussianMixture(3, covariance_type="tied_low_rank").fit(X[:300])
-    assert_allclose(model.covariances_, [model.covariances_[0]] * 3)
+    assert model.covariances_.shape == (30, 30)
     model.save(path := tmp_path / "model.gmm")
     assert_allclose(load_scorer(path).predict_proba(X), model.predict_proba(X), atol=1e-9)
     streamed = load(path).partial_fit(X[300:600])
     assert streamed.score(X[600:]) > model.score(X[600:])
     assert adjusted_rand_score(truth, streamed.predict(X)) > 0.98
+
+
+def test_shared_factors_keep_their_digits_beside_a_far_cluster():
+    X, _ = wide(300, 30)
+    X[:60] += 1e7
+    model = GaussianMixture(2, covariance_type="tied_low_rank", reg_covar=0).fit(X)
+    normals = (multivariate_normal(mean, model.covariances_) for mean in model.means_)
+    joints = [normal.logpdf(X) for normal in normals] + np.log(model.weights_)[:, None]
+    assert_allclose(model.score_samples(X), logsumexp(joints, axis=0), atol=1e-6)
+
+
+def test_a_classifiers_stream_goes_on_learning_its_shared_factors():
+    X, truth = wide(600, 30)
+    model = GMMClassifier.textbook(covariance_type="tied_low_rank").fit(X[:500], truth[:500])
+    before = model.covariances_
+    model.partial_fit(X[500:], truth[500:])
+    whole = GMMClassifier.textbook(covariance_type="tied_low_rank").fit(X, truth).covariances_
+    assert np.linalg.norm(model.covariances_ - whole) < np.linalg.norm(before - whole) / 2
+
+
+def test_only_a_costly_run_is_cut_short_for_a_comparison():
+    def steps(d, model):
+        sample = Sample.of(Rows.of(wide(300, d)[0]), np.empty(0, int), 1e-6)
+        return sample.affordable_steps(model, 3, 1000)
+
+    assert steps(20, LOW_RANK) == steps(400, DIAG) == 1000
+    assert 1000 > steps(100, LOW_RANK) > steps(200, LOW_RANK) > SETTLING_STEPS
+    assert steps(400, LOW_RANK) == SETTLING_STEPS

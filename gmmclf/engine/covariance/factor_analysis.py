@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
+from gmmclf.engine.covariance.full import Tied
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.matrices import diagonals, leading_eigenpairs
 
@@ -35,8 +36,15 @@ class _Analysis(NamedTuple):
     ) -> "_Analysis":
         """Find the factors, which may be known to lie `near` some (d, rank) loadings."""
         units = np.sqrt(noise)[:, None]
-        guess = None if near is None else near / units
-        values, vectors = leading_eigenpairs(covariance / (units * units.T), rank, guess)
+        if near is None or len(noise) <= 4 * rank + 20:
+            values, vectors = leading_eigenpairs(covariance / (units * units.T), rank)
+        else:
+            # A large matrix only improves on the guess, by one step of Rayleigh and Ritz.
+            guess = np.hstack([near, covariance @ (near / units**2)])
+            basis = np.linalg.qr(guess / units)[0]
+            scaled = basis / units
+            values, turn = leading_eigenpairs(scaled.T @ covariance @ scaled, rank)
+            vectors = basis @ turn
         return _Analysis(covariance, noise, np.maximum(values, 1), vectors)
 
     def cut(self, rank: int) -> "_Analysis":
@@ -118,14 +126,13 @@ class FactorAnalysis(CovarianceModel):
         return min(max(ledermann, 1), _MOST_FACTORS, d)
 
 
-class TiedFactorAnalysis(FactorAnalysis):
+class TiedFactorAnalysis(FactorAnalysis, Tied):
     """All components have the same noise and factors, so a further one costs only its mean."""
 
     def constrain(
         self, scatter: np.ndarray, mass: np.ndarray, previous: Covariance | None = None
     ) -> LowRankCovariance:
-        one = super().constrain(scatter.sum(0, keepdims=True), mass.sum(keepdims=True), previous)
-        return LowRankCovariance.of(*(it.repeat(len(mass), 0) for it in (one.noise, one.loadings)))
+        return super().constrain(scatter.sum(0, keepdims=True), mass.sum(keepdims=True), previous)
 
     def parameter_count(self, components: int, d: int, rank: int | None = None) -> int:
         return super().parameter_count(1, d, rank)

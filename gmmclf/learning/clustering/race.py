@@ -70,7 +70,7 @@ def race(
     max_iter: int,
 ) -> SampleFit | None:
     """Return the best sound fit from these starts, or `best` if none is better."""
-    prior = sample.prior(model, len(starts[0].mass))
+    prior = sample.prior(model, count := len(starts[0].mass))
     bar = best.objective + _TOL if best else -np.inf
 
     def is_sound(climb: Climb) -> bool:
@@ -89,7 +89,7 @@ def race(
                 leaders.append(climb)
         climbs = leaders
     for climb in climbs:
-        climb.advance(max_iter, _TOL)
+        climb.advance(sample.affordable_steps(model, count, max_iter), _TOL)
         if climb.objective > bar:
             fit = SampleFit.of(sample, model, climb.mixture(), climb.objective)
             if not fit.has_collapsed(sample):

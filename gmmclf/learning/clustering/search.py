@@ -196,5 +196,6 @@ def run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int)
     A rank is then chosen again, as the start's may count the gaps between clusters as factors.
     """
     prior = sample.prior_from(model, mixture)
+    steps = sample.affordable_steps(model, len(mixture.weights), steps)
     run = run_em(partial(summarize, sample.rows), mixture, prior, steps, _CONTENDER_TOL)
     return run.mixture if letters_of(model) else maximize(run.stats, prior)

@@ -104,7 +104,7 @@ class Generative(Learner):
         covariance = CovariancePrior(floor, decorrelation=amounts.decorrelation)
         level_mass, owners = np.full(len(level_columns), 1e-9), cls._owners(mixture.table)
         prior = Prior(model, covariance, level_columns, level_mass, cls.blind)
-        if has_shared_base(mixture):
+        if has_shared_base(mixture, model):
             stepped = step_subspace(mixture, seen, batch, prior, owners)
         else:
             stats = summarize(batch, mixture, label_log_priors(mixture, cls.blind))

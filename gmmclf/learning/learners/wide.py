@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gmmclf.engine.covariance.diagonal import DIAG, DiagonalCovariance
+from gmmclf.engine.covariance.diagonal import DIAG, CovarianceModel, DiagonalCovariance
 from gmmclf.engine.covariance.factor_analysis import LOW_RANK, FactorAnalysis
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.covariance.regularisation import Regularisation
@@ -91,9 +91,11 @@ class Pooled:
         return _with_rows(past, mass, deviations, rows.weights, self.owners, rank, denoised)
 
 
-def has_shared_base(mixture: Mixture) -> bool:
-    covariance = mixture.covariance
-    return isinstance(covariance, LowRankCovariance) and len(covariance.noise) < len(mixture.means)
+def has_shared_base(mixture: Mixture, model: CovarianceModel) -> bool:
+    """Tell whether a member is a `Subspace`, which a model file knows only as "low_rank"."""
+    if model.tied or not isinstance(mixture.covariance, LowRankCovariance):
+        return False
+    return len(mixture.covariance.noise) < len(mixture.means)
 
 
 def step_subspace(
