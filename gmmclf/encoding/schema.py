@@ -1,6 +1,6 @@
 """From a user's table to the engine's `Rows`, and back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.columns import Column, infer_column
-from gmmclf.encoding.columns import as_dates as as_dates
 from gmmclf.scoring.columns import UNSEEN
+from gmmclf.scoring.derived import Derived, WholeCodes
 from gmmclf.scoring.inputs import Inputs
 from gmmclf.scoring.rows import FEW_ROWS, Rows
 
@@ -100,10 +100,29 @@ class Schema(Inputs):
             decoded[j] = pd.Series(texts[levels[:, i] - self.level_starts[i]])
         return dict(sorted(decoded.items()))
 
+    def made_up(self, rows: Rows) -> pd.DataFrame:
+        """Return rows that a mixture has drawn as a table, with numbered columns."""
+        used = self.decode(self._with_codes(rows), rows.levels)
+        columns = {j: used.get(j, column.constant) for j, column in enumerate(self.columns)}
+        return pd.DataFrame(columns, range(len(rows)))
+
+    def derived_levels(self, rows: Rows) -> Iterator[tuple[Derived, np.ndarray]]:
+        """Pair each derived column with the rows' levels in it, counted from 0."""
+        levels = (rows.levels - self.level_starts[:-1]).T[len(self.categorical) :]
+        return zip(self.derived, levels, strict=True)
+
+    def _with_codes(self, rows: Rows) -> np.ndarray:
+        """Return made-up numbers, with a real code in each column whose numbers name things."""
+        numbers = rows.numbers.copy()
+        for codes, levels in self.derived_levels(rows):
+            if isinstance(codes, WholeCodes):
+                numbers[:, self.numeric.index(codes.column)] = codes.values[levels]
+        return numbers
+
     def fill(self, frame: pd.DataFrame, guesses: Rows) -> pd.DataFrame:
         """Return a copy of the frame with the guesses in its gaps."""
         own = self._numbers(frame)
-        numbers = np.where(np.isnan(own), self.without_gaps(guesses.numbers), own)
+        numbers = np.where(np.isnan(own), self.without_gaps(self._with_codes(guesses)), own)
         frame, decoded = frame.copy(), replace(self, derived=()).decode(numbers, guesses.levels)
         for j, column in enumerate(self.columns):
             if frame.iloc[:, j].hasnans:

@@ -89,7 +89,5 @@ class Density(Member):
         mixture = self.mixture
         rows = draw_rows(mixture, components, schema.level_starts, generator, mixture.tail_df)
         numbers = self.encoder.invert(rows.numbers)
-        held = numbers.clip(*bounds.edges)
-        used = schema.decode(np.where(self.encoder.bent, held, numbers), rows.levels)
-        columns = {j: used.get(j, column.constant) for j, column in enumerate(schema.columns)}
-        return pd.DataFrame(columns, range(len(components)))
+        held = np.where(self.encoder.bent, numbers.clip(*bounds.edges), numbers)
+        return schema.made_up(replace(rows, numbers=held))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.schema import Schema, as_dates
+from gmmclf.encoding.columns import as_dates
+from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
 from gmmclf.scoring.rows import Rows
 

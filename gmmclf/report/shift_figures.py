@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from gmmclf import drawing
 from gmmclf.drawing import MOST_LEVELS
-from gmmclf.encoding.schema import as_dates
+from gmmclf.encoding.columns import as_dates
 from gmmclf.model.drift import ColumnShift, Drift
 from gmmclf.model.population import BLANK
 from gmmclf.report.wording import percent

@@ -353,3 +353,17 @@ def test_widening_grows_from_nothing_once_one_value_has_half_a_column():
     none, under, over, most = added_variances(Rows.of(columns / columns.std(axis=0)), 2)
     assert none == under == 0 < over < 0.02
     assert most > 3
+
+
+def test_a_column_of_whole_codes_is_imputed_and_sampled_as_codes():
+    r = np.random.default_rng(0)
+    codes, risks = 100 + 7 * np.arange(40), np.tile([0.1, 0.9], 20)
+    own = r.integers(40, size=3000)
+    X = pd.DataFrame({"branch": codes[own], "size": r.normal(size=3000)})
+    model = GMMClassifier().fit(X, r.random(3000) < risks[own])
+    drawn, is_bad = model.sample(2000)
+    assert set(drawn["branch"]) == set(codes)
+    assert is_bad[drawn["branch"].isin(codes[1::2])].mean() == pytest.approx(0.9, abs=0.05)
+    filled = model.impute(pd.DataFrame({"branch": [np.nan, 101.5], "size": [0, np.nan]}))
+    assert filled["branch"][0] in codes
+    assert filled["branch"][1] == 101.5

@@ -13,7 +13,7 @@ from gmmclf.engine.generating import draw_rows
 from gmmclf.model.clustering import Clustering
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.model.population import BLANK, Histogram, histograms_by_column
-from gmmclf.scoring.derived import Flag, PastLimit, WholeCodes
+from gmmclf.scoring.derived import Flag, PastLimit
 from gmmclf.scoring.rows import Rows
 
 # The codes in a histogram's bin are taken to have this share of it, if it has amounts too.
@@ -123,22 +123,13 @@ def _silent_values(model: Ensemble, j: int, histogram: Histogram) -> dict[float,
 
 def _cells(schema: Schema, rows: Rows) -> pd.DataFrame:
     """Decode rows to the user's columns, with the codes and blanks that derived ones call for."""
-    used = schema.decode(rows.numbers, rows.levels)
-    own_levels = (rows.levels - schema.level_starts[:-1]).T[len(schema.categorical) :]
-    derived = list(zip(schema.derived, own_levels, strict=True))
-    for codes, levels in derived:
-        if isinstance(codes, WholeCodes):
-            used[codes.column] = schema.columns[codes.column].decoded(codes.values[levels])
-        if isinstance(codes, PastLimit):
-            limits = {
-                level: high if abs(high) < abs(low) else low for low, high, level in codes.spans
-            }
-            used[codes.column] = pd.Series(levels).map(limits).fillna(used[codes.column])
-    for flag, levels in derived:
+    frame = schema.made_up(rows)
+    for past, levels in schema.derived_levels(rows):
+        for low, high, level in past.spans if isinstance(past, PastLimit) else ():
+            frame.loc[levels == level, past.column] = min(low, high, key=abs)
+    for flag, levels in schema.derived_levels(rows):
         if isinstance(flag, Flag):
             values = np.array([np.nan] * (1 + flag.blanks) + [*flag.codes])[levels]
             cells = schema.columns[flag.column].decoded(values)
-            used[flag.column] = used[flag.column].mask(levels > 0, cells)
-    columns = {j: used.get(j, column.constant) for j, column in enumerate(schema.columns)}
-    frame = pd.DataFrame(columns, range(len(rows)))
+            frame[flag.column] = frame[flag.column].mask(levels > 0, cells)
     return frame.astype(dict.fromkeys(schema.categorical, "category"))
