@@ -10,14 +10,14 @@ import pandas as pd
 
 from gmmclf.encoding.cells import read_dates, read_numbers, typed_numbers
 from gmmclf.encoding.clocks import clock_of, shifts, zoned
-from gmmclf.encoding.kinds import infer_kind
+from gmmclf.encoding.kinds import IDENTIFIER_NAME, infer_kind
 from gmmclf.encoding.limits import MOST_LEVELS, require_at_most
 from gmmclf.encoding.spelling import Spelling
 from gmmclf.scoring.columns import MISSING, PERCENT, PLAIN_TYPES, UNSEEN, ColumnRule, level_text
 from gmmclf.scoring.text import truth_order
 
-# Text with this share of distinct values names its rows; it does not describe them.
-_IDENTIFIER_SHARE = 0.8
+# With this share of distinct values, text or an "id" names its rows; it does not describe them.
+IDENTIFIER_SHARE = 0.8
 _FEWEST_IDENTIFIERS = 20
 
 
@@ -140,6 +140,11 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     if not categorical:
         _require_plain_values(name, present)
     kind = "level" if categorical else infer_kind(name, present)
+    may_be_name = kind == "level" or (
+        present.dtype.kind in "iu" and IDENTIFIER_NAME.fullmatch(name)
+    )
+    if may_be_name and not categorical and _warns_of_identifier(name, present):
+        return Column(name, "unused")
     if kind != "level":
         column = Column(name, kind).spelt_as(present)
         read = column.as_numbers(present)
@@ -150,21 +155,27 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
             name, "unused", constant=read[0] if len(read) and kind == "number" else np.nan
         )
     levels = tuple(sorted({level_text(value) for value in _factorize(present)[1]}))
-    if not categorical and len(levels) >= max(
-        _FEWEST_IDENTIFIERS, _IDENTIFIER_SHARE * len(present)
-    ):
-        warnings.warn(
-            f"Column {name!r} is left out: its text is nearly all distinct "
-            f"({len(levels):,} values in {len(present):,} rows), like an identifier.",
-            stacklevel=2,
-        )
-        return Column(name, "unused")
     require_at_most(
         len(levels), MOST_LEVELS, f"Too many levels in column {name!r}", "Group the rare ones."
     )
     if len(levels) > 1:
         return Column(name, "level", levels)
     return Column(name, "unused", constant=levels[0] if levels else np.nan)
+
+
+def _warns_of_identifier(name: str, present: pd.Series) -> bool:
+    """Tell whether nearly all the cells differ, and if so warn that the column is left out."""
+    if (count := present.nunique()) < max(_FEWEST_IDENTIFIERS, IDENTIFIER_SHARE * len(present)):
+        return False
+    what = "whole numbers are" if present.dtype.kind in "iu" else "text is"
+    warnings.warn(
+        f"Column {name!r} is left out: its {what} nearly all distinct "
+        f"({count:,} values in {len(present):,} rows), like an identifier."
+        + " To use it, make it floats."
+        * (present.dtype.kind in "iu"),
+        stacklevel=3,
+    )
+    return True
 
 
 def _require_plain_values(name: str, present: pd.Series) -> None:

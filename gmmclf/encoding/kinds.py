@@ -16,6 +16,11 @@ _JUDGED_VALUES = 500  # the commonest ones
 _MOST_GRADES = 20  # a scale with more steps than this is a measurement
 _CODE = re.compile(r"[^\W\d_].*\d.*|\d+-?([A-Z]\w*|[a-f]|[x*#?_]+)|0\d+\w+")  # V45.1, 12A, 905xx
 _RANGE = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|(-|to) ?\d+)")  # <1, 5+, 10-19
+# NO in capitals is more likely nitric oxide.
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number|names?))?|no\.|nr\.?|#)"
+    r"|[Nn]o|.*[a-z]I[Dd]|Unnamed: \d+"
+)
 # A date cell that has lost its format is saved as a count of days, such as 45306.
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|dob|timestamp)(?![a-z])|^day$|_at$)|Date")
 _AMOUNT_NAME = re.compile(r"(?i:(?<![a-z])(per|to|by)[ _-]date)|(Per|To|By)Date")

@@ -1,6 +1,5 @@
 """Read a table to learn from."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.kinds import infer_kind
+from gmmclf.encoding.columns import IDENTIFIER_SHARE
+from gmmclf.encoding.kinds import IDENTIFIER_NAME, infer_kind
 from gmmclf.files.cells import quote, quote_some
 from gmmclf.files.labels import read_levels
 from gmmclf.files.opening import Source, open_table
@@ -18,11 +18,6 @@ from gmmclf.files.settings import Format, Roles
 from gmmclf.files.table import TableError, TableFile
 from gmmclf.scoring.columns import Kind
 from gmmclf.scoring.text import tidy
-
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number|names?))?|no\.?|nr\.?|#)"
-    r"|.*[a-z]I[Dd]|Unnamed: \d+"
-)
 
 
 @dataclass(frozen=True)
@@ -160,10 +155,11 @@ def _numbers_the_rows(table: TableFile, rows: pd.DataFrame, at: int) -> bool:
     filled = rows[at].dropna().to_numpy()
     if len(filled) < max(5, 0.9 * len(rows)) or (filled != np.round(filled)).any():
         return False
-    if len(np.unique(filled)) < len(filled):
-        return False
-    if at in table.unnamed or _IDENTIFIER_NAME.fullmatch(table.names[at]):
-        return True
+    distinct = len(np.unique(filled)) / len(filled)
+    if IDENTIFIER_NAME.fullmatch(table.names[at]):
+        return distinct >= IDENTIFIER_SHARE
+    if distinct < 1 or at in table.unnamed:
+        return distinct == 1
     # Sorting a table shuffles its row numbers, and deleting rows leaves gaps in them.
     span, steps = np.ptp(filled) + 1, np.diff(filled)
     if (steps > 0).all() or (steps < 0).all():

@@ -432,3 +432,11 @@ def test_the_examples_in_the_manual_run():
         for line in block.splitlines():
             assert "warning" not in run(line.removeprefix("gmmclf ")).stderr
     assert len(pd.read_csv("scores.csv")) == 344
+
+
+@pytest.mark.parametrize(("option", "is_used"), [("", False), ("--include Id", True)])
+def test_an_included_row_number_reaches_the_model(option, is_used, tmp_path):
+    table = pd.DataFrame({"Id": range(40), "x": np.arange(40) % 7, "y": np.arange(40) // 20})
+    table.to_parquet(tmp_path / "table.parquet")
+    run(f"fit {tmp_path}/table.parquet --target y -o {tmp_path}/m.gmm {QUICK} {option}")
+    assert (gmmclf.load(tmp_path / "m.gmm").column_kinds_.get("Id") == "number") == is_used

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.naive_bayes import CategoricalNB
 
-from gmmclf import GMMClassifier
+from gmmclf import GaussianMixture, GMMClassifier
 
 Y = np.repeat([0, 1], 100)
 SIGNAL = np.random.default_rng(0).normal(3 * Y)
@@ -78,12 +78,38 @@ def test_columns_are_matched_by_name(penguins):
         model.predict(X.drop(columns="island"))
 
 
-def test_an_identifier_is_left_out_by_name():
-    frame = pd.DataFrame({"x": SIGNAL, "customer": [f"C{i}" for i in range(200)]})
-    with pytest.warns(UserWarning, match="'customer' is left out"):
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("customer", [f"C{i}" for i in range(200)]),
+        ("Id", range(200)),
+        ("Unnamed: 0", range(200)),
+        ("customerID", pd.array(np.arange(200) % 160, "Int64")),
+    ],
+)
+def test_an_identifier_is_left_out_by_name(name, values):
+    frame = pd.DataFrame({"x": SIGNAL, name: values})
+    with pytest.warns(UserWarning, match=f"'{name}' is left out"):
         model = GMMClassifier(1).fit(frame, Y)
     alone = GMMClassifier(1).fit(frame[["x"]], Y)
     assert_array_equal(model.predict_proba(frame), alone.predict_proba(frame[["x"]]))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("day", range(200)), ("Id", np.arange(200.0)), ("store_id", np.arange(200) % 159)],
+)
+def test_other_whole_numbers_are_used(name, values):
+    model = GMMClassifier(1).fit(pd.DataFrame({"x": SIGNAL, name: values}), Y)
+    assert model.column_kinds_[name] == "number"
+
+
+@pytest.mark.parametrize("model", [GMMClassifier(1), GaussianMixture("auto")])
+def test_an_identifier_stays_out_when_a_stream_goes_on_from_a_fit(model):
+    frame = pd.DataFrame({"x": SIGNAL, "id": range(200)})
+    with pytest.warns(UserWarning, match="'id' is left out"):
+        model.fit(frame[::8], Y[::8]).partial_fit(frame, Y)
+    assert model.column_kinds_["id"] == "unused"
 
 
 def test_a_stray_word_does_not_turn_measurements_into_levels():

@@ -305,6 +305,7 @@ def test_na_is_a_level_only_among_codes():
         ("n", np.arange(1000, 1060, 2)),
         ("n", np.random.default_rng(0).permutation(30)),
         ("customer_id", np.arange(30) ** 3),
+        ("customer_id", np.arange(30) % 24),
         ("", np.arange(30) ** 3),
     ],
 )
@@ -314,6 +315,13 @@ def test_row_numbers_are_left_out(name, values):
     assert list(data.X) == ["income", "paid"]
     assert "only numbers the rows" in data.notes[0]
     assert read(content, include=[name or "column_1"]).X.shape == (30, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("store_id", np.arange(30) % 23), ("NO", np.arange(30) ** 2)]
+)
+def test_codes_that_repeat_and_nitric_oxide_are_no_row_numbers(name, values):
+    assert list(read(csv_of(**{name: values})).X) == [name]
 
 
 def test_columns_can_be_dropped_or_made_levels():
