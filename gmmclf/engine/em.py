@@ -47,8 +47,10 @@ def run_em(summarize: Summarize, mixture: Mixture, prior: Prior, max_iter: int, 
         objective = -np.inf
         if tol and len(history) >= _PLAIN_STEPS and len(trail) == 3:
             if leap := _extrapolate(trail, reach):
-                landing = maximize(leap, prior, mixture)
-                stats, objective = expect(summarize, landing, prior)
+                # A leap may land on an impossible covariance, whose objective then refuses it.
+                with np.errstate(all="ignore"):
+                    landing = maximize(leap, prior, mixture)
+                    stats, objective = expect(summarize, landing, prior)
                 # An M step without a closed form must start from where its statistics were taken.
                 mixture = landing if objective >= history[-1] else mixture
             reach = reach * 2 if objective >= history[-1] else max(reach / 4, 2)

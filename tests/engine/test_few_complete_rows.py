@@ -170,3 +170,13 @@ def test_a_constant_column_with_blanks_is_left_out_of_a_clustering(cells):
     assert_allclose(model.impute(stuck)[-1, -1], 7 if cells else np.nan)
     started = GaussianMixture(3, means_init=5 * np.eye(3, 6), tol=0, max_iter=3).fit(stuck)
     assert (model.means_.shape, started.means_.shape) == ((3, 5), (3, 6))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [84, 852])
+def test_a_leap_to_an_impossible_covariance_is_refused_without_a_warning(seed):
+    r = np.random.default_rng(seed)
+    X = np.where(r.random((9, 33)) < 0.8, np.nan, r.normal(size=(9, 33)))
+    X[0] *= 1e6
+    model = GaussianMixture(8, covariance_type="tied", max_iter=100, init_params="kmeans").fit(X)
+    assert np.isfinite(model.lower_bounds_).all()
