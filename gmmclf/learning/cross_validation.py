@@ -136,9 +136,9 @@ class CrossValidator:
         return np.maximum(1 / (cases.sum() + 2), (1 - own / cases.max()) / (own**2 + 1))
 
     def fold_member(self, trial: Trial, fold: int) -> Member:
-        """Return the trial's candidate as it was fitted without that fold."""
-        candidate = trial.candidate
-        fit = candidate.learner.fit(self.training_set(candidate.encoder, fold))
+        """Return the trial's candidate as it was fitted without that fold, and keep that fit."""
+        candidate, data = trial.candidate, self.training_set(trial.candidate.encoder, fold)
+        fit = data.once(candidate, lambda: candidate.learner.fit(data))
         return replace(self.member(trial, fit), encoder=self._for_fold(candidate.encoder, fold))
 
     def _score(self, batch: list[Candidate], fold: int) -> list[HeldOut]:
