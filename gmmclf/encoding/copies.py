@@ -130,6 +130,12 @@ def _chance_shares(columns: Iterable[np.ndarray], sizes: np.ndarray) -> np.ndarr
     return reduce(np.multiply, (np.bincount(own, sizes)[own] / sizes.sum() for own in values))
 
 
+def cell_hashes(cells: np.ndarray) -> np.ndarray:
+    """Hash (n, columns) cells, so that the sum over any of a row's cells is a hash of those."""
+    multipliers = np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64)
+    return pd.util.hash_array(cells.ravel()).reshape(cells.shape) * (2 * multipliers + 1)
+
+
 def _excess_agreement(keys: np.ndarray, tallies: csr_array) -> float | None:
     """Give 0 if equal rows' labels differ as often as their neighbours', and 1 if they never do.
 
@@ -137,8 +143,7 @@ def _excess_agreement(keys: np.ndarray, tallies: csr_array) -> float | None:
     """
     sizes, same = tallies.sum(axis=1), tallies.power(2).sum(axis=1)
     repeated = sizes >= 2
-    multipliers = np.random.default_rng(0).integers(2**63, size=keys.shape[1], dtype=np.uint64)
-    hashes = pd.util.hash_array(keys.ravel()).reshape(keys.shape) * (2 * multipliers + 1)
+    hashes = cell_hashes(keys)
     whole, estimates = hashes.sum(axis=1), []
     for column, values in zip(hashes.T, keys.T, strict=True):
         family = pd.factorize(whole - column)[0]

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from gmmclf.drawing import some_of
 from gmmclf.estimators.summary_text import SummaryText, profile_table
 from gmmclf.export.points import is_scorecard, printed
 from gmmclf.model.ensemble import Ensemble
@@ -32,9 +33,8 @@ def _overview(model: Ensemble) -> str:
     average, columns = model.average, model.schema.columns
 
     def by_class(shares: np.ndarray) -> str:
-        shown = zip(model.classes[:_MOST_CLASSES], shares, strict=False)
-        more = ", ..." * (len(shares) > _MOST_CLASSES)
-        return ", ".join(f"{label} {share:.1%}" for label, share in shown) + more
+        pairs = zip(model.classes, shares, strict=True)
+        return some_of([f"{label} {share:.1%}" for label, share in pairs], most=_MOST_CLASSES)
 
     kinds = Counter(column.kind for column in columns if column.kind != "unused")
     lines = [
@@ -46,8 +46,7 @@ def _overview(model: Ensemble) -> str:
         lines.append(f"Adjusted to: {by_class(average.priors)}")
     lines.append(f"Columns: {', '.join(f'{n:,} {kind}' for kind, n in kinds.items()) or 'none'}")
     if unused := [column.name for column in columns if column.kind == "unused"]:
-        more = ", ..." * (len(unused) > _MOST_COLUMNS)
-        lines.append(f"Not used: {', '.join(unused[:_MOST_COLUMNS])}{more}")
+        lines.append(f"Not used: {some_of(unused, most=_MOST_COLUMNS)}")
     return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in lines)
 
 

@@ -31,7 +31,7 @@ from gmmclf.estimators.on_device import DeviceTable, beside
 from gmmclf.estimators.parameters import whole_number
 from gmmclf.learning.clustering.cases import case_weight
 from gmmclf.learning.clustering.fitting import fit_clustering
-from gmmclf.learning.clustering.strays import Blanking, sketched, stray_cells, without_strays
+from gmmclf.learning.clustering.strays import Blanking, listed_strays, sketched, without_strays
 from gmmclf.learning.clustering.stream import ClusterStream
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.model.clustering import NO_CLASSES, Clustering, criteria, row_scores, shares_and_scores
@@ -207,7 +207,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             sketch, rows = sketched(table, schema, rows, unit, share, seed)
         rows = without_strays(sketch, rows)
         require_ordinary_units(rows.numbers, names)
-        set_aside = stray_cells(sketch, schema, table)
+        set_aside = listed_strays(sketch, schema, table)
         all_rows: AllRows | DeviceRows
         if device:
             labels, entries = whole.codes(NO_CLASSES), settings.counts[-1] * len(schema.numeric)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from gmmclf.drawing import some_of
 from gmmclf.scoring.text import as_text
 
 
@@ -14,9 +15,7 @@ def quote(cell: Any) -> str:
 
 def quote_some(texts: Iterable[str], most: int = 12) -> str:
     """Return the first few of `texts` as a message lists them."""
-    texts = list(texts)
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quote, texts[:most])) + rest
+    return some_of(list(map(quote, texts)), most=most)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

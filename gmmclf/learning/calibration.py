@@ -145,6 +145,16 @@ def calibrate(average: Average, scored: Scored, free: Free, strength: float = 10
     return average
 
 
+def losses_and_slopes(
+    answers: np.ndarray, labels: np.ndarray, slip: float = SLIP
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows' log losses, and turn a (C, n) softmax into their slopes in its logits."""
+    right = answers[labels, np.arange(len(labels))]
+    answers[labels, np.arange(len(labels))] -= 1
+    answers *= right / (right + slip)
+    return -np.log(right + slip), answers
+
+
 def member_weights(truths: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
     """Find the likeliest weights by EM, with half a pseudo-observation for each member."""
     truths = truths + SLIP
@@ -199,9 +209,9 @@ def _with_mean(average: Average, scored: Scored, free: Free, strength: float) ->
     if average.trust:
         evidence *= np.exp(scored.unknown[used] @ average.trust.log_sharpness)
     log_priors = np.log((average.base_rate * average.shift)[seen, None])
-    truth = np.searchsorted(seen, scored.labels[used]), np.arange(len(weights))
+    labels = np.searchsorted(seen, scored.labels[used])
     # Each parameter is scaled by about its standard error, so that few steps are needed.
-    cases = np.bincount(truth[0], weights, len(seen))
+    cases = np.bincount(labels, weights, len(seen))
     scales = (strength + np.r_[cases.sum(), cases, cases] / 4) ** -0.5
     scales[1 : 1 + len(seen)] *= Free.CLASS_TEMPERATURES in free
 
@@ -213,14 +223,12 @@ def _with_mean(average: Average, scored: Scored, free: Free, strength: float) ->
         values = scaled * scales
         sharpness, own_intercepts = unpacked(values)
         tempered = evidence * sharpness[:, None]
-        errors = normalised(tempered + log_priors + own_intercepts[:, None] * known)
-        right = errors[truth]
-        errors[truth] -= 1
-        errors *= weights * right / (right + SLIP)
+        answers = normalised(tempered + log_priors + own_intercepts[:, None] * known)
+        losses, errors = losses_and_slopes(answers, labels)
+        errors *= weights
         slopes = np.einsum("cn,cn->c", errors, tempered)
         gradient = np.r_[slopes.sum(), slopes, errors @ known] + strength * values
-        loss = strength / 2 * values @ values - weights @ np.log(right + SLIP)
-        return loss, gradient * scales
+        return strength / 2 * values @ values + weights @ losses, gradient * scales
 
     options = {"gtol": 1e-3, "ftol": 0, "maxiter": 30}
     best = minimize(objective, np.zeros(len(scales)), jac=True, method="L-BFGS-B", options=options)

@@ -12,7 +12,7 @@ from gmmclf.learning.panels import Panel
 from gmmclf.learning.preparation import Prepared
 from gmmclf.model.drift import answer_masses, column_masses
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.grouping import Grouping, filled
+from gmmclf.model.grouping import Grouping, with_unmeasured
 from gmmclf.model.population import (
     ABOVE,
     SCORED_ROWS,
@@ -69,7 +69,7 @@ def _with_likeness(
     likeness = np.array([grouping.likeness(it) for it in masses])
     if np.isnan(likeness).all():
         return population
-    return replace(population, group_size=grouping.size, likeness=filled(likeness))
+    return replace(population, group_size=grouping.size, likeness=with_unmeasured(likeness))
 
 
 def followed(before: Ensemble, after: Ensemble, batch: Block) -> Ensemble:

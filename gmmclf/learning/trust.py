@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.kernels.tempering import SLIP
+from gmmclf.learning.calibration import losses_and_slopes
 from gmmclf.model.average import Average
 from gmmclf.model.population import used_columns
 from gmmclf.scoring.arrays import normalised
@@ -36,11 +36,9 @@ def with_trust(
     rows = Rows.joined(rows for _, rows in parts)
     votes = np.concatenate([own.votes(some) for own, some in parts], axis=2) + 1e-300
     log_weights = np.hstack([np.log(own.shares(some) * np.ones(len(some))) for own, some in parts])
-    unknown, truth = rows.unknown.astype(float), (rows.labels, np.arange(len(rows)))
-    rate, temperatures = (
-        average.base_rate[:, None] + 1e-300,
-        np.reshape(average.temperature, (-1, 1)),
-    )
+    unknown = rows.unknown.astype(float)
+    rate = average.base_rate[:, None] + 1e-300
+    temperatures = np.reshape(average.temperature, (-1, 1))
 
     def trusting(values: np.ndarray) -> Average:
         return replace(average, trust=Trust(values[:-1], values[-1]))
@@ -49,15 +47,13 @@ def with_trust(
         """Return the loss, and each row's slopes in the members' log weights and the sharpness."""
         shares = normalised(log_weights + values[:-1] @ unknown.T)
         mean = np.einsum("mn,mcn->cn", shares, votes)
-        errors = trusting(values).calibrated(mean, rows.unknown)
-        right = errors[truth]
-        errors[truth] -= 1
-        errors *= (
-            rows.weights * right / (right + SLIP) * np.exp(unknown @ values[-1]) / temperatures
+        own, errors = losses_and_slopes(
+            trusting(values).calibrated(mean, rows.unknown), rows.labels
         )
+        errors *= rows.weights * np.exp(unknown @ values[-1]) / temperatures
         of_weights = shares * (np.einsum("cn,mcn->mn", errors / mean, votes) - errors.sum(axis=0))
         slopes = np.vstack([of_weights, (errors * np.log(mean / rate)).sum(axis=0)])
-        return -rows.weights @ np.log(right + SLIP), slopes
+        return rows.weights @ own, slopes
 
     # The parameters are sizes of changes, in units of their standard errors.
     errors = np.sqrt(losses(np.zeros((len(votes) + 1, unknown.shape[1])))[1] ** 2 @ unknown + 1e-2)

@@ -15,7 +15,7 @@ from gmmclf.encoding.columns import Column
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block, Table
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.grouping import Grouping, filled
+from gmmclf.model.grouping import Grouping, with_unmeasured
 from gmmclf.model.passes import in_passes
 from gmmclf.model.population import (
     ABOVE,
@@ -146,7 +146,8 @@ def _sizes(
     likeness, size = population.likeness, population.group_size
     # Training's likeness comes first, as a shift in some of the new groups would inflate theirs.
     if likeness is None:
-        likeness, size = filled(np.array([grouping.likeness(it) for it in masses])), grouping.size
+        likeness = with_unmeasured(np.array([grouping.likeness(it) for it in masses]))
+        size = grouping.size
         if grouping.batch_count == 1 and size > 1:
             warnings.warn(_ONE_GROUP, stacklevel=5)
     trained = np.maximum(cases / (1 + (size - 1) * likeness), 1)

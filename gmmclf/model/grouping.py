@@ -59,7 +59,7 @@ class Grouping:
         return float(np.clip((effect - 1) / (self.size - 1), 0, 1))
 
 
-def filled(likeness: np.ndarray) -> np.ndarray:
+def with_unmeasured(likeness: np.ndarray) -> np.ndarray:
     """Take a likeness that could not be measured as the others' mean, or else as complete."""
     known = likeness[~np.isnan(likeness)]
     return np.nan_to_num(likeness, nan=known.mean() if len(known) else 1.0)

@@ -31,7 +31,7 @@ def class_table(view: MixtureView) -> tuple[list, np.ndarray]:
     return [view.classes[c] for c in kept], view.claims[:, kept]
 
 
-def far_cells(cells: pd.DataFrame) -> str:
+def named_strays(cells: pd.DataFrame) -> str:
     """Name the first few of a column's cells that were set aside, each with its row."""
     return some_of([f"{spell(it.value)} in row {it.row + 1:,}" for it in cells.itertuples()], "; ")
 

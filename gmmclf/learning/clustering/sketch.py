@@ -143,7 +143,7 @@ def at_most(rows: Rows, size: int) -> Rows:
     return Rows.of(rows.numbers[::stride], rows.levels[::stride], rows.weights[::stride] * stride)
 
 
-def tally(column: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def value_weights(column: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a column's distinct values in order, and the weight of each."""
     present = ~np.isnan(column)
     values, index = np.unique(column[present], return_inverse=True)
@@ -152,7 +152,7 @@ def tally(column: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def _drawn_in(column: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Move the distrusted cells at a column's ends in to the next value."""
-    values, mass = tally(column, weights)
+    values, mass = value_weights(column, weights)
     if not len(values):
         return column
     # One value may be nearly all of the column, so the share is taken of the others.

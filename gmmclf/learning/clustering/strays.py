@@ -55,7 +55,7 @@ def without_strays(sketch: Sketch | None, rows: Rows) -> Rows:
     return replace(rows, numbers=np.where(sketch.strays(rows), np.nan, rows.numbers))
 
 
-def stray_cells(sketch: Sketch | None, schema: Schema, table: Table) -> SetAside:
+def listed_strays(sketch: Sketch | None, schema: Schema, table: Table) -> SetAside:
     if not sketch:
         return SetAside()
     return SetAside.joined(table.map(partial(SetAside.of, schema, partial(_marks, sketch, schema))))

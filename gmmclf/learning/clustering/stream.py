@@ -21,7 +21,7 @@ from gmmclf.engine.maximize import Prior
 from gmmclf.engine.passes import summarize
 from gmmclf.engine.stepwise import step
 from gmmclf.learning.clustering.sketch import Sketch
-from gmmclf.learning.clustering.strays import sketch_of, stray_cells, without_strays
+from gmmclf.learning.clustering.strays import listed_strays, sketch_of, without_strays
 from gmmclf.learning.clustering.ties import rounded_like, without_floor
 from gmmclf.learning.streams.made_up import rows_for_clustering, with_spellings
 from gmmclf.learning.streams.reservoir import Reservoir
@@ -80,7 +80,7 @@ class ClusterStream:
 
         def listed(model: Clustering) -> Clustering:
             own = sketch(model.schema)
-            set_aside = stray_cells(own, model.schema, whole)
+            set_aside = listed_strays(own, model.schema, whole)
             return replace(model, set_aside=set_aside, bounds=own.bounds() if own else None)
 
         def objectives(model: Clustering) -> np.ndarray:

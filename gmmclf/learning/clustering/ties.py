@@ -7,7 +7,7 @@ import numpy as np
 from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.mixture import Mixture
 from gmmclf.learning.clustering.sample import FEWEST_ROWS, resolutions
-from gmmclf.learning.clustering.sketch import DISTRUSTED, Sketch, tally
+from gmmclf.learning.clustering.sketch import DISTRUSTED, Sketch, value_weights
 from gmmclf.model.clustering import shares_and_scores
 from gmmclf.scoring.rows import Rows, column_moments
 
@@ -64,5 +64,5 @@ def rounded_like(drawn: np.ndarray, real: np.ndarray, floor: float) -> np.ndarra
 def _tied_columns(rows: Rows, sketch: Sketch) -> list[bool]:
     """Tell for each column whether all but a distrusted few of the cells have one value."""
     rounded = np.round(rows.numbers / sketch.fine_scales / _SAME)
-    tallies = (tally(column, rows.weights)[1] for column in rounded.T)
+    tallies = (value_weights(column, rows.weights)[1] for column in rounded.T)
     return [it.max(initial=0) >= max((1 - DISTRUSTED) * it.sum(), FEWEST_ROWS) for it in tallies]

@@ -21,7 +21,7 @@ from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import label_log_priors, log_densities, summarize
 from gmmclf.engine.predictive import GaussianPredictive
 from gmmclf.engine.statistics import Stats
-from gmmclf.learning.calibration import HeldOut, fit_temperature
+from gmmclf.learning.calibration import HeldOut, fit_temperature, losses_and_slopes
 from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.rows import Rows, labelled
 
@@ -179,17 +179,14 @@ def _errors(
 ) -> tuple[float, Rows]:
     """Return the log loss, and each row for each class, weighted by truth less probability."""
     classes = groups.table.argmax(axis=1)
-    truth = np.searchsorted(classes, rows.labels), np.arange(len(rows))
-    errors = groups.posteriors(scores, temperature)
-    right = errors[truth]
-    errors[truth] -= 1
-    errors *= -right / (right + _SLIP)
+    labels = np.searchsorted(classes, rows.labels)
+    losses, errors = losses_and_slopes(groups.posteriors(scores, temperature), labels, _SLIP)
     group, row = np.nonzero(np.abs(errors) > _NEGLIGIBLE)
-    errors = errors[group, row]
+    errors = -errors[group, row]
     # Faded out and not cut off, so that the gradient is continuous.
     errors *= np.minimum(np.abs(errors) / _NEGLIGIBLE - 1, 1)
     copies = Rows(rows.numbers[row], rows.levels[row], errors * rows.weights[row], classes[group])
-    return -float(rows.weights @ np.log(right + _SLIP)), copies
+    return float(rows.weights @ losses), copies
 
 
 def _statistics(mixture: Mixture, rows: Rows) -> Stats:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gmmclf.encoding.cases import find_cases
+from gmmclf.encoding.copies import cell_hashes
 from gmmclf.encoding.tables import Block
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.scoring.rows import Rows
@@ -43,8 +44,7 @@ class Repeats:
 def _marked(marks: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Return the marks with these rows' too, and for each row whether its features came before."""
     cells = np.hstack([np.nan_to_num(rows.numbers, nan=np.inf) + 0.0, rows.levels])
-    multipliers = np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64)
-    hashes = pd.util.hash_array(cells.ravel()).reshape(cells.shape) @ (2 * multipliers + 1)
+    hashes = cell_hashes(cells).sum(axis=1)
     slots, own = hashes % _SLOTS, (hashes >> 32).astype(np.uint32) | 1
     after = marks.copy()
     after[slots] = own

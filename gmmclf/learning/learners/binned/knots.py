@@ -40,10 +40,10 @@ def fit_bins(
     return replace(bins, mass=mass, shares=evidence / evidence.sum())
 
 
-def with_gaps(bins: Bins) -> Bins:
+def with_blank_slots(bins: Bins) -> Bins:
     """Add a last column for training, with a slot for each real column's being unknown.
 
-    Like any column's factors, its factors have mean zero. So a row of gaps gets the base rate.
+    Like any column's factors, its factors have mean zero. So a blank row gets the base rate.
     """
     count = len(bins.shares)
     return Bins(
@@ -55,8 +55,8 @@ def with_gaps(bins: Bins) -> Bins:
     )
 
 
-def without_gaps(bins: Bins, factors: np.ndarray) -> tuple[Bins, np.ndarray]:
-    """Undo `with_gaps`. Taking a gap's factor from its column's gives every row the same score."""
+def without_blank_slots(bins: Bins, factors: np.ndarray) -> tuple[Bins, np.ndarray]:
+    """Undo `with_blank_slots`. Taking a blank's factor from its column's changes no score."""
     slots = bins.starts[-2]
     real = Bins(
         bins.knots, bins.starts[:-1], bins.mass[:slots], bins.shares[:-1], bins.directions[:-1]

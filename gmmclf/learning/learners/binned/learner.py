@@ -12,7 +12,7 @@ from gmmclf.engine.kernels.descending import Batchable
 from gmmclf.learning.learner import Candidate, Fit
 from gmmclf.learning.learners.binned import training
 from gmmclf.learning.learners.binned.feeding import TableParts, batchable, class_weights
-from gmmclf.learning.learners.binned.knots import fit_bins, with_gaps
+from gmmclf.learning.learners.binned.knots import fit_bins, with_blank_slots
 from gmmclf.learning.learners.binned.prior import ColumnPrior
 from gmmclf.learning.learners.binned.slotted import SlottedLearner, has_enough_for_slots
 from gmmclf.learning.search import Search
@@ -94,7 +94,7 @@ class BinnedLearner(SlottedLearner):
     def _prior(self, rows: Rows, whole: SearchRows) -> ColumnPrior:
         directions = np.pad(np.array(whole.directions, int), (0, rows.levels.shape[1]))
         bins = fit_bins(rows, whole.class_count, whole.level_columns, directions)
-        return ColumnPrior(with_gaps(bins) if self.hides_cells else bins, self.hides_cells)
+        return ColumnPrior(with_blank_slots(bins) if self.hides_cells else bins, self.hides_cells)
 
 
 def search_binned(search: Search) -> None:
@@ -128,7 +128,7 @@ def as_fit(state: training.State) -> Fit:
 
 def _located(prior: ColumnPrior, rows: Rows) -> Batchable:
     located = batchable(prior.bins, rows)
-    if not prior.has_gaps:
+    if not prior.hides_cells:
         return located
-    gaps = np.arange(*prior.bins.starts[-2:], dtype=located.slots.dtype)
-    return located._replace(slots=np.where(rows.unknown, gaps, located.slots))
+    blanks = np.arange(*prior.bins.starts[-2:], dtype=located.slots.dtype)
+    return located._replace(slots=np.where(rows.unknown, blanks, located.slots))

@@ -22,7 +22,7 @@ _TYPICAL_SHARE = 0.3
 @dataclass(frozen=True, eq=False)
 class ColumnPrior:
     bins: Bins
-    has_gaps: bool = False  # whether the bins are from `with_gaps`, for training with cells hidden
+    hides_cells: bool = False  # in training, and then the bins are from `with_blank_slots`
 
     @cached_property
     def units(self) -> np.ndarray:

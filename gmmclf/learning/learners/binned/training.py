@@ -15,7 +15,7 @@ from gmmclf.engine.kernels.arrays import aligned_zeros
 from gmmclf.engine.kernels.descending import Batchable
 from gmmclf.engine.slotted import BinnedMixture, in_blocks
 from gmmclf.learning.learners.binned.feeding import batches
-from gmmclf.learning.learners.binned.knots import without_gaps
+from gmmclf.learning.learners.binned.knots import without_blank_slots
 from gmmclf.learning.learners.binned.prior import ColumnPrior
 
 _FIRST_VARIANCE = 0.3
@@ -81,8 +81,8 @@ class State:
         kernels.fill_factors(plan, self.padded(self.parameters), factors)
         table = np.eye(len(self.counts))[plan.classes]
         bins, log_factors = self.prior.bins, factors[:-2, :count].copy()
-        if self.prior.has_gaps:
-            bins, log_factors = without_gaps(bins, log_factors)
+        if self.prior.hides_cells:
+            bins, log_factors = without_blank_slots(bins, log_factors)
         return BinnedMixture(np.exp(plan.log_weights), table, bins, log_factors)
 
 
@@ -194,7 +194,7 @@ class _Descent:
     def run(self, state: State, steps: int, rate: float) -> tuple[State, float]:
         """Take some steps under the state's prior, and return their mean parameters and loss."""
         adam, rows = self.adam, next(self.feed.rounds)
-        rows = self._with_cells_hidden(rows) if state.prior.has_gaps else rows
+        rows = self._with_cells_hidden(rows) if state.prior.hides_cells else rows
         own = state.column_variances[state.prior.bins.columns] * state.prior.units
         variances = np.ones_like(adam.precisions)
         variances[:, 1] = np.append(own, _INTERCEPT_VARIANCE)
