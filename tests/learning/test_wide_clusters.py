@@ -119,3 +119,9 @@ def test_only_a_costly_run_is_cut_short_for_a_comparison():
     assert steps(20, LOW_RANK) == steps(400, DIAG) == 1000
     assert 1000 > steps(100, LOW_RANK) > steps(200, LOW_RANK) > SETTLING_STEPS
     assert steps(400, LOW_RANK) == SETTLING_STEPS
+
+
+def test_a_classifier_tries_shared_factors_at_several_strengths():
+    results = GMMClassifier(1, "tied_low_rank").fit(*wide(150, 12)).search_results_
+    assert not results["shrinkage"].any()  # it would replace the decorrelation
+    assert results.groupby("decorrelation")["log_loss"].min().round(6).nunique() == 4

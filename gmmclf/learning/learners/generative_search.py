@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from gmmclf.engine.covariance import DIAG, FULL, SPHERICAL, TIED, CovarianceModel
+from gmmclf.engine.covariance import DIAG, FULL, SPHERICAL, TIED, TIED_LOW_RANK, CovarianceModel
 from gmmclf.engine.covariance.factor_analysis import LOW_RANK
 from gmmclf.learning.learner import Candidate
 from gmmclf.learning.learners.collinearity import blunt_collinear
@@ -24,6 +24,7 @@ _DENSE_ROWS_A_COLUMN = 10
 _DENSE = ((2.0, 1e-6, 0.0), (0.02, 0.05, 0.0), (0.2, 0.01, 0.3), (2.0, 0.6, 0.0))
 _REGULARISATIONS = {
     TIED: ((0.0, 1e-6, 0.0), (0.0, 0.3, 0.0), (0.0, 0.01, 0.3)),
+    TIED_LOW_RANK: tuple((0.0, *amounts[1:]) for amounts in _DENSE),
     DIAG: ((2.0, 0.0, 0.0), (0.1, 0.0, 0.0), (0.5, 0.0, 0.3)),
     SPHERICAL: ((2.0, 0.0, 0.0), (0.1, 0.0, 0.0)),
 }
