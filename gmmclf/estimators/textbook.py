@@ -45,8 +45,8 @@ def fit(
     model, loss = fit_classifier(configuration, device.fetched(sample, whole, census), census)
     if len(sample) == census.rows.sum() or not model.schema.numeric:
         return model, loss
-    codes, factors = whole.codes(census.classes), configuration.class_weights
-    weights = whole.weights * np.take(factors, codes) if factors else whole.weights
+    codes = whole.codes(census.classes)
+    weights = whole.weights * configuration.class_factors(len(census.classes))[codes]
     # A row visits only the components of its own class.
     most = max(np.diff(it.groups.starts).max() for it in (model.density, *model.average.members))
     rows_for = partial(

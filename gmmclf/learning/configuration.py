@@ -63,6 +63,10 @@ class Configuration:
     seed: int = 0
     verbose: bool = False
 
+    def class_factors(self, count: int) -> np.ndarray:
+        """Return the factors on the weights of so many classes, and then of unlabelled rows."""
+        return np.append(self.class_weights or np.ones(count), 1)
+
     @property
     def scorecard(self) -> bool:
         """Whether the log-odds must be a sum over the user's columns, with nothing after it."""

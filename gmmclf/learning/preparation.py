@@ -48,7 +48,7 @@ def prepare(
         configuration.categorical,
         configuration.directions,
     )
-    class_weights = np.append(configuration.class_weights or np.ones(len(census.classes)), 1)
+    class_weights = configuration.class_factors(len(census.classes))
     given = class_weighted(class_weights, sample.rows(schema, census.classes))
     groups = _usable(sample.groups)
     folded = fold(given, groups, configuration.seed)

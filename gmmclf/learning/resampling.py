@@ -36,7 +36,7 @@ def resample(
 ) -> Resamples:
     """Refit the members `count` times to a sample, which is that `share` of the training rows."""
     schema, members = model.schema, model.average.members
-    factors = np.append(configuration.class_weights or np.ones(len(model.classes)), 1)
+    factors = configuration.class_factors(len(model.classes))
     rows = class_weighted(factors, sample.rows(schema, model.classes))
     cells, groups = np.hstack([rows.numbers, rows.levels]), sample.groups
     rows = model.bounds.for_training(rows)

@@ -128,7 +128,7 @@ class Stream:
     def _step(self, model: Ensemble, rows: Rows, configuration: Configuration) -> Ensemble:
         """Score the rows and then learn them, unless that would spoil the model."""
         self.repeats, fresh = self.repeats.after(rows, self.reservoir.block, model)
-        factors = self._class_factors(configuration) / model.history.weight_unit
+        factors = configuration.class_factors(len(self.census.classes)) / model.history.weight_unit
         rows = class_weighted(factors, model.bounds.for_training(rows))
         if len(unseen := labelled(rows[fresh])):
             self.window = self.window.slid(model, unseen, self.census)
@@ -139,12 +139,9 @@ class Stream:
             return model
         return after
 
-    def _class_factors(self, configuration: Configuration) -> np.ndarray:
-        return np.append(configuration.class_weights or np.ones(len(self.census.classes)), 1)
-
     def _weighted_census(self, configuration: Configuration) -> Census:
         """Return the census as the members and their losses weigh it."""
-        weights = self.census.weights * self._class_factors(configuration)
+        weights = self.census.weights * configuration.class_factors(len(self.census.classes))
         return replace(self.census, weights=weights)
 
     def _judge_window(self, model: Ensemble, configuration: Configuration) -> Ensemble:
