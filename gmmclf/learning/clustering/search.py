@@ -146,7 +146,7 @@ def search(
         is_cheap = raced.step_work(count, model.diagonal) < COSTLY_WORK and not is_wide
         if len(recent) < 2 or is_cheap:
             return True
-        return ranked([(model, k) for k in counts])[0][1] in recent
+        return ranked([(model, k) for k in counts])[0][1] in (*recent, count)
 
     for turn in range(settings.n_init):
         for count in counts:
