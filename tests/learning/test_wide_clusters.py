@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from gmmclf import GaussianMixture, GMMClassifier, load, load_scorer
 from gmmclf.engine.covariance import DIAG, LOW_RANK
-from gmmclf.learning.clustering.sample import SETTLING_STEPS, Sample
+from gmmclf.learning.clustering.sample import Sample
 from gmmclf.scoring.rows import Rows
 
 
@@ -117,8 +117,8 @@ def test_only_a_costly_run_is_cut_short_for_a_comparison():
         return sample.affordable_steps(model, 3, 1000)
 
     assert steps(20, LOW_RANK) == steps(400, DIAG) == 1000
-    assert 1000 > steps(100, LOW_RANK) > steps(200, LOW_RANK) > SETTLING_STEPS
-    assert steps(400, LOW_RANK) == SETTLING_STEPS
+    assert 1000 > steps(150, LOW_RANK) > steps(200, LOW_RANK) > 60
+    assert steps(400, LOW_RANK) == steps(800, LOW_RANK) == 60
 
 
 def test_a_classifier_tries_shared_factors_at_several_strengths():

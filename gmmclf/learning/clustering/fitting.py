@@ -23,7 +23,7 @@ from gmmclf.learning.clustering.best_fits import BestFits
 from gmmclf.learning.clustering.factor_start import FactorStarts
 from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.restarts import restarts
-from gmmclf.learning.clustering.sample import COSTLY_WORK, SETTLING_STEPS, Sample, resolutions
+from gmmclf.learning.clustering.sample import COSTLY_WORK, Sample, resolutions
 from gmmclf.learning.clustering.search import ladder, result_row, run_on, search
 from gmmclf.learning.clustering.settings import Settings
 from gmmclf.learning.clustering.sketch import Sketch
@@ -34,6 +34,7 @@ from gmmclf.scoring.rows import Rows
 
 # Where all the smaller counts are cheap too, `n_init` stands for this many turns of starts.
 _TURNS = 3
+_SETTLING_STEPS = 20
 
 
 def fit_clustering(
@@ -185,7 +186,7 @@ def _unraced_starts(settings: Settings, sample: Sample, rivals: list[Stats]) -> 
     starts: Iterable[Mixture] = restarts(settings, model, count, sample)
     if not rivals and (letters_of(model) or not sample.d):
         return starts
-    steps = min(SETTLING_STEPS, settings.max_iter)
+    steps = min(_SETTLING_STEPS, settings.max_iter)
     starts = (*starts, *(maximize(stats, sample.prior(model)) for stats in rivals))
     fits = (SampleFit.of(sample, model, run_on(sample, model, it, steps)) for it in starts)
     best = min(fits, key=lambda fit: (sample.flat_directions(model, fit.shares), fit.bic(sample)))

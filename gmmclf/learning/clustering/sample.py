@@ -23,8 +23,8 @@ FEWEST_ROWS = 5
 WORKING_ROWS = 2000
 # From this many multiply-adds in a step of EM, a search tries fewer starts, counts and models.
 COSTLY_WORK = 5e7
-# A run that is only to be compared gets so many steps at that cost, and so many at any cost.
-_COSTLY_STEPS, SETTLING_STEPS = 200, 20
+# Costlier runs get fewer steps too, down to this many. With 20, some fits chose a wrong rank.
+_FEWEST_STEPS = 60
 # A column that is nearly always one value is narrow everywhere, so this share of its variance
 # is never taken for a collapse.
 _NARROW_SHARE = 0.1
@@ -122,8 +122,8 @@ class Sample:
 
     def affordable_steps(self, model: CovarianceModel, count: int, most: int) -> int:
         """Limit a run that is only to be compared, since on a wide table EM may creep for ever."""
-        steps = _COSTLY_STEPS * COSTLY_WORK / self.step_work(count, model.diagonal)
-        return int(min(max(steps, SETTLING_STEPS), most))
+        steps = most * COSTLY_WORK / self.step_work(count, model.diagonal)
+        return int(min(max(steps, _FEWEST_STEPS), most))
 
     def thinned(self, seed: int) -> "Sample":
         """Keep the working rows, reweighted. Outlying ones are favoured, for small far groups.
