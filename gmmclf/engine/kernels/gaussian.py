@@ -30,24 +30,32 @@ _LOG_2PI = math.log(2 * math.pi)
 
 
 @inlined
+def _deviation(strip: Strip, densities: Densities, k: int, m: int, j: int) -> Any:
+    """Return column j less component k's mean, with zero where a cell is missing."""
+    deviation = load(strip.values, j) - densities.means[k, j]
+    return deviation * load(strip.present, j) if m else deviation
+
+
+@inlined
 def _deviate(strip: Strip, densities: Densities, k: int, m: int) -> Any:
-    """Subtract component k's mean. Returns -log(det(covariance of the observed cells)) / 2."""
-    means, log_scales = densities.means, densities.log_scales
+    """Subtract component k's mean. Returns -log(det(covariance of the observed cells)) / 2.
+
+    A diagonal component uses each deviation only once, and so is quicker for not storing them.
+    """
+    log_scales = densities.log_scales
     s = min(k, len(log_scales) - 1)
     whole = 0.0
-    if m == 0:
-        for j in range(means.shape[1]):
-            store(strip.deviations, j, load(strip.values, j) - means[k, j])
-            whole += log_scales[s, j]
-        return fill(whole)
-    log_scale = fill(0.0)
-    for j in range(means.shape[1]):
-        present = load(strip.present, j)
-        store(strip.deviations, j, (load(strip.values, j) - means[k, j]) * present)
-        log_scale += present * log_scales[s, j]
-        whole += log_scales[s, j]
-    if densities.diagonal:
+    if densities.diagonal and m:
+        log_scale = fill(0.0)
+        for j in range(log_scales.shape[1]):
+            log_scale += load(strip.present, j) * log_scales[s, j]
         return log_scale
+    for j in range(log_scales.shape[1]):
+        whole += log_scales[s, j]
+        if not densities.diagonal:
+            store(strip.deviations, j, _deviation(strip, densities, k, m, j))
+    if m == 0:
+        return fill(whole)
     whiten_listed(strip, densities, s, m)
     if densities.by_present:
         return load(strip.log_scale, 0)
@@ -69,7 +77,7 @@ def _distance(strip: Strip, densities: Densities, k: int, m: int) -> Any:
     untiled = d if densities.diagonal else d % HEIGHT
     for i in range(untiled):
         if densities.diagonal:
-            white = precision_cholesky[s, 0, i] * load(deviations, i)
+            white = precision_cholesky[s, 0, i] * _deviation(strip, densities, k, m, i)
         else:
             white = fill(0.0)
             for j in range(i + 1):
@@ -143,13 +151,14 @@ def _add_moments(
             add_two_columns(second, k, top, j, strip.weighted, deviations)
         add_triangle(second, k, top, top, strip.weighted, deviations)
     for i in range(untiled):
-        first[k, i] += dot(share, load(deviations, i))
-        weighted = share * load(deviations, i)
+        own = _deviation(strip, densities, k, m, i) if densities.diagonal else load(deviations, i)
+        first[k, i] += dot(share, own)
+        weighted = share * own
         if not densities.diagonal:
             for j in range(i + 1):
                 second[k, i, j] += dot(weighted, load(deviations, j))
             continue
-        second[k, 0, i] += dot(weighted, load(deviations, i))
+        second[k, 0, i] += dot(weighted, own)
         if m:
             precision = densities.matrices[min(k, len(densities.matrices) - 1), 0, i]
             second[k, 0, i] += dot(share, 1.0 - load(strip.present, i)) / precision
