@@ -30,6 +30,8 @@ CASES = (
     (50_000, 16, 16, "full"),
     (40_000, 32, 8, "full"),
     (50_000, 16, 16, "diag"),
+    (10_000, 200, 10, "diag"),
+    (10_000, 200, 10, "tied"),
 )
 
 
@@ -46,15 +48,15 @@ def clock_seconds(fit, X, repeats):
 def iteration_seconds(model, X, centres, kind, steps, timer=cpu_seconds, put=np.asarray):
     """A fit of 1 + `steps` iterations less a fit of one, so that set-up is not counted."""
     count, d = centres.shape
+    identities = np.array([np.eye(d)] * count)
+    precisions = {"full": identities, "tied": identities[0], "diag": np.ones((count, d))}
     model.set_params(
         n_components=count,
         covariance_type=kind,
         tol=0,
         weights_init=put(np.full(count, 1 / count)),
         means_init=put(centres),
-        precisions_init=put(
-            np.ones((count, d)) if kind == "diag" else np.array([np.eye(d)] * count)
-        ),
+        precisions_init=put(precisions[kind]),
         init_params="random_from_data",
     )
     short, long = (timer(model.set_params(max_iter=n).fit, X, repeats=3) for n in (1, 1 + steps))
