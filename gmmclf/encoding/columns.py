@@ -140,10 +140,9 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     if not categorical:
         _require_plain_values(name, present)
     kind = "level" if categorical else infer_kind(name, present)
-    may_be_name = kind == "level" or (
-        present.dtype.kind in "iu" and IDENTIFIER_NAME.fullmatch(name)
-    )
-    if may_be_name and not categorical and _warns_of_identifier(name, present):
+    # Floats are always used. That is how a user, or the command's --include, keeps such a column.
+    is_named_so = present.dtype.kind in "iu" and IDENTIFIER_NAME.fullmatch(name)
+    if (kind == "level" or is_named_so) and not categorical and _warns_of_identifier(name, present):
         return Column(name, "unused")
     if kind != "level":
         column = Column(name, kind).spelt_as(present)
@@ -167,12 +166,10 @@ def _warns_of_identifier(name: str, present: pd.Series) -> bool:
     """Tell whether nearly all the cells differ, and if so warn that the column is left out."""
     if (count := present.nunique()) < max(_FEWEST_IDENTIFIERS, IDENTIFIER_SHARE * len(present)):
         return False
-    what = "whole numbers are" if present.dtype.kind in "iu" else "text is"
+    advice = " To use it, make it floats." if present.dtype.kind in "iu" else ""
     warnings.warn(
-        f"Column {name!r} is left out: its {what} nearly all distinct "
-        f"({count:,} values in {len(present):,} rows), like an identifier."
-        + " To use it, make it floats."
-        * (present.dtype.kind in "iu"),
+        f"Column {name!r} is left out: its cells are nearly all distinct "
+        f"({count:,} values in {len(present):,} rows), like an identifier.{advice}",
         stacklevel=3,
     )
     return True
