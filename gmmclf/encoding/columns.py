@@ -1,7 +1,7 @@
 """One column of a user's table: what kind it is, and its values as numbers or level codes."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -119,7 +119,7 @@ def as_dates(seconds: pd.Series) -> pd.Series:
     return pd.Series(whole.astype(np.int64).astype("datetime64[s]"))
 
 
-def _factorize(values: pd.Series) -> tuple[np.ndarray, Iterable[Any]]:
+def _factorize(values: pd.Series) -> tuple[np.ndarray, Collection[Any]]:
     """Number the values. Floats keep their type, or a float32 0.1 would become 0.10000000149."""
     codes, distinct = pd.factorize(values)
     return codes, distinct.to_numpy() if distinct.dtype.kind == "f" else distinct
@@ -142,7 +142,11 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     kind = "level" if categorical else infer_kind(name, present)
     # Floats are always used. That is how a user, or the command's --include, keeps such a column.
     is_named_so = present.dtype.kind in "iu" and IDENTIFIER_NAME.fullmatch(name)
-    if (kind == "level" or is_named_so) and not categorical and _warns_of_identifier(name, present):
+    distinct = _factorize(present)[1] if kind == "level" or is_named_so else ()
+    if not categorical and len(distinct) >= max(
+        _FEWEST_IDENTIFIERS, IDENTIFIER_SHARE * len(present)
+    ):
+        _warn_of_identifier(name, present, len(distinct))
         return Column(name, "unused")
     if kind != "level":
         column = Column(name, kind).spelt_as(present)
@@ -153,7 +157,7 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
         return Column(
             name, "unused", constant=read[0] if len(read) and kind == "number" else np.nan
         )
-    levels = tuple(sorted({level_text(value) for value in _factorize(present)[1]}))
+    levels = tuple(sorted({level_text(value) for value in distinct}))
     require_at_most(
         len(levels), MOST_LEVELS, f"Too many levels in column {name!r}", "Group the rare ones."
     )
@@ -162,17 +166,13 @@ def infer_column(name: str, values: pd.Series, categorical: bool) -> Column:
     return Column(name, "unused", constant=levels[0] if levels else np.nan)
 
 
-def _warns_of_identifier(name: str, present: pd.Series) -> bool:
-    """Tell whether nearly all the cells differ, and if so warn that the column is left out."""
-    if (count := present.nunique()) < max(_FEWEST_IDENTIFIERS, IDENTIFIER_SHARE * len(present)):
-        return False
+def _warn_of_identifier(name: str, present: pd.Series, count: int) -> None:
     advice = " To use it, make it floats." if present.dtype.kind in "iu" else ""
     warnings.warn(
         f"Column {name!r} is left out: its cells are nearly all distinct "
         f"({count:,} values in {len(present):,} rows), like an identifier.{advice}",
         stacklevel=3,
     )
-    return True
 
 
 def _require_plain_values(name: str, present: pd.Series) -> None:

@@ -21,17 +21,17 @@ def describe_model(model: Clustering) -> str:
 
 
 def summarise(model: Clustering, criterion: str) -> SummaryText:
-    count, name = len(model.mixture.weights), model.covariance_model.name
+    components, name = len(model.mixture.weights), model.covariance_model.name
     results = pd.DataFrame(model.search_results)
     rows = max(model.seen, *results.get("rows", [0]))  # weights may sum to less than the rows
     lines = [
-        f"Gaussian mixture of {count} component{'s' * (count != 1)}",
+        f"Gaussian mixture of {components} component{'s' * (components != 1)}",
         f"Covariances: {describe_model(model)}",
         f"Rows: {rows:,.0f}   Parameters: {model.parameter_count:,}",
     ]
     if "found" in results:  # release 0.1 did not save these
         results = results[results["found"]].sort_values(criterion, kind="stable")
-        is_chosen = (results["covariance_type"] == name) & (results["n_components"] == count)
+        is_chosen = (results["covariance_type"] == name) & (results["n_components"] == components)
         chosen, others = results[is_chosen].iloc[0], results[~is_chosen][:_RUNNERS_UP]
         figures = [f"Log-likelihood: {chosen['log_likelihood']:.2f}"]
         figures += [f"{key.upper()}: {chosen[key]:.2f}" for key in ("bic", "aic", "icl")]
@@ -60,5 +60,5 @@ def summarise(model: Clustering, criterion: str) -> SummaryText:
     if unused := [column.name for column in model.schema.columns if column.kind == "unused"]:
         lines.append(f"Not used: {', '.join(unused)}.")
     if strays := len(model.set_aside.rows):
-        lines.append(f"Set aside: {strays:,} stray cell{'s' * (strays != 1)}; see set_aside_.")
+        lines.append(f"Set aside: {count(strays, 'stray cell')}; see set_aside_.")
     return SummaryText("\n".join(lines))

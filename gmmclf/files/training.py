@@ -158,8 +158,10 @@ def _numbers_the_rows(table: TableFile, rows: pd.DataFrame, at: int) -> bool:
     distinct = len(np.unique(filled)) / len(filled)
     if IDENTIFIER_NAME.fullmatch(table.names[at]):
         return distinct >= IDENTIFIER_SHARE
-    if distinct < 1 or at in table.unnamed:
-        return distinct == 1
+    if distinct < 1:
+        return False
+    if at in table.unnamed:
+        return True
     # Sorting a table shuffles its row numbers, and deleting rows leaves gaps in them.
     span, steps = np.ptp(filled) + 1, np.diff(filled)
     if (steps > 0).all() or (steps < 0).all():

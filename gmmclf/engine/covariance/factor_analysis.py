@@ -98,7 +98,7 @@ class FactorAnalysis(CovarianceModel):
         variances[:] = np.maximum(variances, 1e-200)
         if isinstance(previous, LowRankCovariance):
             own = np.arange(len(mass))
-            if len(previous.noise) != len(mass):  # some were dropped, or all are alike
+            if len(previous.noise) != len(mass):  # some components were dropped
                 own = cdist(np.log(variances), np.log(previous.variances)).argmin(axis=1)
             analyses = [
                 _Analysis.of(covariance, previous.noise[k], previous.rank, previous.loadings[k])

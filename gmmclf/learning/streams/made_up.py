@@ -84,9 +84,8 @@ def _rewritten(column: Column, values: pd.Series) -> pd.Series:
         return pd.Series(np.where(codes < 0, values.astype(object), known), dtype="category")
     if column.kind == "unused" and values.dtype.kind != "m":
         # Beside the blanks of made-up rows, an identifier's integers would turn into amounts.
-        return (values.convert_dtypes() if values.dtype.kind in "iu" else values).reset_index(
-            drop=True
-        )
+        kept = values.convert_dtypes() if values.dtype.kind in "iu" else values
+        return kept.reset_index(drop=True)
     return column.decoded(column.as_numbers(values))
 
 
