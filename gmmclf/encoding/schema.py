@@ -13,7 +13,7 @@ from gmmclf.encoding.columns import Column, infer_column
 from gmmclf.scoring.columns import UNSEEN
 from gmmclf.scoring.derived import Derived, WholeCodes
 from gmmclf.scoring.inputs import Inputs
-from gmmclf.scoring.rows import FEW_ROWS, Rows
+from gmmclf.scoring.rows import FEW_ROWS, UNLABELLED, Rows
 
 Cells: TypeAlias = np.ndarray | pd.DataFrame
 
@@ -42,11 +42,12 @@ class Schema(Inputs):
                 f"{cells.index[row] if isinstance(cells, pd.DataFrame) else first_row + row}. "
                 "Correct it, or make it a missing value (NaN)."
             )
-        levels = np.empty((len(cells), len(self.categorical)), np.intp)
+        levels = np.empty((len(cells), len(self.categorical)), np.intp, order="F")
         for i, j in enumerate(self.categorical):
             codes = self.columns[j].as_codes(cells.iloc[:, j])  # type: ignore[union-attr]
             levels[:, i] = np.where(codes < 0, codes, codes + self.level_starts[i])
-        return self.with_derived(Rows.of(numbers, levels))
+        weights, labels = np.ones(len(cells)), np.full(len(cells), UNLABELLED)
+        return self.with_derived(Rows(numbers, levels, weights, labels))
 
     def _ordinary_rows(self, frame: pd.DataFrame) -> Rows | None:
         """Read a few rows cell by cell, or return None if they may need an error or a warning."""
@@ -77,12 +78,13 @@ class Schema(Inputs):
             dtypes = set(cells.dtypes.to_numpy())
             plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
             if not plain or self._has_dates or self._has_order:
-                numbers = np.empty((len(cells), len(self.numeric)))
+                numbers = np.empty((len(cells), len(self.numeric)), order="F")
                 for i, j in enumerate(self.numeric):
                     numbers[:, i] = self.columns[j].as_numbers(cells.iloc[:, j])
                 return numbers
             cells = cells.to_numpy(np.float64)
-        return cells if len(self.numeric) == len(self.columns) else cells[:, self.numeric]
+        used = cells if len(self.numeric) == len(self.columns) else cells[:, self.numeric]
+        return np.require(used, np.float64, "E")
 
     def without_gaps(self, numbers: np.ndarray) -> np.ndarray:
         """Turn gaps back into dates. An origin's own gap comes earlier in `gaps`."""

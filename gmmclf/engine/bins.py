@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from gmmclf.engine.kernels.terms import Layout, locate
 from gmmclf.scoring.checks import require_numbers
 from gmmclf.scoring.components import Slots
-from gmmclf.scoring.rows import Rows
+from gmmclf.scoring.rows import Rows, for_kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,8 @@ class Bins(Slots):
         )
 
     def locate(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        return locate(rows.numbers, rows.levels, self.knots, self.starts)
+        columns = for_kernels(rows.numbers.T)
+        return locate(columns, for_kernels(rows.levels, np.intp), self.knots, self.starts)
 
     def design(self, rows: Rows) -> csr_array:
         """Return the (n, slots) share of each slot's factor in each row's score."""

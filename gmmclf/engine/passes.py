@@ -17,7 +17,7 @@ from gmmclf.engine.statistics import Stats
 from gmmclf.engine.threads import in_threads, single_blas_thread
 from gmmclf.engine.woodbury import LowRankGaussians
 from gmmclf.scoring.formulas import log_norms
-from gmmclf.scoring.rows import KERNEL_LAYOUT, Rows
+from gmmclf.scoring.rows import Rows, for_kernels
 
 # Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
 _BLOCK_WORK = 40_000_000
@@ -44,8 +44,7 @@ def summarize(
         second = np.zeros((count, 1 if densities.diagonal else d, d))
         level_mass = np.zeros(mixture.level_shares.shape)
         log_likelihood = kernels.accumulate(
-            rows.numbers,
-            rows.levels,
+            *rows.row_major,
             rows.weights,
             rows.labels,
             order,
@@ -114,8 +113,7 @@ def log_densities(
 
     def score_block(densities: Densities, order: np.ndarray) -> None:
         kernels.score(
-            rows.numbers,
-            rows.levels,
+            *rows.row_major,
             order,
             _most_solved(densities, rows, order),
             densities,
@@ -145,7 +143,7 @@ def _low_rank_joints(
 ) -> Iterator[np.ndarray]:
     """Yield the components' weighted (K, n) log densities under each of the tails."""
     with single_blas_thread():
-        distances, log_determinants = _low_rank(mixture).distances(rows.numbers)
+        distances, log_determinants = _low_rank(mixture).distances(rows.row_major[0])
     distances *= not at_peak
     offsets = log_weights[:, None] - log_determinants / 2
     for levels in rows.levels.T:
@@ -161,12 +159,11 @@ def conditionals(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Return each component's (K, n, d) means and variances of the missing cells; 0 elsewhere."""
     if isinstance(mixture.covariance, LowRankCovariance):
         with single_blas_thread():
-            return _low_rank(mixture).conditionals(rows.numbers)
+            return _low_rank(mixture).conditionals(rows.row_major[0])
     means, variances = np.zeros((2, len(mixture.weights), *rows.numbers.shape))
     densities = _densities(mixture, rows)
     kernels.condition(
-        rows.numbers,
-        rows.levels,
+        *rows.row_major,
         rows.by_missing,
         _most_solved(densities, rows, rows.by_missing),
         densities,
@@ -196,7 +193,7 @@ def _by_solved_block(
     densities, half = _densities(mixture, rows), rows.numbers.shape[1] // 2
     if densities.diagonal or rows.most_missing <= half:
         return [(densities, order)]
-    covariances = np.require(mixture.covariance.matrices, np.float64, KERNEL_LAYOUT)
+    covariances = for_kernels(mixture.covariance.matrices)
     by_present = densities._replace(matrices=covariances, by_present=True)
     is_sparse = rows.missing_counts[order] > half
     return [(densities, order[~is_sparse]), (by_present, order[is_sparse])]
@@ -225,7 +222,7 @@ def _densities(mixture: Mixture, rows: Rows) -> Densities:
         return np.ascontiguousarray(matrices[:, None] if diagonal else matrices)
 
     return Densities(
-        np.require(mixture.means, np.float64, KERNEL_LAYOUT),
+        for_kernels(mixture.means),
         stacked(covariance.precision_cholesky),
         stacked(covariance.precisions) if rows.most_missing else np.empty((0, 0, 0)),
         np.log(diagonals(covariance.precision_cholesky), order="C"),

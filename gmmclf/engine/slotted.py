@@ -16,7 +16,7 @@ from gmmclf.engine.predictive import Predictive
 from gmmclf.scoring.checks import require
 from gmmclf.scoring.components import Binned, Projected
 from gmmclf.scoring.formulas import blankness
-from gmmclf.scoring.rows import KERNEL_LAYOUT, Rows
+from gmmclf.scoring.rows import Rows, for_kernels
 
 _TYPICAL_AXIS_INFORMATION = 0.5
 
@@ -113,7 +113,7 @@ class ProjectedMixture(Projected, SlottedMixture):
         return _TYPICAL_AXIS_INFORMATION
 
     def log_densities(self, rows: Rows, starts: np.ndarray) -> np.ndarray:
-        shapes = (np.require(it, np.float64, KERNEL_LAYOUT) for it in (self.means, self.precisions))
+        shapes = map(for_kernels, (self.means, self.precisions))
         scores = self._group_scores(rows, starts, self.log_heights, *shapes, float(self.tail_df))
         if rows.has_unknown:
             scores -= self.blank_scores[starts[:-1]] * blankness(rows)

@@ -14,7 +14,7 @@ from gmmclf.engine.covariance.full import factorised
 from gmmclf.engine.covariance.low_rank import Factors, LowRankCovariance
 from gmmclf.engine.kernels.factors import FARTHEST, filter_cells, find_chains
 from gmmclf.engine.matrices import squared_lengths
-from gmmclf.scoring.rows import KERNEL_LAYOUT
+from gmmclf.scoring.rows import for_kernels
 
 # Rows are scored in pieces whose arrays have about this many entries.
 _PIECE_ENTRIES = 500_000
@@ -180,8 +180,7 @@ class LowRankGaussians:
         for s, means in enumerate(np.split(self._means, len(own))):
             b = s % len(common)
             arrays = (means, self._units[b], np.hstack([common[b], own[s]]))
-            laid_out = (np.require(array, np.float64, KERNEL_LAYOUT) for array in arrays)
-            parts.append(filter_cells(numbers, chains, *laid_out))
+            parts.append(filter_cells(numbers, chains, *map(for_kernels, arrays)))
         lengths, log_determinants = map(np.vstack, zip(*parts, strict=True))
         return lengths, log_determinants
 

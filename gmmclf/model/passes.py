@@ -6,11 +6,15 @@ import numpy as np
 
 from gmmclf.scoring.rows import Rows
 
-# Rows scored at once: few enough that their scores stay in the cache.
-PASS_ROWS = 4096
+# Rows scored at once: few enough that their scores stay in the cache. With a power of two, a row's
+# cells would all compete for one place there.
+PASS_ROWS = 4008
 
 
 def in_passes(ask: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
     """Apply `ask`, which answers along its first axis, to so few rows at a time as suit memory."""
     starts = range(0, max(len(rows), 1), PASS_ROWS)
-    return np.concatenate([ask(rows[start : start + PASS_ROWS]) for start in starts])
+    with np.errstate():
+        # To broadcast along a line that is shorter than its buffer, NumPy would copy the line.
+        np.setbufsize(1024)
+        return np.concatenate([ask(rows[start : start + PASS_ROWS]) for start in starts])

@@ -46,6 +46,14 @@ def may_have(mask: Array) -> bool:
     return _library(mask).may_have(mask)
 
 
+def take_columns(matrix: Array, columns: np.ndarray) -> Array:
+    """Return some of a matrix's columns, in the same layout."""
+    if isinstance(matrix, np.ndarray) and not matrix.flags.c_contiguous:
+        return matrix[:, columns]
+    xp = namespace(matrix)
+    return xp.take(matrix, xp.asarray(columns), axis=1)
+
+
 def known_shares(unknown: Array) -> Array:
     """Return the share of each row's cells that are known."""
     xp = namespace(unknown)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gmmclf.scoring.arrays import Array, may_have, namespace
+from gmmclf.scoring.arrays import Array, may_have, namespace, take_columns
 from gmmclf.scoring.checks import POSITIVE, require, require_numbers
 from gmmclf.scoring.rows import ENDLESS, Rows
 
@@ -44,9 +44,7 @@ class Narrowed:
     inner: Encoder
 
     def __call__(self, rows: Rows) -> Rows:
-        xp = namespace(rows.numbers)
-        numbers = xp.take(rows.numbers, xp.asarray(self.columns), axis=1)
-        return self.own(rows.with_cells(numbers, rows.levels))
+        return self.own(rows.with_cells(take_columns(rows.numbers, self.columns), rows.levels))
 
     @cached_property
     def own(self) -> Encoder:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from gmmclf.scoring.arrays import Array, known_shares, may_have, namespace
 UNLABELLED = -1
 # Up to this many rows are quicker cell by cell and by the formulas, than by pandas and the kernels.
 FEW_ROWS = 4
-# Numba compiles a kernel again for each array layout, so the kernels are given only this one.
-KERNEL_LAYOUT: Final = ("C", "W", "E")
 # Squares of larger values could overflow. A row out there is as far away as any other.
 FARTHEST = 1e130
 # What lies just beside zero. Its half and its square do not underflow, and SQL can hold it.
@@ -24,9 +21,16 @@ ENDLESS = 1e300
 BLOCK_CELLS = 262_144
 
 
+def for_kernels(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    """Return it as a plain, writable array in C order, since Numba compiles anew for each kind."""
+    return np.require(array, dtype, ("C", "W", "E"))
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
-    numbers: np.ndarray  # (n, d) float64, C-ordered, NaN where missing
+    """Rows to fit lie row after row in memory. A frame's rows to score stay column after column."""
+
+    numbers: np.ndarray  # (n, d) float64, NaN where missing
     levels: np.ndarray  # (n, q) intp, numbered across all columns, -1 where missing
     weights: np.ndarray  # (n,) float64
     labels: np.ndarray  # (n,) intp, a class index or UNLABELLED
@@ -40,14 +44,10 @@ class Rows:
     ) -> "Rows":
         n = len(numbers)
         return Rows(
-            np.require(numbers, np.float64, KERNEL_LAYOUT),
-            np.empty((n, 0), np.intp)
-            if levels is None
-            else np.require(levels, np.intp, KERNEL_LAYOUT),
-            np.ones(n) if weights is None else np.require(weights, np.float64, KERNEL_LAYOUT),
-            np.full(n, UNLABELLED)
-            if labels is None
-            else np.require(labels, np.intp, KERNEL_LAYOUT),
+            for_kernels(numbers),
+            np.empty((n, 0), np.intp) if levels is None else for_kernels(levels, np.intp),
+            np.ones(n) if weights is None else for_kernels(weights),
+            np.full(n, UNLABELLED) if labels is None else for_kernels(labels, np.intp),
         )
 
     @staticmethod
@@ -59,12 +59,17 @@ class Rows:
         return len(self.numbers)
 
     def __getitem__(self, index: np.ndarray | slice) -> "Rows":
-        arrays = self.numbers, self.levels, self.weights, self.labels
+        others = self.weights, self.labels
         if isinstance(index, slice):
-            return Rows(*(it[index] for it in arrays))
+            return Rows(*(it[index] for it in (self.numbers, self.levels, *others)))
         # `take` copies short rows over twice as fast as indexing does.
         at = np.flatnonzero(index) if index.dtype == bool else index
-        return Rows(*(it.take(at, axis=0) for it in arrays))
+        return Rows(*(it.take(at, axis=0) for it in (*self.row_major, *others)))
+
+    @cached_property
+    def row_major(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and the levels, laid out for a kernel that picks rows."""
+        return for_kernels(self.numbers), for_kernels(self.levels, np.intp)
 
     def by_group(self, groups: np.ndarray) -> list["Rows"]:
         """Split the rows by their (n,) groups, leaving out any group that has none."""
@@ -92,7 +97,7 @@ class Rows:
 
     @cached_property
     def has_unknown(self) -> bool:
-        return may_have(self.unknown)
+        return self.known is not None or may_have(self.levels < 0)
 
     @cached_property
     def known_shares(self) -> Array:
@@ -102,7 +107,8 @@ class Rows:
     @cached_property
     def missing_counts(self) -> np.ndarray:
         """(n,) the count of missing numbers in each row."""
-        rows = np.flatnonzero(np.isnan(self.numbers)) // max(self.numbers.shape[1], 1)
+        missing = np.isnan(self.numbers)
+        rows = np.flatnonzero(missing if missing.any() else []) // max(missing.shape[1], 1)
         return np.bincount(rows, minlength=len(self)).astype(np.int16)
 
     @cached_property

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from gmmclf import GMMClassifier
+from gmmclf.engine.kernels import factors, gaussian, terms
 
 
 def test_sparse_input_gives_the_dense_answers():
@@ -71,3 +72,19 @@ def test_a_score_counts_unknown_labels_as_wrong_and_refuses_another_type(blobs):
     assert model.score(X, np.where(np.arange(400) < 100, 7, y)) == 0.75
     with pytest.raises(ValueError, match="labels like '0'"):
         model.score(X, y.astype(str))
+
+
+@pytest.mark.parametrize("covariance_type", ["auto", "low_rank"])
+def test_the_layout_in_memory_changes_no_answer_and_compiles_nothing(whole, covariance_type):
+    X, y = whole("pima")
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.1).to_numpy()
+    model = GMMClassifier(covariance_type=covariance_type).fit(X, y)
+    by_row, frozen = np.array(X, order="C"), np.array(X, order="C")
+    frozen.flags.writeable = False
+    others = np.array(X, order="F"), frozen, np.repeat(X, 2, axis=1)[:, ::2], pd.DataFrame(X)
+    for method in (model.predict_proba, model.score_samples, model.impute):
+        expected = method(by_row)
+        for cells in others:
+            assert_allclose(method(cells), expected, rtol=1e-12)
+    for kernel in (gaussian.score, gaussian.condition, terms.locate, factors.filter_cells):
+        assert len(kernel.signatures) <= 1

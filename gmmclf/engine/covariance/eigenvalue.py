@@ -12,7 +12,7 @@ from gmmclf.engine.covariance.diagonal import DiagonalCovariance
 from gmmclf.engine.covariance.full import FullCovariance
 from gmmclf.engine.kernels import eigenvalue as kernels
 from gmmclf.engine.matrices import diagonals
-from gmmclf.scoring.rows import KERNEL_LAYOUT
+from gmmclf.scoring.rows import for_kernels
 
 # The most rounds of an M step that has no closed form, and of one that goes on from the last.
 _ROUNDS, _FURTHER_ROUNDS = 100, 10
@@ -30,7 +30,7 @@ class Oriented(CovarianceModel):
         kind = DiagonalCovariance if self.diagonal else FullCovariance
         if not scatter.size:
             return kind(scatter)
-        stacked = np.require(scatter.reshape(len(mass), -1, scatter.shape[-1]), None, KERNEL_LAYOUT)
+        stacked = for_kernels(scatter.reshape(len(mass), -1, scatter.shape[-1]))
         constraint = starting_constraint(self.name, stacked, previous)
         rounds = _FURTHER_ROUNDS if previous else _ROUNDS
         return kind(kernels.constrain(stacked, mass, constraint, rounds).reshape(scatter.shape))

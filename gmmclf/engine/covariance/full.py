@@ -11,7 +11,7 @@ from gmmclf.engine.covariance.base import Covariance, CovarianceModel
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.matrices import diagonals
 from gmmclf.scoring.covariances import SMALLEST_PIVOT, Dense
-from gmmclf.scoring.rows import KERNEL_LAYOUT
+from gmmclf.scoring.rows import for_kernels
 
 # Past this, LAPACK's blocking repays the cost of calling it for each matrix.
 _MOST_KERNEL_COLUMNS = 150
@@ -21,7 +21,7 @@ _MOST_KERNEL_COLUMNS = 150
 class FullCovariance(Dense, Covariance):
     @cached_property
     def precision_cholesky(self) -> np.ndarray:
-        matrices = np.require(self.matrices, np.float64, KERNEL_LAYOUT)
+        matrices = for_kernels(self.matrices)
         if matrices.shape[1] <= _MOST_KERNEL_COLUMNS:
             return inverse_factors(matrices)
         return np.array([_large_inverse_factor(matrix) for matrix in matrices])

@@ -30,19 +30,19 @@ class Layout(NamedTuple):
 
 @compiled
 def locate(
-    numbers: np.ndarray, levels: np.ndarray, knots: np.ndarray, starts: np.ndarray
+    columns: np.ndarray, levels: np.ndarray, knots: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's level or the knot below it, and the fraction of the way to the next.
 
-    A number beyond the knots stays at the last.
+    `columns` are the (d, n) numbers. One beyond the knots stays at the last.
     """
-    (n, d), spare = numbers.shape, starts[-1]
+    (d, n), spare = columns.shape, starts[-1]
     slots, fractions, strip = positions((n, d + levels.shape[1])), zeros((n, d)), zeros((2, WIDTH))
     for top in range(0, n, WIDTH):
         count = min(WIDTH, n - top)
         for j in range(d):
             for i in range(count):
-                strip[0, np.uintp(i)] = numbers[np.uintp(top + i), j]
+                strip[0, np.uintp(i)] = columns[j, np.uintp(top + i)]
             values, first = load(strip, 0), starts[j]
             below, lows, highs = fill(first), fill(knots[first]), fill(knots[first + 1])
             # Knots are few, so comparing whole strips with each is quicker than bisecting.
