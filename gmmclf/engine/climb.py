@@ -13,8 +13,8 @@ import numpy as np
 from gmmclf.engine.covariance import as_covariance
 from gmmclf.engine.covariance.eigenvalue import letters_of, starting_constraint
 from gmmclf.engine.em import run_em
-from gmmclf.engine.kernels.climbing import Sums, maximize_in_place
-from gmmclf.engine.kernels.gaussian import accumulate
+from gmmclf.engine.kernels.climbing import maximize_in_place
+from gmmclf.engine.kernels.gaussian import NO_SCORES, Sums, sweep
 from gmmclf.engine.kernels.strips import Densities
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.mixture import Mixture, information_criteria
@@ -101,7 +101,9 @@ class CompiledClimb(Climb):
         )
         table = (rows.numbers, rows.levels, rows.weights, rows.labels, rows.by_missing)
         most_missing = 0 if model.diagonal else rows.most_missing
-        self._expect = partial(accumulate, *table, most_missing, densities, log_priors, 1.0, *sums)
+        self._expect = partial(
+            sweep, *table, most_missing, densities, log_priors, 1.0, sums, NO_SCORES
+        )
         spread = prior.covariance
         least = np.full(d, spread.least_stand_in_variances)
         priors = (spread.floor, spread.stand_ins, least, prior.level_mass, prior.level_columns)

@@ -17,11 +17,13 @@ from gmmclf.engine.statistics import Stats
 from gmmclf.engine.threads import in_threads, single_blas_thread
 from gmmclf.engine.woodbury import LowRankGaussians
 from gmmclf.scoring.formulas import log_norms
-from gmmclf.scoring.rows import Rows, for_kernels
+from gmmclf.scoring.rows import ENDLESS, Rows, for_kernels
 
 # Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
 _BLOCK_WORK = 40_000_000
 _FEWEST_BLOCK_ROWS = 1024
+# Tied components that lie further apart whiten rows for themselves, or digits would cancel.
+_MOST_SHARED_DEVIATIONS = 1e4
 
 # Setting these up costs as much as scoring many rows, so each is kept as long as its mixture.
 _prepared: WeakKeyDictionary[Mixture, LowRankGaussians] = WeakKeyDictionary()
@@ -43,20 +45,8 @@ def summarize(
         first = np.zeros((count, d))
         second = np.zeros((count, 1 if densities.diagonal else d, d))
         level_mass = np.zeros(mixture.level_shares.shape)
-        log_likelihood = kernels.accumulate(
-            *rows.row_major,
-            rows.weights,
-            rows.labels,
-            order,
-            _most_solved(densities, rows, order),
-            densities,
-            log_priors,
-            sharpness,
-            mass,
-            first,
-            second,
-            level_mass,
-        )
+        sums = kernels.Sums(mass, first, second, level_mass)
+        log_likelihood = _sweep(rows, order, densities, log_priors, sharpness, sums)
         if densities.diagonal:
             second = second[:, 0]
         else:
@@ -109,29 +99,31 @@ def log_densities(
         joints = _low_rank_joints(mixture, rows, log_weights, tail_dfs, at_peak)
         return np.array([np.logaddexp.reduceat(own, starts[:-1]) for own in joints])
     out = np.empty((len(tail_dfs), len(starts) - 1, len(rows)))
-    d = mixture.means.shape[1]
-
-    def score_block(densities: Densities, order: np.ndarray) -> None:
-        kernels.score(
-            *rows.row_major,
-            order,
-            _most_solved(densities, rows, order),
-            densities,
-            at_peak,
-            log_weights,
-            starts,
-            np.array(tail_dfs, float),
-            np.array([log_norms(df, d) for df in tail_dfs]),
-            out,
-        )
-
+    norms = np.array([log_norms(df, mixture.means.shape[1]) for df in tail_dfs])
+    scores = kernels.Scores(out, starts, np.array(tail_dfs, float), norms, at_peak)
+    log_priors = np.maximum(log_weights, -ENDLESS)[None]
     for densities, order in _by_solved_block(mixture, rows, rows.by_missing):
         # Complete rows get blocks of their own, so that incomplete ones change none of their bits.
         parts = np.split(order, [np.count_nonzero(rows.missing_counts[order] == 0)])
         blocks = [b for it in parts if len(it) for b in _blocks(it, mixture, len(log_weights))]
         # Callers thread over larger pieces. The blocks are where an interrupted fit stops.
-        list(in_threads(partial(score_block, densities), blocks, threads=1))
+        score = partial(_sweep, rows, densities=densities, log_priors=log_priors, scores=scores)
+        list(in_threads(score, blocks, threads=1))
     return out
+
+
+def _sweep(
+    rows: Rows,
+    order: np.ndarray,
+    densities: Densities,
+    log_priors: np.ndarray,
+    sharpness: float = 1.0,
+    sums: kernels.Sums = kernels.NO_SUMS,
+    scores: kernels.Scores = kernels.NO_SCORES,
+) -> float:
+    table = (*rows.row_major, rows.weights, rows.labels, order)
+    most = _most_solved(densities, rows, order)
+    return kernels.sweep(*table, most, densities, log_priors, sharpness, sums, scores)
 
 
 def _low_rank_joints(
@@ -221,7 +213,7 @@ def _densities(mixture: Mixture, rows: Rows) -> Densities:
     def stacked(matrices: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(matrices[:, None] if diagonal else matrices)
 
-    return Densities(
+    densities = Densities(
         for_kernels(mixture.means),
         stacked(covariance.precision_cholesky),
         stacked(covariance.precisions) if rows.most_missing else np.empty((0, 0, 0)),
@@ -229,3 +221,10 @@ def _densities(mixture: Mixture, rows: Rows) -> Densities:
         np.log(mixture.level_shares, order="C"),
         diagonal,
     )
+    if diagonal or len(densities.log_scales) == len(mixture.means):
+        return densities
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = mixture.means - mixture.means[0]
+        white = np.einsum("kj,ij->ki", gaps, densities.precision_cholesky[0], order="C")
+    is_near = np.abs(white).max(initial=0) < _MOST_SHARED_DEVIATIONS
+    return densities._replace(whitened_means=white) if is_near else densities

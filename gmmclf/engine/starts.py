@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.engine.covariance import as_covariance
-from gmmclf.engine.kernels.climbing import Sums, add_shared_rows
+from gmmclf.engine.kernels.climbing import add_shared_rows
+from gmmclf.engine.kernels.gaussian import Sums
 from gmmclf.engine.kernels.seeds import spread_seeds
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.maximize import Prior, shares_by_column, without_starved

@@ -1,5 +1,7 @@
 """The compiled passes against SciPy and against the textbook formulas, row by row."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -175,3 +177,14 @@ def test_a_row_is_priced_by_its_missing_or_its_present_cells_whichever_are_fewer
     numbers = np.zeros((3, 100))
     numbers[0, :3] = numbers[1, 2:] = np.nan
     assert solving_work(Rows.of(numbers)) == 3 * (3**3 + 2**3)
+
+
+@pytest.mark.parametrize("gap", [1e3, 1e5, 1e15, 1e100])
+def test_a_far_tied_component_costs_the_others_no_digits(gap):
+    mixture, rows = make(0, 6, "tied", 0)
+    mixture = replace(mixture, means=mixture.means + np.c_[[gap, 0, 0]])
+    expected = scipy_log_densities(mixture, rows)
+    assert_allclose(log_densities(mixture, rows, np.arange(4))[0], expected, rtol=1e-11)
+    blind = label_log_priors(mixture, blind=True)
+    total = logsumexp(expected, axis=0, b=mixture.weights[:, None]) @ rows.weights
+    assert summarize(rows, mixture, blind).log_likelihood == pytest.approx(total, rel=1e-11)

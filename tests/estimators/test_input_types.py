@@ -86,5 +86,5 @@ def test_the_layout_in_memory_changes_no_answer_and_compiles_nothing(whole, cova
         expected = method(by_row)
         for cells in others:
             assert_allclose(method(cells), expected, rtol=1e-12)
-    for kernel in (gaussian.score, gaussian.condition, terms.locate, factors.filter_cells):
+    for kernel in (gaussian.sweep, gaussian.condition, terms.locate, factors.filter_cells):
         assert len(kernel.signatures) <= 1

@@ -1,7 +1,6 @@
 """What a search over many starts needs besides the E step, with no Python in between."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,19 +8,11 @@ from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.kernels.compiling import compiled
 from gmmclf.engine.kernels.eigenvalue import Constraint, constrain
+from gmmclf.engine.kernels.gaussian import Sums
 from gmmclf.engine.kernels.strips import Densities
 
 # A row with less than this share in a component is left out of that component's start.
 _NO_SHARE = 1e-6
-
-
-class Sums(NamedTuple):
-    """What the E step adds to, about the components' means. It fills lower triangles."""
-
-    mass: np.ndarray  # (K, 1)
-    first: np.ndarray  # (K, d)
-    second: np.ndarray  # (K, d, d), or (K, 1, d) if diagonal
-    level_mass: np.ndarray  # (K, L)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The compiled passes over rows: `accumulate` fits, `score` predicts, `condition` imputes.
+"""The compiled passes over rows: `sweep` fits or predicts, and `condition` imputes.
 
 Each component is subtracted before anything is multiplied, which loses no digits however far the
 data lie from zero. A missing cell is replaced by its conditional mean under that component, and the
@@ -6,14 +6,13 @@ rest of the arithmetic is the same as for a complete row. `blanks.py` solves for
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.blanks import fill_listed, inverse_entry, invert_factor, whiten_listed
-from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
-from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, log, maximum, store
+from gmmclf.engine.kernels.compiling import compiled, inlined
+from gmmclf.engine.kernels.lanes import WIDTH, at_least, dot, exp, fill, load, log, maximum, store
 from gmmclf.engine.kernels.pooling import log_sum
 from gmmclf.engine.kernels.strips import Densities, Strip, new_strip, read
 from gmmclf.engine.kernels.tiles import (
@@ -27,6 +26,33 @@ from gmmclf.engine.kernels.tiles import (
 # A component that no row of a strip gives more than this has nothing to add from it.
 _NO_SHARE = 1e-17
 _LOG_2PI = math.log(2 * math.pi)
+
+
+class Sums(NamedTuple):
+    """What the E step adds to, about the components' means. It fills lower triangles.
+
+    For rows solved by their present cells, let A be the inverse of those cells' covariance, and z
+    be A times their deviations. `first` and `second` then get z and zz' - A.
+    """
+
+    mass: np.ndarray  # (K, labels)
+    first: np.ndarray  # (K, d)
+    second: np.ndarray  # (K, d, d), or (K, 1, d) if diagonal
+    level_mass: np.ndarray  # (K, L)
+
+
+class Scores(NamedTuple):
+    """The log of each group's weighted sum of densities, under each of T tails."""
+
+    out: np.ndarray  # (T, G, n)
+    starts: np.ndarray  # (G + 1,) group g is components starts[g] to starts[g + 1]
+    tail_dfs: np.ndarray  # (T,)
+    log_norms: np.ndarray  # (T, d + 1) of the normalising constant in so many dimensions
+    at_peak: bool  # takes every distance to be zero
+
+
+NO_SUMS = Sums(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0)))
+NO_SCORES = Scores(np.empty((0, 0, 0)), np.empty(0, np.intp), np.empty(0), np.empty((0, 0)), False)
 
 
 @inlined
@@ -65,7 +91,7 @@ def _deviate(strip: Strip, densities: Densities, k: int, m: int) -> Any:
 
 @inlined
 def _distance(strip: Strip, densities: Densities, k: int, m: int) -> Any:
-    """Return the squared Mahalanobis length of the deviations."""
+    """Return the squared Mahalanobis length of the deviations, and whiten them in place."""
     precision_cholesky, deviations = densities.precision_cholesky, strip.deviations
     s = min(k, len(precision_cholesky) - 1)
     d, distance = precision_cholesky.shape[2], fill(0.0)
@@ -73,45 +99,23 @@ def _distance(strip: Strip, densities: Densities, k: int, m: int) -> Any:
         for a in range(m):
             distance += load(strip.pulls, a) * load(strip.pulls, a)
         return distance
-    # The shortest rows of the triangle are the ones left over from the tiles.
-    untiled = d if densities.diagonal else d % HEIGHT
-    for i in range(untiled):
-        if densities.diagonal:
+    if densities.diagonal:
+        for i in range(d):
             white = precision_cholesky[s, 0, i] * _deviation(strip, densities, k, m, i)
-        else:
-            white = fill(0.0)
-            for j in range(i + 1):
-                white += precision_cholesky[s, i, j] * load(deviations, j)
-        distance += white * white
+            distance += white * white
+        return distance
     store(strip.spare, 0, distance)
-    for top in range(untiled, d, HEIGHT):
+    for top in range(d - HEIGHT, -1, -HEIGHT):
         add_squares(strip.spare, precision_cholesky, s, top, deviations)
-    return load(strip.spare, 0)
-
-
-@helper
-def _whiten(strip: Strip, densities: Densities) -> None:
-    """Set `pulls` to complete rows' deviations from the first mean, whitened by the one covariance.
-
-    Components that share it then differ only by `_whitened_means`.
-    """
-    for i in range(densities.means.shape[1]):
-        store(strip.deviations, i, load(strip.values, i) - densities.means[0, i])
+    distance = load(strip.spare, 0)
+    # The shortest rows of the triangle are the ones left over from the tiles.
+    for i in range(d % HEIGHT - 1, -1, -1):
         white = fill(0.0)
         for j in range(i + 1):
-            white += densities.precision_cholesky[0, i, j] * load(strip.deviations, j)
-        store(strip.pulls, i, white)
-
-
-@allocating
-def _whitened_means(densities: Densities, count: int) -> np.ndarray:
-    means = densities.means
-    white = zeros((count, means.shape[1]))
-    for k in range(count):
-        for i in range(means.shape[1]):
-            for j in range(i + 1):
-                white[k, i] += densities.precision_cholesky[0, i, j] * (means[k, j] - means[0, j])
-    return white
+            white += precision_cholesky[s, i, j] * load(deviations, j)
+        store(deviations, i, white)
+        distance += white * white
+    return distance
 
 
 @inlined
@@ -175,8 +179,88 @@ def _add_moments(
                     second[k, row, column] += strip.spare[0, lane]
 
 
+@inlined
+def _measure(strip: Strip, densities: Densities, log_priors: np.ndarray, m: int) -> None:
+    """Set the strip's `distances` and `offsets`, for each component that has a prior."""
+    centres, log_scale, whitened = densities.whitened_means, fill(0.0), -1
+    for k in range(len(log_priors)):
+        if log_priors[k] == -np.inf:
+            continue
+        if whitened < 0:
+            log_scale = _deviate(strip, densities, k, m)
+            distance = _distance(strip, densities, k, m)
+            whitened = k if len(centres) and not m else -1
+        else:
+            distance = fill(0.0)
+            for j in range(centres.shape[1]):
+                white = load(strip.deviations, j) - (centres[k, j] - centres[whitened, j])
+                distance += white * white
+        store(strip.distances, k, distance)
+        offset = log_scale + log_priors[k] + _log_levels(strip, densities.log_levels, k)
+        store(strip.offsets, k, offset)
+
+
+@inlined
+def _add_sums(
+    strip: Strip,
+    densities: Densities,
+    log_priors: np.ndarray,
+    label: int,
+    m: int,
+    row_weights: Any,
+    sharpness: float,
+    sums: Sums,
+) -> float:
+    """Share a measured strip among the components, and return its weighted log-likelihood."""
+    shares, best, total = strip.joints, fill(-np.inf), fill(0.0)
+    for k in range(len(log_priors)):
+        if log_priors[k] > -np.inf:
+            store(shares, k, load(strip.offsets, k) - 0.5 * load(strip.distances, k))
+            best = maximum(best, load(shares, k))
+    for k in range(len(log_priors)):
+        if log_priors[k] > -np.inf:
+            store(shares, k, exp(sharpness * (load(shares, k) - best)))
+            total += load(shares, k)
+    log_likelihood = dot(row_weights, best + log(total) - 0.5 * _LOG_2PI * load(strip.observed, 0))
+    row_weights = row_weights / total
+    for k in range(len(log_priors) - 1, -1, -1):  # the last component's factor is still there
+        if log_priors[k] > -np.inf:
+            share = load(shares, k) * row_weights
+            sums.mass[k, label] += dot(share, fill(1.0))
+            if dot(load(shares, k), fill(1.0)) < _NO_SHARE:
+                continue
+            store(shares, k, share)
+            _deviate(strip, densities, k, m)
+            _add_moments(strip, densities, k, m, share, sums.first, sums.second)
+            for lane in range(WIDTH if strip.levels.shape[1] else 0):
+                own = shares[k, lane]
+                for j in range(strip.known_levels[lane]):
+                    sums.level_mass[k, strip.levels[lane, j]] += own
+    return log_likelihood
+
+
+@inlined
+def _set_scores(strip: Strip, rows: np.ndarray, scores: Scores) -> None:
+    """Pool a measured strip's components, and write the groups' scores for these rows."""
+    starts, reach = scores.starts, 0.0 if scores.at_peak else 1.0
+    for t in range(len(scores.tail_dfs)):
+        df = scores.tail_dfs[t]
+        power = 0.5 * (df + load(strip.observed, 0))
+        for lane in range(WIDTH):
+            strip.spare[0, lane] = scores.log_norms[t, np.intp(strip.observed[0, lane])]
+        log_norm = load(strip.spare, 0)
+        for g in range(len(starts) - 1):
+            for k in range(starts[g], starts[g + 1]):
+                distance = at_least(reach, 1.0, load(strip.distances, k), 0.0)
+                misfit = 0.5 * distance if df == np.inf else power * log(1.0 + distance * (1 / df))
+                store(strip.joints, k, load(strip.offsets, k) - misfit)
+            store(strip.spare, 0, log_sum(strip.joints, starts[g], starts[g + 1]) + log_norm)
+            for lane in range(len(rows)):
+                scores.out[t, g, rows[lane]] = strip.spare[0, lane]
+
+
 @compiled
-def accumulate(
+def sweep(
     numbers: np.ndarray,
     levels: np.ndarray,
     weights: np.ndarray,
@@ -186,125 +270,36 @@ def accumulate(
     densities: Densities,
     log_priors: np.ndarray,
     sharpness: float,
-    mass: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    level_mass: np.ndarray,
+    sums: Sums,
+    scores: Scores,
 ) -> float:
-    """Take one E step over the rows in `order`, and add it to the last four arrays.
+    """Pass over the rows in `order`, and either add an E step to `sums` or fill in `scores`.
 
+    The other is `NO_SUMS` or `NO_SCORES`. As two kernels they would compile what they share twice.
     `log_priors[label]` holds each component's log weight for such a row, and -inf for those that
-    it does not visit. Returns the weighted log-likelihood if `sharpness` is 1.
-
-    For rows solved by their present cells, let A be the inverse of those cells' covariance, and z
-    be A times their deviations. `first` and `second` then get z and zz' - A.
+    it does not visit. One row of them serves all labels. An E step returns the weighted
+    log-likelihood if `sharpness` is 1.
     """
-    strip = new_strip(numbers.shape[1], levels.shape[1], most_solved)
-    shares = zeros((len(mass), WIDTH))
-    log_likelihood = 0.0
+    strip = new_strip(numbers.shape[1], levels.shape[1], most_solved, log_priors.shape[1])
+    log_likelihood, by_label = 0.0, len(log_priors) > 1
     start: Any = np.intp(0)  # a literal would have its callees compiled twice
     while start < len(order):
-        label = labels[order[start]]
+        label = labels[order[start]] * by_label
         stop = start + 1
-        while stop < min(start + WIDTH, len(order)) and labels[order[stop]] == label:
+        while stop < min(start + WIDTH, len(order)) and labels[order[stop]] * by_label == label:
             stop += 1
-        m = read(strip, numbers, levels, order[start:stop], densities.by_present)
+        rows, start = order[start:stop], stop
+        m = read(strip, numbers, levels, rows, densities.by_present)
+        _measure(strip, densities, log_priors[label], m)
+        if len(scores.out):
+            _set_scores(strip, rows, scores)
+            continue
         for lane in range(WIDTH):
-            strip.spare[0, lane] = weights[order[start + lane]] if start + lane < stop else 0.0
-        row_weights = load(strip.spare, 0)
-        start = stop
-
-        best = fill(-np.inf)
-        for k in range(len(mass)):
-            if log_priors[label, k] > -np.inf:
-                joint = _deviate(strip, densities, k, m) - 0.5 * _distance(strip, densities, k, m)
-                joint += _log_levels(strip, densities.log_levels, k) + log_priors[label, k]
-                store(shares, k, joint)
-                best = maximum(best, joint)
-        total = fill(0.0)
-        for k in range(len(mass)):
-            if log_priors[label, k] > -np.inf:
-                store(shares, k, exp(sharpness * (load(shares, k) - best)))
-                total += load(shares, k)
-        constant = 0.5 * _LOG_2PI * load(strip.observed, 0)
-        log_likelihood += dot(row_weights, best + log(total) - constant)
-
-        row_weights = row_weights / total
-        for k in range(len(mass) - 1, -1, -1):  # the last component's factor is still there
-            if log_priors[label, k] > -np.inf:
-                share = load(shares, k) * row_weights
-                mass[k, label] += dot(share, fill(1.0))
-                if dot(load(shares, k), fill(1.0)) < _NO_SHARE:
-                    continue
-                store(shares, k, share)
-                _deviate(strip, densities, k, m)
-                _add_moments(strip, densities, k, m, share, first, second)
-                for lane in range(WIDTH if levels.shape[1] else 0):
-                    own = shares[k, lane]
-                    for j in range(strip.known_levels[lane]):
-                        level_mass[k, strip.levels[lane, j]] += own
+            strip.spare[0, lane] = weights[rows[lane]] if lane < len(rows) else 0.0
+        log_likelihood += _add_sums(
+            strip, densities, log_priors[label], label, m, load(strip.spare, 0), sharpness, sums
+        )
     return log_likelihood
-
-
-@compiled
-def score(
-    numbers: np.ndarray,
-    levels: np.ndarray,
-    order: np.ndarray,
-    most_solved: int,
-    densities: Densities,
-    at_peak: bool,
-    log_weights: np.ndarray,
-    starts: np.ndarray,
-    tail_dfs: np.ndarray,
-    log_norms: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Set `out[t, g, row]` to the log of group g's weighted sum of densities under tails t.
-
-    Group g is components `starts[g]` to `starts[g + 1]`. `log_norms[t, n]` is the log of the
-    normalising constant in n dimensions. `at_peak` takes every distance to be zero.
-    """
-    strip = new_strip(numbers.shape[1], levels.shape[1], most_solved)
-    count = len(log_weights)
-    distances, offsets, joints = zeros((count, WIDTH)), zeros((count, WIDTH)), zeros((count, WIDTH))
-    # Components with one covariance share its determinant, its factors and the whitened rows.
-    tied = len(densities.log_scales) < count and not densities.diagonal
-    centres = _whitened_means(densities, count if tied else 0)
-    for start in range(0, len(order), WIDTH):
-        stop = min(start + WIDTH, len(order))
-        m = read(strip, numbers, levels, order[start:stop], densities.by_present)
-        log_scale = fill(0.0)
-        for k in range(count):
-            if tied and m == 0 and k > 0:
-                if k == 1:
-                    _whiten(strip, densities)
-                distance = fill(0.0)
-                for j in range(centres.shape[1]):
-                    white = load(strip.pulls, j) - centres[k, j]
-                    distance += white * white
-            else:
-                log_scale = _deviate(strip, densities, k, m)
-                distance = fill(0.0) if at_peak else _distance(strip, densities, k, m)
-            store(distances, k, fill(0.0) if at_peak else distance)
-            offset = log_scale + log_weights[k]
-            store(offsets, k, offset + _log_levels(strip, densities.log_levels, k))
-        for t in range(len(tail_dfs)):
-            df = tail_dfs[t]
-            power = 0.5 * (df + load(strip.observed, 0))
-            for lane in range(WIDTH):
-                strip.spare[0, lane] = log_norms[t, int(strip.observed[0, lane])]
-            log_norm = load(strip.spare, 0)
-            for g in range(len(starts) - 1):
-                for k in range(starts[g], starts[g + 1]):
-                    if df == np.inf:
-                        joint = load(offsets, k) - 0.5 * load(distances, k)
-                    else:
-                        joint = load(offsets, k) - power * log(1.0 + load(distances, k) * (1 / df))
-                    store(joints, k, joint)
-                store(strip.spare, 0, log_sum(joints, starts[g], starts[g + 1]) + log_norm)
-                for lane in range(stop - start):
-                    out[t, g, order[start + lane]] = strip.spare[0, lane]
 
 
 @compiled
@@ -319,7 +314,7 @@ def condition(
 ) -> None:
     """Set `[k, row, column]` of the last two arrays for each missing cell, given component k."""
     d = numbers.shape[1]
-    strip = new_strip(d, levels.shape[1], most_solved)
+    strip = new_strip(d, levels.shape[1], most_solved, len(means))
     for start in range(0, len(order), WIDTH):
         stop = min(start + WIDTH, len(order))
         m = read(strip, numbers, levels, order[start:stop], densities.by_present)

@@ -27,6 +27,8 @@ class Densities(NamedTuple):
     log_levels: np.ndarray  # (K, L)
     diagonal: bool
     by_present: bool = False  # then every row must lack a cell
+    # (K, d) if one dense covariance whitens a complete row for all components at once
+    whitened_means: np.ndarray = np.empty((0, 0))
 
 
 class Strip(NamedTuple):
@@ -44,11 +46,14 @@ class Strip(NamedTuple):
     factorised: np.ndarray  # (1,) the matrix that `factor` belongs to, or -1
     log_scale: np.ndarray  # (1, WIDTH) -log(det(that block)) / 2
     weighted: np.ndarray  # (HEIGHT, WIDTH) some of the deviations, times the rows' shares
+    distances: np.ndarray  # (K, WIDTH) squared, from each component
+    offsets: np.ndarray  # (K, WIDTH) the rest of its log joint density, less the constant
+    joints: np.ndarray  # (K, WIDTH)
     spare: np.ndarray  # (1, WIDTH)
 
 
 @allocating
-def new_strip(d: int, level_columns: int, most_solved: int) -> Strip:
+def new_strip(d: int, level_columns: int, most_solved: int, components: int) -> Strip:
     return Strip(
         zeros((d, WIDTH)),
         zeros((d, WIDTH)),
@@ -62,6 +67,9 @@ def new_strip(d: int, level_columns: int, most_solved: int) -> Strip:
         integers((1,)),
         zeros((1, WIDTH)),
         zeros((HEIGHT, WIDTH)),
+        zeros((components, WIDTH)),
+        zeros((components, WIDTH)),
+        zeros((components, WIDTH)),
         zeros((1, WIDTH)),
     )
 

@@ -19,8 +19,8 @@ HEIGHT = 4
 _REGISTER = 8 if "+avx512f" in codegen.get_host_cpu_features() else 4
 _VECTOR = ir.VectorType(ir.DoubleType(), _REGISTER)
 _ZEROS = ir.Constant(_VECTOR, [0.0] * _REGISTER)
-# With `HEIGHT` rows that makes eight independent sums, which hides a multiply-add's latency.
-_SIDE_BY_SIDE = 2
+# With `HEIGHT` rows the sums fill half of the registers, and hide a multiply-add's latency.
+_SIDE_BY_SIDE = _REGISTER // 2
 
 
 class _Emitter:
@@ -72,9 +72,9 @@ class _Emitter:
 
 @intrinsic
 def add_squares(_: Any, total: Any, triangles: Any, s: Any, top: Any, strip: Any) -> Any:
-    """Add to total[0] the squares of `HEIGHT` rows, from `top`, of triangles[s] @ strip.
+    """Replace `HEIGHT` rows of the strip, from `top`, by those of triangles[s] @ strip.
 
-    The triangles are lower ones.
+    Their squares are added to total[0]. The triangles are lower ones, so later rows must go first.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -96,9 +96,11 @@ def add_squares(_: Any, total: Any, triangles: Any, s: Any, top: Any, strip: Any
             for on in range(HEIGHT):
                 add_column(top, on)
             for side in sides:
-                for row in sums:
-                    white = out.load(row[side])
+                whites = [out.load(row[side]) for row in sums]
+                for white in whites:
                     out.add_product(out.part(total, top.type(0), part, 0, side), white, white)
+                for i, white in enumerate(whites):
+                    builder.store(white, out.part(strip, top, part, i, side), 8)
         return context.get_dummy_value()
 
     return types.none(total, triangles, types.intp, types.intp, strip), emit
