@@ -11,6 +11,8 @@ import numpy as np
 from gmmclf.scoring.checks import require_numbers, require_shares
 
 _QUANTILES = 200
+# Many rows may share one probability, whose last digits differ between batches and processors.
+_TIED = 1 - 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,8 @@ class Standings:
         lowest = np.array([self._lowest(shares, coverage) for shares in mixes])
         before = probabilities * (self.priors / np.where(priors > 0, priors, 1))
         before /= np.maximum(before.sum(axis=1, keepdims=True), 1e-300)
-        return ((_standings(before) >= lowest) & (priors > 0)) | (_standings(probabilities) == 1)
+        is_admitted = (_standings(before) >= _TIED * lowest) & (priors > 0)
+        return is_admitted | (_standings(probabilities) == 1)
 
     def _lowest(self, shares: np.ndarray, coverage: float) -> float:
         """Return the lowest standing that a set admits, for rows with classes in these shares."""
@@ -67,7 +70,8 @@ class Standings:
 
 
 def _standings(probabilities: np.ndarray) -> np.ndarray:
-    return np.where(probabilities == probabilities.max(axis=1, keepdims=True), 1, probabilities)
+    is_likeliest = probabilities >= _TIED * probabilities.max(axis=1, keepdims=True)
+    return np.where(is_likeliest, 1, probabilities)
 
 
 def _quantile(values: np.ndarray, weights: np.ndarray, levels: np.ndarray | float) -> np.ndarray:

@@ -54,6 +54,16 @@ def test_the_threshold_is_split_conformals_order_statistic(n, rank):
     assert sets[:, 1].all()
 
 
+@pytest.mark.parametrize("tied", [0.15, 0.5])
+@pytest.mark.parametrize(("lower_by", "is_admitted"), [(1e-14, True), (1e-6, False)])
+def test_rounding_does_not_rule_out_a_class_at_the_threshold(tied, lower_by, is_admitted):
+    n, priors = 100, np.array([0.5, 0.5])
+    held_out = np.tile([tied, 1 - tied], (n, 1))
+    found = Standings.of(held_out, np.zeros(n, int), np.ones(n), np.array([n, 0]), priors)
+    asked = np.array([[tied - lower_by, 1 - tied + lower_by]])
+    assert found.sets(asked, priors, 0.9, by_class=True)[0, 0] == is_admitted
+
+
 @pytest.mark.parametrize("coverage", [0.9, 0.97])
 def test_sets_cover_new_rows_overall_or_in_each_class(skewed, coverage):
     X, y = shifted(20_000, 0.15, 1)
