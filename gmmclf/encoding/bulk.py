@@ -49,27 +49,43 @@ class Bulk:
 def find_bulks(rows: Rows, declared: Sequence[Sequence[float]]) -> list[Bulk]:
     """Find each number column's bulk, without the codes that the user has `declared` for it.
 
+    Among many columns that are mostly zero, such as word frequencies, a few have their other values
+    far from zero by chance. So zero is an amount in all such columns, if most of those that have it
+    as a code only borrowed it.
+    """
+    is_sparse = 2 * rows.weights @ (rows.numbers == 0) > rows.weights.sum()
+    alone, together = _alone_and_together(rows, declared, np.zeros_like(is_sparse))
+    finders, holders = (is_sparse[[0 in it.codes for it in own]].sum() for own in (alone, together))
+    return together if 2 * finders >= holders else _alone_and_together(rows, declared, is_sparse)[1]
+
+
+def _alone_and_together(
+    rows: Rows, declared: Sequence[Sequence[float]], keeps_zero: np.ndarray
+) -> tuple[list[Bulk], list[Bulk]]:
+    """Return the columns' bulks before and after they borrow one another's codes.
+
     A code of one column is a code in another too, if it lies apart from all the other values there.
     """
 
-    def without(column: np.ndarray, codes: Sequence[float]) -> Bulk:
-        bulk = find_bulk(np.where(np.isin(column, codes), np.nan, column), rows)
+    def without(i: int, codes: Sequence[float]) -> Bulk:
+        column = rows.numbers[:, i]
+        bulk = find_bulk(np.where(np.isin(column, codes), np.nan, column), rows, keeps_zero[i])
         return replace(bulk, codes=tuple(sorted({*bulk.codes, *codes})))
 
-    bulks = [
-        without(column, [*codes, *_negative_codes(column, rows.weights)])
-        for column, codes in zip(rows.numbers.T, declared, strict=True)
+    alone = [
+        without(i, [*codes, *_negative_codes(rows.numbers[:, i], rows.weights)])
+        for i, codes in enumerate(declared)
     ]
-    found = sorted({code for bulk in bulks for code in bulk.codes})
+    bulks, found = list(alone), sorted({code for bulk in alone for code in bulk.codes})
     for i, column in enumerate(rows.numbers.T if found else ()):
         values = np.unique(column[(bulks[i].low <= column) & (column <= bulks[i].high)])
         others = np.setdiff1d(values, found) / 4
         if len(others) > 1:
             margin = _CODE_GAPS * np.median(np.diff(others))
-            own = np.intersect1d(column, found)
+            own = np.intersect1d(column[column != 0] if keeps_zero[i] else column, found)
             apart = own[(own / 4 < others[0] - margin) | (own / 4 > others[-1] + margin)]
-            bulks[i] = without(column, [*bulks[i].codes, *apart.tolist()])
-    return bulks
+            bulks[i] = without(i, [*bulks[i].codes, *apart.tolist()])
+    return alone, bulks
 
 
 def _negative_codes(column: np.ndarray, weights: np.ndarray) -> list[float]:
@@ -88,11 +104,12 @@ def _negative_codes(column: np.ndarray, weights: np.ndarray) -> list[float]:
     return codes.tolist() if is_apart and is_frequent else []
 
 
-def find_bulk(column: np.ndarray, rows: Rows) -> Bulk:
+def find_bulk(column: np.ndarray, rows: Rows, keeps_zero: bool = False) -> Bulk:
     """Find a column's bulk. Weights count cases, and labels tell a rare class from errors.
 
     The bulk starts as the narrowest half of the distinct values, and takes in the next value on
-    either side for as long as the gap to it is small beside the span so far.
+    either side for as long as the gap to it is small beside the span so far. In a column that
+    `keeps_zero`, zero is never a code.
     """
     present = ~np.isnan(column)
     # Halved twice, so that no difference overflows.
@@ -111,6 +128,7 @@ def find_bulk(column: np.ndarray, rows: Rows) -> Bulk:
         low, high = _grown(values, low, high, factor)
         span, position = values[high] - values[low], np.arange(len(values))
         is_code = _codes(values, cases, (position < low) | (position > high), span)
+        is_code &= (values != 0) | (not keeps_zero)
         for far in ((position < low) & ~is_code, (position > high) & ~is_code):
             if far.any() and _are_real(far[index], weights, labels):
                 # Of two middle values the nearer, since the other may be an error.

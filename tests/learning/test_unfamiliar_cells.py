@@ -175,6 +175,16 @@ def test_a_code_of_one_column_counts_in_the_others_unless_it_is_among_their_valu
     assert GMMClassifier(1).fit(X, y).special_codes_ == {"x0": (-200,), "x1": (-200,)}
 
 
+@pytest.mark.parametrize(("wide_columns", "is_code"), [(1, True), (2, False)])
+def test_zero_is_an_amount_where_most_sparse_columns_would_only_borrow_it(wide_columns, is_code):
+    r = np.random.default_rng(0)
+    dense, narrow = r.uniform(100, 110, (2, 1000))
+    X = np.column_stack([dense, narrow, r.uniform(1, 10, (1000, wide_columns))])
+    X *= r.random(X.shape) < [0.9, *[0.3] * (1 + wide_columns)]
+    coded = GMMClassifier(1).fit(X, labels(X[:, 2] - 2)).special_codes_
+    assert list(coded) == (["x0", "x1", "x2"] if is_code else ["x0"])
+
+
 @pytest.mark.parametrize(
     ("codes", "message"),
     [
