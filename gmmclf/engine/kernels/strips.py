@@ -38,6 +38,7 @@ class Strip(NamedTuple):
     present: np.ndarray  # (d, WIDTH)
     observed: np.ndarray  # (1, WIDTH) count of numbers present
     listed: np.ndarray  # (d, WIDTH) each row's solved columns, then d; unsigned is faster
+    listed_counts: np.ndarray  # (WIDTH,) how many columns those are
     levels: np.ndarray  # (WIDTH, q) each row's known levels come first
     known_levels: np.ndarray  # (WIDTH,) how many those are
     deviations: np.ndarray  # (d + 1, WIDTH)
@@ -59,6 +60,7 @@ def new_strip(d: int, level_columns: int, most_solved: int, components: int) -> 
         zeros((d, WIDTH)),
         zeros((1, WIDTH)),
         positions((d, WIDTH)),
+        positions((WIDTH,)),
         positions((WIDTH, level_columns)),
         positions((WIDTH,)),
         zeros((d + 1, WIDTH)),
@@ -102,18 +104,22 @@ def read(
     store(strip.observed, 0, fill(d))
     if dot(size, fill(1.0)) < FARTHEST * FARTHEST:  # false if any cell is NaN
         return 0
-    most, strip.factorised[0] = int(by_present), -1
+    most, strip.factorised[0], counts = int(by_present), -1, strip.listed_counts
     for lane in range(WIDTH):
-        count = 0
-        for j in range(d):
+        counts[lane] = 0
+    for j in range(d):
+        for lane in range(WIDTH):
             value = values[j, lane]
             missing = value != value
             values[j, lane] = 0.0 if missing else min(max(value, -FARTHEST), FARTHEST)
             present[j, lane] = 0.0 if missing else 1.0
-            listed[count, lane] = j
-            count += missing != by_present
-        for j in range(count, d):
+        for lane in range(WIDTH):
+            listed[counts[lane], lane] = j
+            counts[lane] += (present[j, lane] == 0) != by_present
+    for lane in range(WIDTH):
+        strip.observed[0, lane] = counts[lane] if by_present else d - counts[lane]
+        most = max(most, counts[lane])
+    for lane in range(WIDTH):
+        for j in range(counts[lane], most):
             listed[j, lane] = d
-        strip.observed[0, lane] = count if by_present else d - count
-        most = max(most, count)
     return most
