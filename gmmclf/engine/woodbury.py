@@ -19,8 +19,10 @@ from gmmclf.scoring.rows import for_kernels
 # Rows are scored in pieces whose arrays have about this many entries.
 _PIECE_ENTRIES = 500_000
 _FEWEST_PIECE_ROWS = 8
-# Whatever the rank, a block of this many missing cells is cheaper than a walk over all the others.
-_SMALL_BLOCK = 48
+# As timed, a walk costs (rank + the overhead)^2 for each present cell, and a block of m cells this
+# many times m^2.
+_WALK_OVERHEAD = 12
+_BLOCK_COST = 64
 # So many rows that miss the same cells, or that extend one another, are cheaper taken together.
 _MANY_ROWS = 32
 
@@ -105,7 +107,7 @@ class LowRankGaussians:
                     yield index[piece], marginal._complete(numbers[np.ix_(index[piece], kept)])
         chains, rank = find_chains(numbers, counts), self._covariance.rank
         solved = np.minimum(gaps, counts)
-        in_blocks = solved <= np.where(gaps > counts, rank, max(rank, _SMALL_BLOCK))
+        in_blocks = _BLOCK_COST * solved**2 <= counts * (rank + _WALK_OVERHEAD) ** 2
         in_blocks &= waiting & (solved > 0) & (np.bincount(chains)[chains] < _MANY_ROWS)
         for count in np.unique(counts[in_blocks]):
             gap = numbers.shape[1] - count
@@ -119,9 +121,10 @@ class LowRankGaussians:
     def _pieces(self, chosen: np.ndarray, block: int = 0) -> list[np.ndarray]:
         """Split the chosen rows' indexes so finely that their arrays stay small."""
         index, (common, own) = np.flatnonzero(chosen), self._inverse
-        entries = self._units.size + len(self._means) * (block + 1)
-        entries += (block + 1) * (len(own) * (block + own.shape[2]) + common[:, :1].size)
-        size = max(_PIECE_ENTRIES // entries, _FEWEST_PIECE_ROWS)
+        scores = len(self._means) + own[:, 0].size + common[:, 0].size
+        complete = self._units.size + scores
+        entries = complete + block * (scores + len(own) * block)
+        size = max(_PIECE_ENTRIES, _FEWEST_PIECE_ROWS * complete, entries) // entries
         return [index[start : start + size] for start in range(0, len(index), size)]
 
     def _standardised(self, numbers: np.ndarray) -> np.ndarray:
