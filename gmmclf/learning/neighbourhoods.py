@@ -23,6 +23,9 @@ _LEAST_GAP = 0.001
 # Rows are merged until there are this few neighbourhoods, for each row and in all.
 _NEIGHBOURHOODS_A_ROW = 1 / 8
 _MOST_NEIGHBOURHOODS = 400
+# In many dimensions a central neighbourhood is the nearest of almost every other. Held out, it
+# would leave too few rows to learn from, so one with over this share of the rows stays in pieces.
+_HUB_SHARE = 1 / 3
 _GAP, _FEWEST_FAMILIES, _MOST_REGIONS = 5.0, 5, 50
 # Order counts if the next row is this share as far as a later one, less so many standard errors.
 _SERIAL_SHARE, _SERIAL_DOUBT = 0.8, 2.0
@@ -80,15 +83,17 @@ def neighbourhoods(points: np.ndarray, with_regions: bool = True) -> list[np.nda
     and the small ones stand apart too, they are likelier to be regions than families.
     """
     owners = np.arange(len(points))
-    small, large, were_whole = owners, [], False
+    small, large, were_whole, count = owners, [], False, owners.max()
     most, shortest = min(len(points) * _NEIGHBOURHOODS_A_ROW, _MOST_NEIGHBOURHOODS), np.inf
     while owners.max():
         merged, lengths = _merged(points, owners, np.arange(owners.max() + 1))
         # Large families take more rounds. They are whole once even the short links are far longer.
         before, shortest = shortest, np.quantile(lengths, 0.1)
         is_gap = shortest > _GAP * before and owners.max() >= _FEWEST_FAMILIES
-        if small.max() >= most:
-            small, were_whole = owners, were_whole or is_gap
+        if count >= most:
+            is_hub = np.bincount(owners)[owners] > _HUB_SHARE * len(owners)
+            small = np.unique(np.where(is_hub, len(owners) + small, owners), return_inverse=True)[1]
+            count, were_whole = owners.max(), were_whole or is_gap
         elif is_gap and (with_regions or not were_whole or owners.max() >= _MOST_REGIONS):
             large = [owners]
         owners = merged

@@ -123,6 +123,25 @@ def test_a_tight_family_is_never_parted_and_no_prototype_is_a_row(seed, copies):
     assert np.bincount(prototypes(points)[1]).min() >= 3
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_central_row_in_many_dimensions_does_not_gather_the_table(copies):
+    centres = np.random.default_rng(0).normal(size=(200, 300))
+    centres[0], centres[1:3] = 0, centres[1:3] + 3  # a hub, and two that stand apart from it
+    points, subjects = near_copies(centres, np.arange(200), copies)
+    owners = neighbourhoods(points)[0]
+    assert np.bincount(owners).max() <= len(points) / 3
+    assert (pd.Series(owners).groupby(subjects).nunique() == 1).all()
+
+
+def test_independent_wide_rows_about_a_hub_are_no_families():
+    r = np.random.default_rng(0)
+    y = r.integers(2, size=400)
+    X = r.normal(size=(400, 100)) + 0.25 * y[:, None]
+    X[0] = 0.125
+    X[1:21] = X[1:21] / 2 + r.normal(size=100)
+    assert not GMMClassifier().fit(X, y).search_results_["cautious"].any()
+
+
 def wandering(runs, seed):
     """Runs of a process whose last columns drift slowly, and say nothing about a run's class."""
     r = np.random.default_rng(seed)
