@@ -39,6 +39,8 @@ _LEAST_EXCESS, _DOUBT = 0.05, 0.57
 _HALF_SURE = 6.0
 # It also rises from 0 to 1 between these shares of rows that lie in tight clumps.
 _CLUMPED_SHARES = 0.4, 0.7
+# Distances in any grid of levels step by up to the root of 2, so a clump's gap must be wider.
+_NARROWEST_GAP = 1.5
 # A stranger is the costlier row to get wrong, so those rows count this many times. Real ones also
 # lie nearer than a whole neighbourhood away, so a sharp share for them costs this share of a
 # cautious row's loss.
@@ -65,7 +67,7 @@ def find_families(sharp: Panel, positions: np.ndarray) -> Families | None:
     points = space.points(data.rows)
     # Near-copies show in the rows themselves, where a few labels could not prove them. That says
     # nothing for the larger neighbourhoods, which may be the levels of a column.
-    clumped = np.mean(clump_sizes(points / space.scales) > 1)
+    clumped = np.mean(clump_sizes(points / space.scales, _NARROWEST_GAP) > 1)
     evident = float(np.interp(clumped, _CLUMPED_SHARES, (0, 1)))
     tried = [
         _families(sharp, space, owners, deal_folds(owners, labels, count, 0), own)

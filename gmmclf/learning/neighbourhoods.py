@@ -27,6 +27,7 @@ _MOST_NEIGHBOURHOODS = 400
 # would leave too few rows to learn from, so one with over this share of the rows stays in pieces.
 _HUB_SHARE = 1 / 3
 _GAP, _FEWEST_FAMILIES, _MOST_REGIONS = 5.0, 5, 50
+_GAP_CHANCE = 0.002
 # Order counts if the next row is this share as far as a later one, less so many standard errors.
 _SERIAL_SHARE, _SERIAL_DOUBT = 0.8, 2.0
 _MIXED_CHANGES = 2  # of class, in a stretch
@@ -56,16 +57,21 @@ def fit_space(rows: Rows, level_columns: np.ndarray) -> Space:
     return replace(space, scales=scales / np.linalg.norm(scales))
 
 
-def clump_sizes(points: np.ndarray) -> np.ndarray:
+def clump_sizes(points: np.ndarray, narrowest_gap: float = _GAP) -> np.ndarray:
     """Count, for some rows, each with its nearest few if those are far nearer than the next one.
 
-    By chance a quarter of the rows on a line have over 1, and next to none in more dimensions.
+    In d dimensions the next is g times as far with the chance g^-d, so with more of them the gap
+    may be as small as `narrowest_gap`. By chance a quarter of the rows on a line have over 1, and
+    next to none in more dimensions.
     """
     some, shortlists = _shortlists(points, len(points) // _FEWEST_FAMILIES + 1)
     distances = np.sort(np.linalg.norm(points[some, None] - points[shortlists], axis=2))
-    near, further = distances[:, :-1], distances[:, 1:]
-    is_gap = (near > 0) & (further > _GAP * near)
-    return 1 + (is_gap * np.arange(1, distances.shape[1])).max(axis=1, initial=0)
+    near, further, sizes = distances[:, :-1], distances[:, 1:], 1 + np.arange(1, distances.shape[1])
+    # Twice as many rows lie within 2^(1 / d) times the distance.
+    logs = np.log2(distances + 1e-300)
+    inverse_d = min(np.median(logs[:, -1] - logs[:, len(sizes) // 2]), 1)
+    is_gap = (near > 0) & (further > np.clip(_GAP_CHANCE**-inverse_d, narrowest_gap, _GAP) * near)
+    return (is_gap * sizes).max(axis=1, initial=1)
 
 
 def _shortlists(points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -61,6 +61,34 @@ def test_independent_rows_are_seldom_in_clumps(d, share):
     assert clump_sizes(near_copies(points, points, 2, 1e-7)[0]).min() == 2
 
 
+@pytest.mark.parametrize("d", [5, 15, 50, 200])
+def test_a_narrower_gap_finds_no_clumps_among_independent_rows_or_on_a_grid(d):
+    r = np.random.default_rng(0)
+    grid = np.unique(r.integers(2, size=(800, min(d, 12))), axis=0)
+    for points in (r.normal(size=(600, d)), grid + r.normal(0, 1e-3, grid.shape)):
+        assert np.mean(clump_sizes(points, narrowest_gap=1.5) > 1) < 0.02
+
+
+def test_loose_clumps_show_in_many_dimensions():
+    points = near_copies(np.random.default_rng(1).normal(size=(100, 60)), np.zeros(100), 4, 0.4)[0]
+    assert np.median(clump_sizes(points, narrowest_gap=1.5)) == 4
+    assert clump_sizes(points).max() == 1
+
+
+def test_loose_families_in_many_columns_cost_strangers_little(linear):
+    X, y = linear(400, 25)
+    rows, labels = near_copies(X, y, 3, noise=0.25, seed=1)
+    order = np.random.default_rng(0).permutation(len(rows))
+    model, strangers = GMMClassifier().fit(rows[order], labels[order]), linear(3000, 25, seed=9)
+    assert model.familiarity(strangers[0]).mean() < 0.2
+    assert loss(model, *strangers) < loss(GMMClassifier().fit(X, y), *strangers) + 0.04
+
+
+def test_small_classes_that_stand_apart_are_no_families():
+    X, y = near_copies(np.random.default_rng(1).normal(size=(30, 30)), np.arange(30), 8, 0.3)
+    assert not GMMClassifier().fit(X, y).search_results_["cautious"].any()
+
+
 def test_the_gate_keeps_the_class_table_and_survives_saving(model, linear, tmp_path):
     X = np.vstack([linear(20, seed=1)[0], linear(20)[0]])
     X[::3, 0] = np.nan
