@@ -53,8 +53,10 @@ def find_bulks(rows: Rows, declared: Sequence[Sequence[float]]) -> list[Bulk]:
     far from zero by chance. So zero is an amount in all such columns, if most of those that have it
     as a code only borrowed it.
     """
+    alone, together = _alone_and_together(rows, declared, np.zeros(rows.numbers.shape[1], bool))
+    if not any(0 in bulk.codes for bulk in together):
+        return together
     is_sparse = 2 * rows.weights @ (rows.numbers == 0) > rows.weights.sum()
-    alone, together = _alone_and_together(rows, declared, np.zeros_like(is_sparse))
     finders, holders = (is_sparse[[0 in it.codes for it in own]].sum() for own in (alone, together))
     return together if 2 * finders >= holders else _alone_and_together(rows, declared, is_sparse)[1]
 
@@ -73,8 +75,8 @@ def _alone_and_together(
         return replace(bulk, codes=tuple(sorted({*bulk.codes, *codes})))
 
     alone = [
-        without(i, [*codes, *_negative_codes(rows.numbers[:, i], rows.weights)])
-        for i, codes in enumerate(declared)
+        without(i, [*codes, *_negative_codes(column, rows.weights)])
+        for i, (column, codes) in enumerate(zip(rows.numbers.T, declared, strict=True))
     ]
     bulks, found = list(alone), sorted({code for bulk in alone for code in bulk.codes})
     for i, column in enumerate(rows.numbers.T if found else ()):

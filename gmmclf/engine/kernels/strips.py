@@ -37,7 +37,7 @@ class Strip(NamedTuple):
     values: np.ndarray  # (d, WIDTH), zero where missing
     present: np.ndarray  # (d, WIDTH)
     observed: np.ndarray  # (1, WIDTH) count of numbers present
-    listed: np.ndarray  # (d, WIDTH) each row's solved columns, then d; unsigned is faster
+    listed: np.ndarray  # (d, WIDTH) solved columns, then d to the longest list; unsigned is faster
     listed_counts: np.ndarray  # (WIDTH,) how many columns those are
     levels: np.ndarray  # (WIDTH, q) each row's known levels come first
     known_levels: np.ndarray  # (WIDTH,) how many those are
