@@ -1,6 +1,11 @@
-"""Arrays of other libraries, against the same tables in NumPy. NumPy cannot read these devices."""
+"""Arrays of other libraries, against the same tables in NumPy. NumPy cannot read these devices.
+
+Where PyTorch or CuPy is installed and finds a GPU, the tests run there too.
+"""
 
 from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
 
 import array_api_strict as strict
 import numpy as np
@@ -12,11 +17,16 @@ from sklearn.base import clone
 
 import gmmclf
 from gmmclf.encoding.sizes import Sizes
+from gmmclf.engine.devices import on_host
 from gmmclf.engine.passes import label_log_priors, summarize
 from gmmclf.estimators import on_device
 from gmmclf.scoring.rows import Rows
 
-DEVICE = strict.Device("device1")
+GPU_LIBRARIES = [
+    name
+    for name in ("torch", "cupy")
+    if find_spec(name) and import_module(name).cuda.is_available()
+]
 TYPES = ["full", "tied", "diag", "spherical", "VEV", "low_rank"]
 
 
@@ -31,41 +41,52 @@ class GaussianMixture(gmmclf.GaussianMixture):
     _sizes = SMALL
 
 
-def put(values, device=DEVICE):
-    return strict.asarray(values, device=device)
+def put_strict(values, device="device1"):
+    return strict.asarray(values, device=strict.Device(device))
 
 
-def got(array):
-    assert array.device == DEVICE
-    return np.asarray(array.to_device(strict.Device()))
+@pytest.fixture(params=["strict", *GPU_LIBRARIES])
+def put(request):
+    """values -> an array of them on a device."""
+    if request.param == "strict":
+        return put_strict
+    where = {"device": "cuda"} if request.param == "torch" else {}
+    return lambda values: import_module(request.param).asarray(np.array(values), **where)
 
 
-def assert_same_answers(model, expected, X, atol=1e-7):
+def got(array, put):
+    assert (type(array), array.device) == (type(put(0)), put(0).device)
+    return on_host(array)
+
+
+def assert_same_answers(model, expected, X, put, atol=1e-7):
     for name in ("predict_proba", "score_samples", "predict"):
-        answers = got(getattr(model, name)(put(X)))
+        answers = got(getattr(model, name)(put(X)), put)
         assert_allclose(answers, getattr(expected, name)(X), rtol=1e-6, atol=atol)
         assert name == "predict" or answers.dtype == X.dtype
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("kind", TYPES)
-def test_a_mixture_is_the_one_that_numpy_gives(clusters, kind, dtype):
+def test_a_mixture_is_the_one_that_numpy_gives(put, clusters, kind, dtype):
     X, weights = (1e4 + clusters(3000)[0]).astype(dtype), np.arange(3000) % 3
     expected = GaussianMixture(3, covariance_type=kind, tol=0, max_iter=8, init_params="kmeans")
     model = clone(expected).fit(put(X), sample_weight=put(weights))
     expected.fit(X, sample_weight=weights)
     for name in ("weights_", "means_", "covariances_", "precisions_cholesky_"):
-        assert_allclose(got(getattr(model, name)), getattr(expected, name), rtol=1e-5, atol=1e-7)
+        assert_allclose(
+            got(getattr(model, name), put), getattr(expected, name), rtol=1e-5, atol=1e-7
+        )
     assert_allclose(model.lower_bounds_, expected.lower_bounds_, rtol=1e-8)
     assert model.search_results_["icl"][0] == pytest.approx(expected.search_results_["icl"][0])
     X[::3, 0], X[::7, 1:] = np.nan, np.nan
-    assert_same_answers(model, expected, X)
+    assert_same_answers(model, expected, X, put)
     assert model.score(put(X)) == pytest.approx(expected.score(X))
     assert model.bic(put(X), put(weights)) == pytest.approx(expected.bic(X, weights))
 
 
 @pytest.mark.parametrize("kind", ["full", "tied", "diag"])
-def test_a_textbook_classifier_is_the_one_that_numpy_gives(clusters, kind):
+def test_a_textbook_classifier_is_the_one_that_numpy_gives(put, clusters, kind):
     (X, y), weights = clusters(4000), 1.0 + np.arange(4000) % 2
     X = np.c_[X, np.ones(4000)]
     expected = GMMClassifier.textbook(2, covariance_type=kind, class_weight={10: 3}, tol=1e-10)
@@ -75,11 +96,11 @@ def test_a_textbook_classifier_is_the_one_that_numpy_gives(clusters, kind):
     ours, theirs = (it.components_.filter(regex="weight|centre|spread") for it in (model, expected))
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-3)
     X[::3, 0] = np.nan
-    assert_same_answers(model, expected, X, atol=1e-4)
+    assert_same_answers(model, expected, X, put, atol=1e-4)
     assert model.score(put(X), put(10 * y)) == pytest.approx(expected.score(X, 10 * y))
 
 
-def test_blocks_are_bounded_and_add_up_to_the_kernels_statistics(clusters):
+def test_blocks_are_bounded_and_add_up_to_the_kernels_statistics(put, clusters):
     X, y = clusters(9000)
     fitted = GMMClassifier.textbook(2).fit(X, y)._model
     mixture, labels = fitted.density.mixture, np.where(np.arange(9000) % 5, y, -1)
@@ -94,38 +115,38 @@ def test_blocks_are_bounded_and_add_up_to_the_kernels_statistics(clusters):
 
 
 def test_only_the_sample_and_sums_leave_the_device(clusters, monkeypatch):
-    sizes, export = [], type(put(0)).__dlpack__
+    X = put_strict(clusters(20_000)[0])
+    sizes, export = [], type(X).__dlpack__
     monkeypatch.setattr(
-        type(put(0)), "__dlpack__", lambda it, **how: sizes.append(it.size) or export(it, **how)
+        type(X), "__dlpack__", lambda it, **how: sizes.append(it.size) or export(it, **how)
     )
-    X = put(clusters(20_000)[0])
     GaussianMixture(2, tol=0, max_iter=5).fit(X).predict_proba(X)
     # The sample, five steps, and the criteria.
     assert len(sizes) == 7
     assert sum(sizes) < X.size / 10
 
 
-def test_a_column_that_the_sample_finds_constant_is_used(clusters):
+def test_a_column_that_the_sample_finds_constant_is_used(put, clusters):
     X, y = clusters(20_000)
     X[:, 3] = np.arange(20_000) == 12_345
     assert GMMClassifier.textbook().fit(put(X), y).column_kinds_["x3"] == "number"
 
 
-def test_any_classifier_of_numbers_answers_there_and_text_labels_come_back(clusters):
+def test_any_classifier_of_numbers_answers_there_and_text_labels_come_back(put, clusters):
     X, y = clusters(300)
     model = GMMClassifier(2, max_members=2, warp=True).fit(X, np.array(["a", "b", "c"])[y])
-    assert_allclose(got(model.predict_proba(put(X))), model.predict_proba(X), atol=1e-9)
+    assert_allclose(got(model.predict_proba(put(X)), put), model.predict_proba(X), atol=1e-9)
     assert_array_equal(model.predict(put(X)), model.predict(X))
 
 
-def test_starting_values_may_be_there_and_the_model_is_saved_like_any_other(blobs, tmp_path):
+def test_starting_values_may_be_there_and_the_model_is_saved_like_any_other(put, blobs, tmp_path):
     X, y = blobs
     mixture = GaussianMixture(2, means_init=put(X[[0, -1]]))
     for model in (mixture, GMMClassifier.textbook()):
         model.fit(put(X), put(y)).save(tmp_path / "model")
-        assert_same_answers(model, gmmclf.load(tmp_path / "model"), X)
+        assert_same_answers(model, gmmclf.load(tmp_path / "model"), X, put)
         assert_array_equal(model.predict(X), y)
-    assert got(mixture.sample(5)[0]).shape == (5, 2)
+    assert got(mixture.sample(5)[0], put).shape == (5, 2)
     assert isinstance(mixture.fit(X).means_, np.ndarray)
 
 
@@ -140,7 +161,7 @@ def test_an_array_that_numpy_can_read_stays_its_own_only_under_dispatch(blobs, m
         assert searched.typicality(X).shape == (400,)
 
 
-def test_what_a_device_cannot_do_is_named(blobs):
+def test_what_a_device_cannot_do_is_named(put, blobs):
     (X, y), plain = blobs, GMMClassifier.textbook
     mixture, classifier = GaussianMixture().fit(X), plain().fit(X, y)
     levels = plain(categorical_features=[1]).fit(X.round(), y)
@@ -148,7 +169,7 @@ def test_what_a_device_cannot_do_is_named(blobs):
     for call, cells, cause in [
         (GaussianMixture("auto").fit, put(X), "A search"),
         (mixture.fit, put(blank), "blank cells"),
-        (mixture.fit, put(X.astype("f4"), strict.Device("no_float64")), "Double precision"),
+        (mixture.fit, put_strict(X.astype("f4"), "no_float64"), "Double precision"),
         (mixture.partial_fit, put(X), "partial_fit"),
         (mixture.typicality, put(X), "This method"),
         (classifier.explain, put(X), "This method"),
@@ -169,6 +190,6 @@ def test_what_a_device_cannot_do_is_named(blobs):
         ([[0.0, 1.0, 2.0]], "has 3 features"),
     ],
 )
-def test_bad_tables_are_refused(blobs, cells, message):
+def test_bad_tables_are_refused(put, blobs, cells, message):
     with pytest.raises(ValueError, match=message):
         GaussianMixture().fit(blobs[0]).predict(put(cells))
