@@ -40,9 +40,9 @@ def require_room(components: int, d: int, levels: int, diagonal: bool) -> None:
 
 def require_ordinary_units(numbers: np.ndarray, names: list[str], strays: float = 0.0) -> None:
     """Refuse a column of vast or minute numbers. This share of its cells may be vast as strays."""
-    for name, sizes in zip(names, np.abs(numbers.T), strict=True):
-        largest = np.fmax.reduce(sizes, initial=0)
-        is_vast = np.sum(sizes > LARGEST_NUMBER) > strays * np.sum(sizes > 0)
+    sizes = np.abs(numbers)
+    for name, own, largest in zip(names, sizes.T, np.fmax.reduce(sizes, initial=0), strict=True):
+        is_vast = largest > LARGEST_NUMBER and np.mean(own[own > 0] > LARGEST_NUMBER) > strays
         if is_vast or 0 < largest < 1 / LARGEST_NUMBER:
             raise ValueError(
                 f"Column {name!r} reaches {largest:.3g}, and the limits are {1 / LARGEST_NUMBER} "

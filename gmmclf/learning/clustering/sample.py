@@ -32,8 +32,8 @@ _NARROW_SHARE = 0.1
 
 def column_steps(rows: Rows) -> np.ndarray:
     """Return (d,) the least gap between a column's values, or infinity if it has only one."""
-    gaps = np.diff(np.sort(rows.numbers, axis=0), axis=0)
-    return np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
+    gaps = np.diff(np.sort(np.ascontiguousarray(rows.numbers.T)))
+    return gaps.min(axis=1, where=gaps > 0, initial=np.inf)
 
 
 def resolutions(rows: Rows) -> np.ndarray:
@@ -57,7 +57,7 @@ class Sample:
     def of(rows: Rows, level_columns: np.ndarray, reg_covar: float) -> "Sample":
         variances = column_moments(rows)[1]
         # A constant column has no scale of its own, and its variance is only rounding.
-        varies = (column_steps(rows) < np.inf) & (variances > 0)
+        varies = (np.fmin.reduce(rows.numbers) < np.fmax.reduce(rows.numbers)) & (variances > 0)
         least = np.minimum(resolutions(rows), _NARROW_SHARE * variances) * varies
         variances = np.where(varies, variances, 1.0)
         known = rows.levels >= 0
