@@ -23,7 +23,7 @@ from gmmclf.scoring.rows import ENDLESS, Rows, for_kernels
 _BLOCK_WORK = 40_000_000
 _FEWEST_BLOCK_ROWS = 1024
 # Tied components that lie further apart whiten rows for themselves, or digits would cancel.
-_MOST_SHARED_DEVIATIONS = 1e4
+MOST_SHARED_DEVIATIONS = 1e4
 
 # Setting these up costs as much as scoring many rows, so each is kept as long as its mixture.
 _prepared: WeakKeyDictionary[Mixture, LowRankGaussians] = WeakKeyDictionary()
@@ -226,5 +226,5 @@ def _densities(mixture: Mixture, rows: Rows) -> Densities:
     with np.errstate(over="ignore", invalid="ignore"):
         gaps = mixture.means - mixture.means[0]
         white = np.einsum("kj,ij->ki", gaps, densities.precision_cholesky[0], order="C")
-    is_near = np.abs(white).max(initial=0) < _MOST_SHARED_DEVIATIONS
+    is_near = np.abs(white).max(initial=0) < MOST_SHARED_DEVIATIONS
     return densities._replace(whitened_means=white) if is_near else densities

@@ -125,6 +125,10 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         self.verbose_interval = verbose_interval
         self.n_jobs = n_jobs
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the device out, so that a pickle opens on a machine without it."""
+        return {name: it for name, it in super().__getstate__().items() if name != "_like"}
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to a table.
 
@@ -179,7 +183,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             return "A search over n_components or covariance_type"
         if self.warm_start and hasattr(self, "_model") and self._model.schema.categorical:
             return "A warm start from a model with levels"
-        return "Fitting to blank cells" * bool(table.most_blanks)
+        return table.fit_obstacle
 
     def _cluster(
         self, table: Table, previous: Clustering | None, device: DeviceTable | None = None
@@ -211,7 +215,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         all_rows: AllRows | DeviceRows
         if device:
             labels, entries = whole.codes(NO_CLASSES), settings.counts[-1] * len(schema.numeric)
-            all_rows = device.all_rows(schema, labels, whole.weights / unit, entries)
+            all_rows = device.all_rows(schema, labels, whole.weights / unit, row_entries=entries)
         else:
             all_rows = AllRows.of(table, Blanking.of(schema, set_aside), NO_CLASSES, unit)
         with progress_bar(bool(self.verbose), self._sizes, "EM", self.verbose_interval) as bar:
@@ -283,7 +287,9 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             weights = inputs.as_block(device.positions, None, on_host(sample_weight)).weights
             require_weight(weights)
             entries = model.mixture.scratch_size(device.most_blanks)
-            rows = device.all_rows(model.schema, np.full(len(weights), -1), weights, entries)
+            rows = device.all_rows(
+                model.schema, np.full(len(weights), -1), weights, row_entries=entries
+            )
             sums = rows.total(lambda own: shares_and_scores(model.mixture, own)[1])
             return sums / weights.sum(), float(max(weights.sum(), np.count_nonzero(weights)))
         table = self._table(X, None, sample_weight, reset=False)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 
+from gmmclf.encoding.limits import LARGEST_NUMBER
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
@@ -87,6 +88,15 @@ class DeviceTable:
             most = max(most, int(xp.max(xp.count_nonzero(xp.isnan(numbers), axis=1))))
         return most
 
+    @property
+    def fit_obstacle(self) -> str:
+        """The kind of cell, if any, that keeps a device from fitting this table."""
+        if self.most_blanks:
+            return "Fitting to blank cells"
+        xp, cells = namespace(self.cells), self.cells
+        is_vast = cells.dtype == xp.float64 and max(xp.max(cells), -xp.min(cells)) > LARGEST_NUMBER
+        return f"Fitting to numbers beyond {LARGEST_NUMBER}" if is_vast else ""
+
     def fetched(self, sample: Block, whole: Block, census: Census) -> Block:
         """Bring the cells of a sample of `positions` to the host."""
         xp, fetched = namespace(self.cells), self._with_cells(sample)
@@ -106,18 +116,22 @@ class DeviceTable:
         schema: Schema,
         labels: np.ndarray,
         weights: np.ndarray,
-        row_entries: int,
         encoder: Encoder = unchanged,
+        row_entries: int = 0,
     ) -> DeviceRows:
         """Prepare the rows that have weight for passes in which each needs so many entries."""
         xp, by_label = namespace(self.cells), {}
-        for label in np.unique(labels[weights > 0]).tolist():
-            own = np.flatnonzero((labels == label) & (weights > 0))
-            by_label[label] = xp.asarray(own), xp.asarray(weights[own])
+        for label in range(labels.min(), labels.max() + 1):
+            is_own = (labels == label) & (weights > 0)
+            if is_own.all():
+                by_label[label] = None, xp.asarray(weights)
+            elif len(own := np.flatnonzero(is_own)):
+                by_label[label] = xp.asarray(own), xp.asarray(weights[own])
         return DeviceRows(
             lambda positions: encoder(_rows(schema, self._taken(positions))),
             by_label,
-            self._block_rows(row_entries),
+            self.block_entries,
+            max(row_entries, self.cells.shape[1]),
         )
 
     def answer(self, schema: Schema, ask: Callable[[Rows], Array], row_entries: int) -> Array:
@@ -126,16 +140,16 @@ class DeviceTable:
         blocks = self._blocks(row_entries)
         return xp.concat([beside(self.cells, ask(_rows(schema, it))) for _, it in blocks])
 
-    def _block_rows(self, row_entries: int) -> int:
-        return max(self.block_entries // max(row_entries, self.cells.shape[1]), 1)
-
     def _blocks(self, row_entries: int) -> list[tuple[int, Array]]:
-        count, size = self.cells.shape[0], self._block_rows(row_entries)
+        count, columns = self.cells.shape
+        size = self.block_entries // max(row_entries, columns) or 1
         return [(i, self.cells[i : min(i + size, count), :]) for i in range(0, count, size)]
 
-    def _taken(self, positions: Array) -> Array:
-        xp = namespace(positions)
-        return xp.astype(xp.take(self.cells, positions, axis=0), xp.float64, copy=False)
+    def _taken(self, positions: Array | slice) -> Array:
+        xp, cells = namespace(self.cells), self.cells
+        is_run = isinstance(positions, slice)
+        taken = cells[positions, :] if is_run else xp.take(cells, positions, axis=0)
+        return xp.astype(taken, xp.float64, copy=False)
 
     def _with_cells(self, block: Block) -> Block:
         return replace(

@@ -33,7 +33,7 @@ def obstacle(classifier: Any, table: DeviceTable) -> str:
             return f"{name}={value!r}, which differs from GMMClassifier.textbook(),"
     if not letters_of(COVARIANCE_MODELS.get(str(kind), LOW_RANK)):
         return f"covariance_type={kind!r}"
-    return "Fitting to blank cells" * bool(table.most_blanks)
+    return table.fit_obstacle
 
 
 def fit(
@@ -47,11 +47,7 @@ def fit(
         return model, loss
     codes = whole.codes(census.classes)
     weights = whole.weights * configuration.class_factors(len(census.classes))[codes]
-    # A row visits only the components of its own class.
-    most = max(np.diff(it.groups.starts).max() for it in (model.density, *model.average.members))
-    rows_for = partial(
-        device.all_rows, model.schema, codes, weights, int(most) * len(model.schema.numeric)
-    )
+    rows_for = partial(device.all_rows, model.schema, codes, weights)
     return finished(model, configuration.em, rows_for), loss
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from gmmclf.engine.covariance.regularisation import CovariancePrior
 from gmmclf.engine.device_rows import DeviceRows
 from gmmclf.engine.em import Run, run_em
 from gmmclf.engine.maximize import Prior
 from gmmclf.engine.predictive import GaussianPredictive
+from gmmclf.engine.products import summarize
 from gmmclf.learning import effort
 from gmmclf.learning.configuration import EMSettings
 from gmmclf.model.density import Density
@@ -30,7 +32,8 @@ def finished(
         # Plain EM has no prior, so the floor only keeps rounding from making a variance zero.
         floor = 1e-9 * (start.weights[:, None] * start.covariance.variances).sum(axis=0) + 1e-12
         prior, tol = Prior(covariance_model, CovariancePrior(floor)), effort.tol(em, False, True)
-        run = run_em(rows_for(member.encoder).summarize, start, prior, em.max_iter, tol)
+        step = partial(summarize, rows_for(member.encoder).label_totals, floor)
+        run = run_em(step, start, prior, em.max_iter, tol)
         mixture = GaussianPredictive.of(run.mixture, start.tail_df)
         return replace(member, mixture=mixture, groups=Groups.by_class(mixture)), run
 

@@ -3,6 +3,7 @@
 Where PyTorch or CuPy is installed and finds a GPU, the tests run there too.
 """
 
+import pickle
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,6 +18,7 @@ from sklearn.base import clone
 
 import gmmclf
 from gmmclf.encoding.sizes import Sizes
+from gmmclf.engine import products
 from gmmclf.engine.devices import on_host
 from gmmclf.engine.passes import label_log_priors, summarize
 from gmmclf.estimators import on_device
@@ -27,7 +29,7 @@ GPU_LIBRARIES = [
     for name in ("torch", "cupy")
     if find_spec(name) and import_module(name).cuda.is_available()
 ]
-TYPES = ["full", "tied", "diag", "spherical", "VEV", "low_rank"]
+TYPES = ["full", "tied", "diag", "spherical", "VEV", "EII", "low_rank", "tied_low_rank"]
 
 
 SMALL = Sizes(search_rows=500, device_entries=30_000)  # so that a quick table counts as large
@@ -105,13 +107,29 @@ def test_blocks_are_bounded_and_add_up_to_the_kernels_statistics(put, clusters):
     fitted = GMMClassifier.textbook(2).fit(X, y)._model
     mixture, labels = fitted.density.mixture, np.where(np.arange(9000) % 5, y, -1)
     rows = on_device.DeviceTable.of(put(X), lambda table: "", SMALL.device_entries)
-    rows, sizes = rows.all_rows(fitted.schema, labels, np.ones(9000), 12), []
+    rows, sizes = rows.all_rows(fitted.schema, labels, np.ones(9000)), []
     watched = replace(rows, read=lambda at: sizes.append(at.shape[0]) or rows.read(at))
-    stats = watched.summarize(mixture, label_log_priors(mixture))
+    stats = products.summarize(watched.label_totals, 0, mixture, label_log_priors(mixture))
+    stats = stats.about(mixture.means)
     expected = summarize(Rows.of(X, labels=labels), mixture, label_log_priors(mixture))
     for name in ("class_mass", "first", "second", "log_likelihood"):
         assert_allclose(getattr(stats, name), getattr(expected, name), rtol=1e-9, atol=1e-9)
     assert (sum(sizes), max(sizes)) == (9000, 2048)
+
+
+@pytest.mark.parametrize("gap", [1e1, 1e4, 4e4, 1e9])
+@pytest.mark.parametrize("kind", ["full", "tied", "diag"])
+def test_clusters_keep_their_digits_however_far_apart(put, clusters, kind, gap):
+    X, y = clusters(3000)
+    X[:, 0] += gap * (y == 0)
+    start = np.array([X[y == k].mean(axis=0) for k in range(3)])
+    expected = GaussianMixture(
+        3, covariance_type=kind, reg_covar=0, tol=0, max_iter=5, means_init=start
+    )
+    model = clone(expected).fit(put(X))
+    expected.fit(X)
+    assert_allclose(got(model.covariances_, put), expected.covariances_, atol=1e-6)
+    assert_allclose(model.lower_bounds_, expected.lower_bounds_, atol=1e-6)
 
 
 def test_only_the_sample_and_sums_leave_the_device(clusters, monkeypatch):
@@ -147,6 +165,7 @@ def test_starting_values_may_be_there_and_the_model_is_saved_like_any_other(put,
         assert_same_answers(model, gmmclf.load(tmp_path / "model"), X, put)
         assert_array_equal(model.predict(X), y)
     assert got(mixture.sample(5)[0], put).shape == (5, 2)
+    assert isinstance(pickle.loads(pickle.dumps(mixture.fit(put(X)))).means_, np.ndarray)
     assert isinstance(mixture.fit(X).means_, np.ndarray)
 
 
@@ -169,6 +188,7 @@ def test_what_a_device_cannot_do_is_named(put, blobs):
     for call, cells, cause in [
         (GaussianMixture("auto").fit, put(X), "A search"),
         (mixture.fit, put(blank), "blank cells"),
+        (mixture.fit, put(np.where(X > 10, -1e200, X)), "numbers beyond"),
         (mixture.fit, put_strict(X.astype("f4"), "no_float64"), "Double precision"),
         (mixture.partial_fit, put(X), "partial_fit"),
         (mixture.typicality, put(X), "This method"),

@@ -11,10 +11,11 @@ from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.folds import merge_copies
 from gmmclf.encoding.limits import require_room
 from gmmclf.encoding.schema import Schema
+from gmmclf.engine import products
 from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel, as_covariance
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.device_rows import DeviceRows
-from gmmclf.engine.em import best_run, run_em
+from gmmclf.engine.em import Summarize, best_run, run_em
 from gmmclf.engine.maximize import Prior, maximize
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.stand_ins import Coverage
@@ -86,9 +87,15 @@ def _fit(
 ) -> Clustering:
     """Choose a model on the sample, and fit it to all rows under the sample's floors."""
 
+    summarize: Summarize = (
+        partial(products.summarize, all_rows.label_totals, sample.floor)
+        if isinstance(all_rows, DeviceRows)
+        else products.quickest_step(all_rows.total, sample.floor)
+    )
+
     def summarize_all(mixture: Mixture, log_priors: np.ndarray) -> Stats:
         workers.bar.update()
-        return all_rows.summarize(mixture, log_priors)
+        return summarize(mixture, log_priors)
 
     def finish(prior: Prior, starts: Iterable[Mixture]) -> Clustering:
         if settings.max_iter:

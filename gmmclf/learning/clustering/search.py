@@ -1,7 +1,6 @@
 """Choosing a count of components and a covariance model."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.em import run_em
 from gmmclf.engine.maximize import maximize
 from gmmclf.engine.mixture import Mixture
-from gmmclf.engine.passes import summarize
+from gmmclf.engine.products import quickest_step
 from gmmclf.learning.clustering.best_fits import BestFits, Cell
 from gmmclf.learning.clustering.race import SampleFit
 from gmmclf.learning.clustering.sample import COSTLY_WORK, Sample
@@ -197,5 +196,6 @@ def run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int)
     """
     prior = sample.prior_from(model, mixture)
     steps = sample.affordable_steps(model, len(mixture.weights), steps)
-    run = run_em(partial(summarize, sample.rows), mixture, prior, steps, _CONTENDER_TOL)
+    summarize = quickest_step(lambda work: work(sample.rows), sample.floor)
+    run = run_em(summarize, mixture, prior, steps, _CONTENDER_TOL)
     return run.mixture if letters_of(model) else maximize(run.stats, prior)
