@@ -114,7 +114,7 @@ def add_shared_rows(
     at its component's mean, and adds the variance of the cells that are present.
     """
     n, d = numbers.shape
-    height = sums.second.shape[1]
+    second, height = sums.second, sums.second.shape[1]
     for k in range(len(shares)):
         present, total, deviations = zeros((d,)), zeros((d,)), zeros((d,))
         for row in range(n):
@@ -137,8 +137,10 @@ def add_shared_rows(
                     deviation = numbers[row, i] - means[k, i]
                     deviations[i] = 0.0 if math.isnan(deviation) else deviation
                     weighted = shares[k, row] * weights[row] * deviations[i]
-                    for j in range(0 if height == d else i, i + 1):
-                        sums.second[k, min(i, height - 1), j] += weighted * deviations[j]
+                    sums.second[k, min(i, height - 1), i] += weighted * deviations[i]
+                    # A loop that starts at zero needs no check of its index, and so is vectorised.
+                    for j in range(i if height == d else 0):
+                        second[k, i, j] += weighted * deviations[j]
         for i in range(d):
             row = min(i, height - 1)
             sums.second[k, row, i] = sums.second[k, row, i] / present[i] * sums.mass[k, 0]
