@@ -35,12 +35,13 @@ CASES = (
 )
 
 
-def clock_seconds(fit, X, repeats):
-    """The quickest of some fits. Reading the bound waits for the device to finish."""
+def clock_seconds(action, X, repeats):
+    """The quickest of some runs. Reading a cell waits for the device to finish."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
-        float(fit(X).lower_bound_)
+        action(X)
+        float(X[0, 0])
         times.append(time.perf_counter() - started)
     return min(times)
 
@@ -64,29 +65,26 @@ def iteration_seconds(model, X, centres, kind, steps, timer=cpu_seconds, put=np.
 
 
 def on_device(library, device, scale):
-    """Time an iteration, and a whole fit of 20, in each precision."""
+    """Time an iteration, a whole fit of 40, and the probabilities, in each precision."""
     xp, rows = importlib.import_module(library), {}
     where = {"device": device} if device else {}
-    for dtype in ("float32", "float64"):
+    for n, d, count, kind in CASES:
+        cells, _, centres = clusters(int(scale * n), d, count)
+        for dtype in ("float32", "float64"):
 
-        def put(values, dtype=dtype):
-            return xp.asarray(values.astype(dtype), **where)
+            def put(values, dtype=dtype):
+                return xp.asarray(values.astype(dtype), **where)
 
-        for n, d, count, kind in CASES:
-            X, _, centres = clusters(int(scale * n), d, count)
-            X, models = put(X), (GaussianMixture(), mixture.GaussianMixture())
-            ours, theirs = (
-                iteration_seconds(model, X, centres, kind, 19, clock_seconds, put)
-                for model in models
-            )
-            whole = [clock_seconds(model.fit, X, 1) for model in models]
-            rows[f"{len(X):,} x {d} x {count}, {kind}, {dtype}"] = {
-                "ms": 1000 * ours,
-                "scikit-learn ms": 1000 * theirs,
-                "times faster": theirs / ours,
-                "whole fit, times faster": whole[1] / whole[0],
-            }
-    show(f"One EM iteration with {library} on {X.device}", pd.DataFrame(rows).T, 2)
+            X, times = put(cells), []
+            for model in (GaussianMixture(), mixture.GaussianMixture()):
+                step = iteration_seconds(model, X, centres, kind, 39, clock_seconds, put)
+                whole = clock_seconds(model.fit, X, 1)
+                times.append([step, whole, clock_seconds(model.predict_proba, X, 3)])
+            ours, theirs = np.array(times)
+            rows[f"{len(X):,} x {d} x {count}, {kind}, {dtype}"] = [*1000 * ours, *theirs / ours]
+    measures = ["iteration", "whole fit", "predict_proba"]
+    index = pd.MultiIndex.from_product([["ms", "times faster than scikit-learn"], measures])
+    show(f"With {library} on {X.device}", pd.DataFrame(rows, index).T, 2)
 
 
 def main():

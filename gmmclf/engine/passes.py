@@ -22,7 +22,7 @@ from gmmclf.scoring.rows import ENDLESS, Rows, for_kernels
 # Multiply-adds in a block: a few milliseconds, so Ctrl-C is prompt and Python's share is small.
 _BLOCK_WORK = 40_000_000
 _FEWEST_BLOCK_ROWS = 1024
-# Tied components that lie further apart whiten rows for themselves, or digits would cancel.
+# Components that lie further apart share no work on a row, or digits would cancel.
 MOST_SHARED_DEVIATIONS = 1e4
 
 # Setting these up costs as much as scoring many rows, so each is kept as long as its mixture.

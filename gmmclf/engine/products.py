@@ -23,8 +23,8 @@ from gmmclf.scoring.rows import FARTHEST, UNLABELLED, Rows
 # One product over all of a block's rows has so small a result that few cores could share it. So
 # strips of this many rows are multiplied side by side, and then added.
 STRIP_ROWS = 1024
-# On the host, the products take as long as the kernels would for so many more components, and each
-# component as long as so many columns.
+# On the host, the products cost what the kernels would for this many components, and on top of that
+# what this many columns would in each of the mixture's own.
 _SETUP_COMPONENTS, _COMPONENT_COLUMNS = 5, 16
 
 # Adds up the results for some rows' blocks.
@@ -110,11 +110,11 @@ def _summarize_about(
 class BlockSums:
     """Gives a block's log-likelihood and K components' moments about G centres; G is 1 or K."""
 
+    quadratic: Callable  # `_diagonal`, `_dense` or `_pooled`
     centres: Array  # (G, 1, d)
     offsets: Array  # (K, 1)
     slopes: Array  # (G, K / G, d)
-    curvatures: Array  # (G or 1, any, d): diagonal precisions, or rows of the dense ones' roots
-    quadratic: Callable  # one of the three functions below
+    curvatures: Array  # (G or 1, any, d) halved precisions: their diagonals, or their roots' rows
 
     @staticmethod
     def of(
@@ -125,30 +125,24 @@ class BlockSums:
         is_pooled: bool,
     ) -> "BlockSums":
         """Expand the log joints of a mixture's `own` components."""
-        centres, roots, precisions = (
-            it[own] if len(it) > 1 else it
-            for it in (
-                centres,
-                mixture.covariance.precision_cholesky,
-                mixture.covariance.precisions,
-            )
-        )
+        parts = centres, mixture.covariance.precision_cholesky, mixture.covariance.precisions
+        centres, roots, precisions = (it[own] if len(it) > 1 else it for it in parts)
         gaps, d, diagonal = mixture.means[own] - centres, centres.shape[1], roots.ndim == 2
         slopes = precisions * gaps if diagonal else (precisions @ gaps[:, :, None])[:, :, 0]
         heights = np.log(diagonals(roots)).sum(axis=1) + log_norms(np.inf, d)[d]
         curvatures = precisions / 2 if diagonal else roots[:, : 0 if is_pooled else d] / np.sqrt(2)
         return BlockSums(
+            _diagonal if diagonal else _pooled if is_pooled else _dense,
             centres[:, None],
             (log_priors + heights - np.vecdot(slopes, gaps) / 2)[:, None],
             slopes.reshape(len(centres), -1, d),
             curvatures.reshape(min(len(centres), len(roots)), -1, d),
-            _diagonal if diagonal else _pooled if is_pooled else _dense,
         )
 
     def beside(self, array: Array) -> "BlockSums":
         """Put the parameters on the device of an array."""
         arrays = self.centres, self.offsets, self.slopes, self.curvatures
-        return BlockSums(*map(namespace(array).asarray, arrays), self.quadratic)  # type: ignore[call-arg]
+        return BlockSums(self.quadratic, *map(namespace(array).asarray, arrays))
 
     @property
     def row_entries(self) -> int:
@@ -186,13 +180,14 @@ def _dense(curvatures: Array, deviations: Array, weights: Array) -> tuple[Array,
     xp, (groups, n, d) = namespace(deviations), deviations.shape
     # Flattening copies it column by column, which the large arrays below then follow.
     columns = xp.reshape(xp.reshape(deviations.mT, (-1,)), (groups, d, n))
-    white = xp.reshape(curvatures @ columns, (-1, d, n)).mT
+    white = xp.reshape(curvatures @ columns, (-1, d, n))
+    white *= white
 
     def second_moments(shares: Array) -> Array:
         weighted = shares[:, :, None, :] * columns[:, None, ...]
         return _product(xp.reshape(weighted, (groups, -1, n)), deviations)
 
-    return xp.vecdot(white, white), second_moments
+    return xp.sum(white, axis=1), second_moments
 
 
 def _pooled(curvatures: Array, deviations: Array, weights: Array) -> tuple[Array, Callable]:

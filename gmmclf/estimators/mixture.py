@@ -287,9 +287,8 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
             weights = inputs.as_block(device.positions, None, on_host(sample_weight)).weights
             require_weight(weights)
             entries = model.mixture.scratch_size(device.most_blanks)
-            rows = device.all_rows(
-                model.schema, np.full(len(weights), -1), weights, row_entries=entries
-            )
+            labels = np.full(len(weights), -1)
+            rows = device.all_rows(model.schema, labels, weights, row_entries=entries)
             sums = rows.total(lambda own: shares_and_scores(model.mixture, own)[1])
             return sums / weights.sum(), float(max(weights.sum(), np.count_nonzero(weights)))
         table = self._table(X, None, sample_weight, reset=False)

@@ -119,7 +119,7 @@ class DeviceTable:
         encoder: Encoder = unchanged,
         row_entries: int = 0,
     ) -> DeviceRows:
-        """Prepare the rows that have weight for passes in which each needs so many entries."""
+        """Prepare the rows that have weight for passes. In a `total` each needs so many entries."""
         xp, by_label = namespace(self.cells), {}
         for label in range(labels.min(), labels.max() + 1):
             is_own = (labels == label) & (weights > 0)
