@@ -1,5 +1,6 @@
 """Arrays of other libraries, such as PyTorch and CuPy, which may be on a GPU."""
 
+from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -41,8 +42,11 @@ def _namespace(array: Array) -> SimpleNamespace:
     xp = array_namespace(array)
     put = partial(xp.asarray, device=array.device)
 
-    def maximum(left: Array, right: Array | float) -> Array:
-        return xp.maximum(left, right if is_foreign(right) else put(right, dtype=left.dtype))
+    def of_arrays(extreme: Callable, left: Array, right: Array | float) -> Array:
+        """PyTorch takes the maximum or minimum only of two arrays."""
+        return extreme(left, right if is_foreign(right) else put(right, dtype=left.dtype))
+
+    maximum, minimum = partial(of_arrays, xp.maximum), partial(of_arrays, xp.minimum)
 
     def vecdot(left: Array, right: Array) -> Array:
         """Avoid the library's own, a batch of tiny matrix products that would leave a GPU idle."""
@@ -54,6 +58,11 @@ def _namespace(array: Array) -> SimpleNamespace:
         # PyTorch takes neither a view that runs backward nor one that is read-only.
         "asarray": lambda values: put(np.array(values, order="C")),
         "maximum": maximum,
+        "minimum": minimum,
+        # For CuPy, the compatibility layer clips through masks, each of which waits for the GPU.
+        "clip": lambda values, low, high: minimum(maximum(values, low), high),
+        # PyTorch warns unless the values are a copy, which is contiguous.
+        "searchsorted": lambda known, values: xp.searchsorted(known, xp.astype(values, xp.float64)),
         "vecdot": vecdot,
         "may_have": lambda mask: bool(xp.any(mask)),
         "sized_for": lambda gaps, formula: formula(int(xp.max(xp.sum(gaps, axis=1)))),

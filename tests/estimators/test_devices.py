@@ -1,12 +1,13 @@
 """Arrays of other libraries, against the same tables in NumPy. NumPy cannot read these devices.
 
-Where PyTorch or CuPy is installed and finds a GPU, the tests run there too.
+The tests also run on PyTorch if it is installed, and on any GPU that it or CuPy finds.
 """
 
 import pickle
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
 import array_api_strict as strict
 import numpy as np
@@ -19,16 +20,13 @@ from sklearn.base import clone
 import gmmclf
 from gmmclf.encoding.sizes import Sizes
 from gmmclf.engine import products
-from gmmclf.engine.devices import on_host
+from gmmclf.engine.devices import adopted, on_host
 from gmmclf.engine.passes import label_log_priors, summarize
 from gmmclf.estimators import on_device
 from gmmclf.scoring.rows import Rows
 
-GPU_LIBRARIES = [
-    name
-    for name in ("torch", "cupy")
-    if find_spec(name) and import_module(name).cuda.is_available()
-]
+FIXTURES = Path(__file__).parents[1] / "storage" / "fixtures"
+HAS_GPU = {it: import_module(it).cuda.is_available() for it in ("torch", "cupy") if find_spec(it)}
 TYPES = ["full", "tied", "diag", "spherical", "VEV", "EII", "low_rank", "tied_low_rank"]
 
 
@@ -47,12 +45,17 @@ def put_strict(values, device="device1"):
     return strict.asarray(values, device=strict.Device(device))
 
 
-@pytest.fixture(params=["strict", *GPU_LIBRARIES])
-def put(request):
+@pytest.fixture(params=["strict", *(it for it in HAS_GPU if HAS_GPU[it] or it == "torch")])
+def put(request, monkeypatch):
     """values -> an array of them on a device."""
     if request.param == "strict":
+        # As in PyTorch, these take no plain number.
+        for name, function in {"minimum": strict.minimum, "maximum": strict.maximum}.items():
+            monkeypatch.setattr(strict, name, lambda x, y, f=function: f(x, y[...]))
         return put_strict
-    where = {"device": "cuda"} if request.param == "torch" else {}
+    if not (has_gpu := HAS_GPU[request.param]):
+        monkeypatch.setattr(on_device, "_is_readable", lambda X: False)
+    where = {"device": "cuda"} if request.param == "torch" and has_gpu else {}
     return lambda values: import_module(request.param).asarray(np.array(values), **where)
 
 
@@ -155,6 +158,18 @@ def test_any_classifier_of_numbers_answers_there_and_text_labels_come_back(put, 
     model = GMMClassifier(2, max_members=2, warp=True).fit(X, np.array(["a", "b", "c"])[y])
     assert_allclose(got(model.predict_proba(put(X)), put), model.predict_proba(X), atol=1e-9)
     assert_array_equal(model.predict(put(X)), model.predict(X))
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format-[23]*.gmm")), ids=lambda it: it.stem)
+def test_the_formulas_of_every_saved_model_run_there(put, path):
+    scorer = gmmclf.load_scorer(path)
+    rows = scorer._read(
+        pd.read_parquet(FIXTURES / "format-3-rows.parquet")
+        if path.name.startswith("format-3")
+        else pd.read_csv(FIXTURES / "format-2-far-rows.csv")
+    )
+    there = rows.with_cells(adopted(put(rows.numbers)), put(rows.levels))
+    assert_allclose(got(scorer.probabilities(there), put), scorer.probabilities(rows), atol=1e-10)
 
 
 def test_starting_values_may_be_there_and_the_model_is_saved_like_any_other(put, blobs, tmp_path):
