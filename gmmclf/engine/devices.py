@@ -23,6 +23,14 @@ def adopted(array: Array) -> Array:
     return _detached(array)
 
 
+def lacking(matrix: Array) -> str:
+    """Name what the formulas need and this matrix's library or device lacks, if anything."""
+    if not hasattr(matrix, "mT"):
+        return "The transpose `mT`, which CuPy has from release 14,"
+    dtypes = array_namespace(matrix).__array_namespace_info__().dtypes(device=matrix.device)
+    return "" if "float64" in dtypes else "Double precision, which the model needs,"
+
+
 def on_host(values: Any) -> Any:
     """Copy a foreign array to NumPy, and leave anything else as it is."""
     if not is_foreign(values):

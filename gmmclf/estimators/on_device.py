@@ -13,7 +13,7 @@ from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
 from gmmclf.engine.device_rows import DeviceRows
-from gmmclf.engine.devices import adopted, is_foreign, on_host
+from gmmclf.engine.devices import adopted, is_foreign, lacking, on_host
 from gmmclf.model.clustering import row_scores
 from gmmclf.model.density import Density
 from gmmclf.scoring.arrays import Array, namespace
@@ -63,8 +63,7 @@ class DeviceTable:
             raise ValueError(
                 f"X must be rows and columns of real numbers; got {X.dtype} in {tuple(X.shape)}."
             )
-        has_doubles = "float64" in xp.__array_namespace_info__().dtypes(device=X.device)
-        if found := obstacle(table) if has_doubles else "Double precision, which the model needs,":
+        if found := lacking(X) or obstacle(table):
             for_numpy(X, found)
             return None
         return table

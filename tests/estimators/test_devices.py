@@ -217,6 +217,13 @@ def test_what_a_device_cannot_do_is_named(put, blobs):
             call(cells)
 
 
+def test_a_library_without_a_matrix_transpose_is_refused(blobs, monkeypatch):
+    X = put_strict(blobs[0])
+    monkeypatch.delattr(type(X), "mT")
+    with pytest.raises(NotImplementedError, match="CuPy has from release 14"):
+        GaussianMixture().fit(X)
+
+
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
