@@ -208,7 +208,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         names = schema.number_names
         if searches(self) and names:
             require_ordinary_units(rows.numbers, names, strays=0.5)
-            sketch, rows = sketched(table, schema, rows, unit, share, seed)
+            sketch, rows = sketched(table, schema, rows, unit, share, settings)
         rows = without_strays(sketch, rows)
         require_ordinary_units(rows.numbers, names)
         set_aside = listed_strays(sketch, schema, table)

@@ -11,6 +11,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import gmmclf
 from gmmclf import GaussianMixture
+from gmmclf.learning.clustering.far_groups import is_far, with_far_groups
+from gmmclf.learning.clustering.sketch import Sketch
+from gmmclf.scoring.rows import Rows
 
 
 def three_blobs(n=600, seed=0):
@@ -90,6 +93,15 @@ def test_a_small_far_group_is_a_cluster_beside_an_error(count, centre):
     model = quick().fit(X)
     assert_finds(model, X, truth, 1)
     assert named(model) == [(0, 0)]
+
+
+@pytest.mark.parametrize(("most_clusters", "kept"), [(9, 30), (40, 34)])
+def test_far_groups_stop_at_as_many_as_could_be_clusters(most_clusters, kept):
+    r = np.random.default_rng(0)
+    sketch = Sketch.of(Rows.of(r.normal(size=(2000, 34))), seed=0)
+    far = Rows.of(r.normal(1000 * np.eye(34).repeat(6, axis=0)))
+    grown = with_far_groups(sketch, far, most_clusters)
+    assert np.count_nonzero(~is_far(grown, far)) == 6 * kept
 
 
 def test_a_group_on_another_scale_is_kept():

@@ -5,6 +5,7 @@ from scipy.cluster.hierarchy import linkage
 
 from gmmclf.encoding.folds import merge_copies
 from gmmclf.learning.clustering.sample import FEWEST_ROWS, column_steps
+from gmmclf.learning.clustering.settings import MOST_COMPONENTS
 from gmmclf.learning.clustering.sketch import CHARGE, DISTRUSTED, Sketch, at_most
 from gmmclf.scoring.rows import Rows
 
@@ -18,11 +19,17 @@ def is_far(sketch: Sketch, rows: Rows) -> np.ndarray:
     return sketch.strays(rows).any(axis=1) & (rows.weights > 0)
 
 
-def with_far_groups(sketch: Sketch, rows: Rows) -> Sketch:
-    """Add a component for each group among the far rows that is likelier than errors are."""
+def with_far_groups(sketch: Sketch, rows: Rows, most_clusters: int) -> Sketch:
+    """Add a component for each group among the far rows that is likelier than errors are.
+
+    Sparse columns make hundreds, and each costs a pass. So it stops at as many as an open search,
+    or one for `most_clusters`, could take for clusters.
+    """
     far = rows[is_far(sketch, rows)]
     far = merge_copies(far)[0] if len(far) else far
-    while len(far) > 1 and (group := _best_group(sketch, at_most(far, _MOST_ROWS))):
+    for _ in range(max(most_clusters, MOST_COMPONENTS)):
+        if len(far) < 2 or not (group := _best_group(sketch, at_most(far, _MOST_ROWS))):
+            break
         grown = sketch.with_group(group)
         if (remain := is_far(grown, far)).all():
             break

@@ -11,6 +11,7 @@ from gmmclf.learning.clustering.cases import case_weight
 from gmmclf.learning.clustering.codes import sketch_without_codes
 from gmmclf.learning.clustering.far_groups import is_far, with_far_groups
 from gmmclf.learning.clustering.sample import WORKING_ROWS
+from gmmclf.learning.clustering.settings import Settings
 from gmmclf.learning.clustering.sketch import Sketch, at_most
 from gmmclf.model.clustering import NO_CLASSES
 from gmmclf.model.set_aside import SetAside
@@ -18,13 +19,16 @@ from gmmclf.scoring.rows import Rows
 
 
 def sketched(
-    table: Table, schema: Schema, rows: Rows, unit: float, share: float, seed: int
+    table: Table, schema: Schema, rows: Rows, unit: float, share: float, settings: Settings
 ) -> tuple[Sketch, Rows]:
     """Sketch a table from `rows`, which are that `share` of it; and give the rows to search.
 
     The table's weights are divided by `unit`, as those of `rows` have been.
     """
-    sketch = _whole_sketch(replace(rows, weights=rows.weights * share), seed)
+    most_clusters = settings.counts[-1]
+    sketch = _whole_sketch(
+        replace(rows, weights=rows.weights * share), settings.seed, most_clusters
+    )
     rows = sketch.codes(rows)
     if share == 1:
         return sketch, rows
@@ -32,21 +36,21 @@ def sketched(
     far = Rows.joined(table.map(partial(_far_rows, sketch, schema)))
     far = replace(far, weights=far.weights / unit)
     searched = Rows.joined([rows[~is_far(sketch, rows)], at_most(far, WORKING_ROWS)])
-    return with_far_groups(sketch, far), searched
+    return with_far_groups(sketch, far, most_clusters), searched
 
 
-def sketch_of(block: Block, schema: Schema, seed: int) -> Sketch | None:
+def sketch_of(block: Block, schema: Schema, seed: int, most_clusters: int) -> Sketch | None:
     """Sketch rows that are all in memory, if they have numbers."""
     if not schema.numeric:
         return None
     rows = block.rows(schema, NO_CLASSES)
     unit = case_weight(rows, rows.weights.mean())
-    return _whole_sketch(replace(rows, weights=rows.weights / unit), seed)
+    return _whole_sketch(replace(rows, weights=rows.weights / unit), seed, most_clusters)
 
 
-def _whole_sketch(cases: Rows, seed: int) -> Sketch:
+def _whole_sketch(cases: Rows, seed: int, most_clusters: int) -> Sketch:
     sketch = sketch_without_codes(cases, seed)
-    return with_far_groups(sketch, sketch.codes(cases))
+    return with_far_groups(sketch, sketch.codes(cases), most_clusters)
 
 
 def without_strays(sketch: Sketch | None, rows: Rows) -> Rows:

@@ -73,7 +73,8 @@ class ClusterStream:
 
         @cache
         def sketch(schema: Schema) -> Sketch | None:
-            return sketch_of(pool.block, schema, reservoir.seed) if searches else None
+            seed = reservoir.seed
+            return sketch_of(pool.block, schema, seed, most_components) if searches else None
 
         def trusted(block: Block, schema: Schema) -> Rows:
             return without_strays(sketch(schema), block.rows(schema, NO_CLASSES))
