@@ -138,7 +138,7 @@ def add_shared_rows(
                     deviations[i] = 0.0 if math.isnan(deviation) else deviation
                     weighted = shares[k, row] * weights[row] * deviations[i]
                     sums.second[k, min(i, height - 1), i] += weighted * deviations[i]
-                    # A loop that starts at zero needs no check of its index, and so is vectorised.
+                    # This is vectorised only if it starts at zero and takes nothing from a tuple.
                     for j in range(i if height == d else 0):
                         second[k, i, j] += weighted * deviations[j]
         for i in range(d):
