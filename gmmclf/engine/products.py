@@ -17,6 +17,7 @@ from gmmclf.engine.matrices import diagonals, each
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.statistics import Stats
 from gmmclf.scoring.arrays import Array, namespace
+from gmmclf.scoring.covariances import Diagonal
 from gmmclf.scoring.formulas import log_norms
 from gmmclf.scoring.rows import FARTHEST, UNLABELLED, Rows
 
@@ -67,7 +68,7 @@ def summarize(
         stats = _summarize_about(centre, by_label, mixture, log_priors)
         # One step can make a component far narrower than it was.
         variances = diagonals(stats.scatter) / np.maximum(stats.mass, 1e-300)[:, None]
-        if _keeps_digits(stats.means - centre, np.maximum(variances + floor, 1e-200) ** -0.5):
+        if _keeps_digits(stats.means - centre, Diagonal(variances + floor).precision_cholesky):
             return stats
     return _summarize_about(mixture.means, by_label, mixture, log_priors)
 

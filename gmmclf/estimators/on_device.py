@@ -119,9 +119,9 @@ class DeviceTable:
         row_entries: int = 0,
     ) -> DeviceRows:
         """Prepare the rows that have weight for passes. In a `total` each needs so many entries."""
-        xp, by_label = namespace(self.cells), {}
+        xp, by_label, has_weight = namespace(self.cells), {}, weights > 0
         for label in range(labels.min(), labels.max() + 1):
-            is_own = (labels == label) & (weights > 0)
+            is_own = (labels == label) & has_weight
             if is_own.all():
                 by_label[label] = None, xp.asarray(weights)
             elif len(own := np.flatnonzero(is_own)):
