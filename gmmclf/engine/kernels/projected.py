@@ -5,18 +5,22 @@ at a time.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gmmclf.engine.kernels.arrays import integers, positions, zeros
 from gmmclf.engine.kernels.blocks import get, nothing, put
-from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
+from gmmclf.engine.kernels.compiling import allocating, compiled, helper
 from gmmclf.engine.kernels.descending import MEMORY, MOMENTUM, Batchable, to_slopes
 from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, dot, fill, load, log, sqrt, store
 from gmmclf.engine.kernels.terms import Layout, add_terms, contract, expand, spread_terms
+from gmmclf.engine.kernels.tiles import HEIGHT, add_two_columns, set_products
 
 AXES = 16
+# A place's powers are its axes, their squares and a 1. A 0 makes their number even, for the tiles.
+_ONE = 2 * AXES
+POWERS = _ONE + 2
 
 
 class Parts(NamedTuple):
@@ -63,14 +67,31 @@ def fill_coordinates(plan: ProjectedPlan, parts: Parts, table: np.ndarray) -> No
     expand(plan.layout, table)
 
 
-@inlined
-def squared_distance(places: np.ndarray, means: np.ndarray, precisions: np.ndarray, k: int) -> Any:
-    """Return that of a strip's (AXES, WIDTH) places from component k."""
-    total = fill(0.0)
+@allocating
+def quadratics(means: np.ndarray, precisions: np.ndarray, tail_df: float) -> np.ndarray:
+    """Return the (1, padded K, POWERS) coefficients of the components' lengths.
+
+    A length is the degrees of freedom plus the squared distance. Places are of ordinary size, so it
+    can be expanded in their powers without losing digits.
+    """
+    coefficients = zeros((1, len(means) + -len(means) % HEIGHT, POWERS))
+    for k in range(len(means)):
+        coefficients[0, k, _ONE] = tail_df
+        for a in range(AXES):
+            coefficients[0, k, a] = -2 * precisions[k, a] * means[k, a]
+            coefficients[0, k, AXES + a] = precisions[k, a]
+            coefficients[0, k, _ONE] += precisions[k, a] * means[k, a] * means[k, a]
+    return coefficients
+
+
+@helper
+def set_lengths(lengths: np.ndarray, coefficients: np.ndarray, powers: np.ndarray) -> None:
+    """Complete a strip's `powers` from the places in its first rows, and measure it."""
     for a in range(AXES):
-        deviation = load(places, a) - means[k, a]
-        total += deviation * deviation * precisions[k, a]
-    return total
+        store(powers, AXES + a, load(powers, a) * load(powers, a))
+    store(powers, _ONE, fill(1.0))
+    for top in range(0, coefficients.shape[1], HEIGHT):
+        set_products(lengths, coefficients, 0, top, powers)
 
 
 @helper
@@ -100,8 +121,9 @@ def gradient(
     by_slot: np.ndarray,
     out: Parts,
 ) -> None:
-    """Add the gradient of the visits' weighted log loss to `out`. `by_slot` is zeros, and stays so.
+    """Put the gradient of the visits' weighted log loss in `out`, adding only to its scales.
 
+    The rest of it comes in as zeros, and so does `by_slot`, which stays so.
     The `noise` is uniform from 0 to 1. It moves the rows' places, and hides some of their cells.
     """
     count, power = len(plan.classes), (plan.tail_df + AXES) / 2
@@ -111,8 +133,14 @@ def gradient(
         for a in range(AXES):
             precisions[k, a] = math.exp(parts.log_precisions[k, a])
             offsets[k] += parts.log_precisions[k, a] / 2
-    places, pulls, spare = zeros((AXES, WIDTH)), zeros((AXES, WIDTH)), zeros((2, WIDTH))
-    lengths, joints, lanes = zeros((count, WIDTH)), zeros((count, WIDTH)), integers((WIDTH,))
+    coefficients = quadratics(parts.means, precisions, plan.tail_df)
+    padded = coefficients.shape[1]
+    transposed, by_coefficient = zeros((1, _ONE, padded)), zeros((1, padded, POWERS))
+    for k in range(count):
+        for a in range(_ONE):
+            transposed[0, a, k] = coefficients[0, k, a]
+    powers, pulls, spare = zeros((POWERS, WIDTH)), zeros((_ONE, WIDTH)), zeros((2, WIDTH))
+    lengths, joints, lanes = zeros((padded, WIDTH)), zeros((padded, WIDTH)), integers((WIDTH,))
     slots, fractions = rows.slots.shape[1], rows.fractions.shape[1]
     seen = Batchable(
         positions((WIDTH, slots)), zeros((WIDTH, fractions)), zeros((WIDTH,)), integers((WIDTH,))
@@ -123,28 +151,33 @@ def gradient(
         strip = visits[start : start + WIDTH]
         used = lanes[: len(strip)]
         _visit(plan, rows, strip, noise, seen)
-        add_terms(table, seen.slots, seen.fractions, used, places)
+        add_terms(table, seen.slots, seen.fractions, used, powers)
         for lane in range(len(strip)):
             for a in range(AXES):
-                places[a, lane] += (noise[np.uintp(strip[lane, 1] + a)] - 0.5) * plan.jitter
+                powers[a, lane] += (noise[np.uintp(strip[lane, 1] + a)] - 0.5) * plan.jitter
+        set_lengths(lengths, coefficients, powers)
         for k in range(count):
-            length = squared_distance(places, parts.means, precisions, k) + plan.tail_df
-            store(lengths, k, length)
-            store(joints, k, log(length) * -power + offsets[k])
+            store(joints, k, log(load(lengths, k)) * -power + offsets[k])
         to_slopes(joints, plan.classes, seen, used, spare)
-        for a in range(AXES):
-            store(pulls, a, fill(0.0))
+        # The slopes go back from the joints to the lengths, their coefficients and the places.
         for k in range(count):
-            error = dot(load(joints, k), fill(1.0))
-            slopes = load(joints, k) * (-2 * power) / load(lengths, k)
-            out.biases[k] += error
-            for a in range(AXES):
-                deviation = load(places, a) - parts.means[k, a]
-                pull = slopes * deviation * precisions[k, a]
-                store(pulls, a, load(pulls, a) + pull)
-                out.means[k, a] -= dot(pull, fill(1.0))
-                out.log_precisions[k, a] += (error + dot(pull, deviation)) / 2
+            out.biases[k] += dot(load(joints, k), fill(1.0))
+            store(joints, k, load(joints, k) * -power / load(lengths, k))
+        for top in range(0, padded, HEIGHT):
+            for j in range(0, POWERS, 2):
+                add_two_columns(by_coefficient, 0, top, j, joints[top:], powers)
+        for top in range(0, _ONE, HEIGHT):
+            set_products(pulls, transposed, 0, top, joints)
+        for a in range(AXES):
+            store(pulls, a, load(pulls, a) + 2.0 * load(powers, a) * load(pulls, AXES + a))
         spread_terms(by_slot, seen.slots, seen.fractions, used, pulls)
+    for k in range(count):
+        for a in range(AXES):
+            mean, first = parts.means[k, a], by_coefficient[0, k, a]
+            pull = mean * by_coefficient[0, k, _ONE] - first
+            square = by_coefficient[0, k, AXES + a] + mean * (pull - first)
+            out.means[k, a] = 2 * precisions[k, a] * pull
+            out.log_precisions[k, a] = precisions[k, a] * square + out.biases[k] / 2
     contract(plan.layout, by_slot)
     for j in range(len(parts.scales)):
         along = nothing()

@@ -6,8 +6,9 @@ from gmmclf.engine.kernels.arrays import integers, zeros
 from gmmclf.engine.kernels.compiling import compiled
 from gmmclf.engine.kernels.lanes import WIDTH, load, log, store
 from gmmclf.engine.kernels.pooling import log_sum
-from gmmclf.engine.kernels.projected import AXES, squared_distance
+from gmmclf.engine.kernels.projected import AXES, POWERS, quadratics, set_lengths
 from gmmclf.engine.kernels.terms import add_terms
+from gmmclf.engine.kernels.tiles import HEIGHT
 
 
 @compiled
@@ -28,16 +29,19 @@ def score_groups(
     """
     n, count = len(slots), len(offsets)
     out, rows = zeros((len(starts) - 1, n)), integers((WIDTH,))
-    sums, joints = zeros((table.shape[1], WIDTH)), zeros((count, WIDTH))
+    coefficients = quadratics(means, precisions, tail_df)
+    sums = zeros((POWERS if len(means) else table.shape[1], WIDTH))
+    joints = zeros((count + HEIGHT, WIDTH))
     for top in range(0, n, WIDTH):
         size = min(WIDTH, n - top)
         for lane in range(size):
             rows[lane] = top + lane
         add_terms(table, slots, fractions, rows[:size], sums)
+        if len(means):
+            set_lengths(joints, coefficients, sums)
         for k in range(count):
             if len(means):
-                length = squared_distance(sums, means, precisions, k) + tail_df
-                store(joints, k, offsets[k] - (tail_df + AXES) / 2 * log(length))
+                store(joints, k, offsets[k] - (tail_df + AXES) / 2 * log(load(joints, k)))
             else:
                 store(joints, k, offsets[k] + load(sums, k))
         for g in range(len(out)):

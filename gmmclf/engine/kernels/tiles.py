@@ -1,11 +1,11 @@
-"""The two matrix products of a strip, blocked so that their running sums stay in registers.
+"""The matrix products of a strip, blocked so that their running sums stay in registers.
 
 A `Lanes` value alone fills all of AVX2's registers, and each multiply-add on it needs a load. A
 tile works on `HEIGHT` rows of a matrix at once, a register's worth of lanes at a time, so each
 value that it loads is used several times. All arrays are C-ordered float64.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -69,6 +69,49 @@ class _Emitter:
         total = builder.extract_element(vector, ir.IntType(32)(0))
         builder.store(builder.fadd(self.load(address), total), address)
 
+    def products(
+        self, matrices: Any, s: Any, top: Any, strip: Any, stop: Any, diagonals: int = 0
+    ) -> Iterator[tuple[Any, int, list[Any]]]:
+        """Loop over the registers of `HEIGHT` rows, from `top`, of matrices[s, :, :stop] @ strip.
+
+        A triangle's rows go on from `stop` for some `diagonals`. Yield each register's place, as
+        `part` takes it, and the rows' values there.
+        """
+        builder, sides = self.builder, range(_SIDE_BY_SIDE)
+        steps = (top.type(n) for n in (0, WIDTH // _REGISTER, _SIDE_BY_SIDE))
+        with cgutils.for_range_slice(builder, *steps) as (part, _):
+            sums = [[self.new_sum() for _ in sides] for _ in range(HEIGHT)]
+
+            def add_column(j: Any, on: int) -> None:
+                values = [self.load(self.part(strip, j, part, on, side)) for side in sides]
+                for i in range(on, HEIGHT):
+                    factor = self.spread(self.cell(matrices, s, (top, i), (j, on)))
+                    for side in sides:
+                        self.add_product(sums[i][side], factor, values[side])
+
+            with cgutils.for_range(builder, stop) as loop:
+                add_column(loop.index, 0)
+            for on in range(diagonals):
+                add_column(stop, on)
+            for side in sides:
+                yield part, side, [self.load(row[side]) for row in sums]
+
+
+@intrinsic
+def set_products(_: Any, result: Any, matrices: Any, s: Any, top: Any, strip: Any) -> Any:
+    """Set `HEIGHT` rows of the result, from `top`, to those of matrices[s] @ strip."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result, matrices, s, top, strip = arguments
+        out = _Emitter(context, builder, signature, arguments)
+        stop = builder.extract_value(field(context, builder, out.types[strip], strip, "shape"), 0)
+        for part, side, values in out.products(matrices, s, top, strip, stop):
+            for i, value in enumerate(values):
+                builder.store(value, out.part(result, top, part, i, side), 8)
+        return context.get_dummy_value()
+
+    return types.none(result, matrices, types.intp, types.intp, strip), emit
+
 
 @intrinsic
 def add_squares(_: Any, total: Any, triangles: Any, s: Any, top: Any, strip: Any) -> Any:
@@ -79,28 +122,12 @@ def add_squares(_: Any, total: Any, triangles: Any, s: Any, top: Any, strip: Any
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         total, triangles, s, top, strip = arguments
-        out, sides = _Emitter(context, builder, signature, arguments), range(_SIDE_BY_SIDE)
-        steps = (top.type(n) for n in (0, WIDTH // _REGISTER, _SIDE_BY_SIDE))
-        with cgutils.for_range_slice(builder, *steps) as (part, _):
-            sums = [[out.new_sum() for _ in sides] for _ in range(HEIGHT)]
-
-            def add_column(j: Any, on: int) -> None:
-                values = [out.load(out.part(strip, j, part, on, side)) for side in sides]
-                for i in range(on, HEIGHT):
-                    factor = out.spread(out.cell(triangles, s, (top, i), (j, on)))
-                    for side in sides:
-                        out.add_product(sums[i][side], factor, values[side])
-
-            with cgutils.for_range(builder, top) as loop:
-                add_column(loop.index, 0)
-            for on in range(HEIGHT):
-                add_column(top, on)
-            for side in sides:
-                whites = [out.load(row[side]) for row in sums]
-                for white in whites:
-                    out.add_product(out.part(total, top.type(0), part, 0, side), white, white)
-                for i, white in enumerate(whites):
-                    builder.store(white, out.part(strip, top, part, i, side), 8)
+        out = _Emitter(context, builder, signature, arguments)
+        for part, side, whites in out.products(triangles, s, top, strip, top, HEIGHT):
+            for white in whites:
+                out.add_product(out.part(total, top.type(0), part, 0, side), white, white)
+            for i, white in enumerate(whites):
+                builder.store(white, out.part(strip, top, part, i, side), 8)
         return context.get_dummy_value()
 
     return types.none(total, triangles, types.intp, types.intp, strip), emit
