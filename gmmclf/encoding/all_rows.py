@@ -27,8 +27,11 @@ class AllRows:
 
     total_of_blocks: Callable[[Callable], Any]
     encoders: tuple[Callable[[Rows], Rows], ...] = ()
+    span: tuple[float, float] = (0, 1)  # of the random numbers whose rows are kept
     reserved_share: float = 0.0
     part_cells: int = Sizes.part_cells
+    table_rows: float = 0.0  # before any encoder drops some
+    threads: int = 1  # for work on a part in memory
 
     @staticmethod
     def of(
@@ -49,23 +52,20 @@ class AllRows:
 
         `work` may go to other processes, so it must not hold on to the table.
         """
-        return self.total_of_blocks(partial(_chained, (*self.encoders, work)))
+        draw = () if self.span == (0, 1) else (partial(_drawn, *self.span),)
+        return self.total_of_blocks(partial(_chained, (*draw, *self.encoders, work)))
 
     def part(self, index: int, count: int) -> Rows:
-        """Bring one of `count` random parts into memory. Together they hold every row once."""
-        return Rows.joined(
-            self.through(partial(_drawn, 0, index / count, (index + 1) / count)).total(_listed)
-        )
+        """Bring one of `count` random parts into memory. They hold each weighted row once."""
+        low, high = np.linspace(*self.span, count + 1)[index : index + 2]
+        return Rows.joined(replace(self, span=(low, high)).total(_listed))
 
     def reserved(self) -> "AllRows":
         """Keep a few random rows, on which models that were fitted to the others can be judged."""
-        return self.through(partial(_drawn, 1, 0, self.reserved_share))
+        return replace(self, span=(0, self.reserved_share))
 
     def unreserved(self) -> "AllRows":
-        """Keep the other rows. Draws follow the values, so call this before a member's encoder."""
-        if not self.reserved_share:
-            return self
-        return replace(self.through(partial(_drawn, 1, self.reserved_share, 1)), reserved_share=0.0)
+        return replace(self, span=(self.reserved_share, 1))
 
     def summarize(self, mixture: Mixture, log_priors: np.ndarray) -> Stats:
         return self.total(partial(summarize, mixture=mixture, log_priors=log_priors))
@@ -76,17 +76,17 @@ def _encode(schema: Schema, classes: np.ndarray, weight_unit: float, block: Bloc
     return rows if weight_unit == 1 else replace(rows, weights=rows.weights / weight_unit)
 
 
-def _drawn(seed: int, low: float, high: float, rows: Rows) -> Rows:
-    """Keep the rows of positive weight that draw a number in this range, the same on each pass."""
+def _drawn(low: float, high: float, rows: Rows) -> Rows:
+    """Keep the rows that draw a number in this range. Each draws the same on every pass."""
     block = zlib.crc32(
         rows.numbers[:8].tobytes() + rows.levels[:8].tobytes() + rows.labels.tobytes()
     )
-    draws = np.random.default_rng([seed, block]).random(len(rows))
-    return rows[(low <= draws) & (draws < high) & (rows.weights > 0)]
+    draws = np.random.default_rng([1, block]).random(len(rows))
+    return rows[(low <= draws) & (draws < high)]
 
 
 def _listed(rows: Rows) -> list[Rows]:
-    return [rows]
+    return [rows if rows.weights.all() else rows[rows.weights > 0]]
 
 
 def _chained(steps: tuple[Callable, ...], value: object) -> object:

@@ -13,7 +13,7 @@ from gmmclf.learning import summaries
 from gmmclf.learning.calibration import Free, Scored, calibrate
 from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.cross_validation import CrossValidator
-from gmmclf.learning.families import find_families, fit_familiarity
+from gmmclf.learning.families import Suspects, find_families, fit_familiarity
 from gmmclf.learning.final_fit import fit_finally
 from gmmclf.learning.learner import Fit, Trial
 from gmmclf.learning.panels import Panel
@@ -96,14 +96,13 @@ def _choose(
 ) -> tuple[list[Panel], Familiarity | None]:
     """Choose one panel of members; or a sharp and a cautious one, and the gate between them."""
     validator = CrossValidator(prepared.data, prepared.folds, configuration.calibrate, workers)
+    is_judged = configuration.calibrate and not configuration.em.thorough and validator.held_out
+    suspects = None
+    if is_judged and prepared.may_have_families:
+        suspects = workers.meanwhile(partial(Suspects.of, validator, prepared.positions))
     search, most = searched(configuration, validator), configuration.max_members
     sharp = Panel(validator, stack(search, is_long, most))
-    is_judged = configuration.calibrate and not configuration.em.thorough and validator.held_out
-    if not (
-        is_judged
-        and prepared.may_have_families
-        and (families := find_families(sharp, prepared.positions))
-    ):
+    if not (suspects and (families := find_families(sharp, suspects()))):
         return [sharp], None
     apart = families.apart
     cautious = searched(configuration, apart)

@@ -9,7 +9,7 @@ from gmmclf.scoring.rows import Rows
 
 LLOYD_STEPS = 3
 # Nats a row. Class probabilities settle long before the likelihood does.
-_LOOSE_TOL = 0.1
+LOOSE_TOL = 0.1
 MEDIUM_TOL = 1e-3
 _TIGHT_TOL = 1e-6
 _TRIAL_STEPS = 3
@@ -44,4 +44,4 @@ def tol(em: EMSettings, uses_unlabelled: bool, final: bool) -> float:
         return em.tol
     if em.thorough:
         return _TIGHT_TOL if final else MEDIUM_TOL
-    return MEDIUM_TOL if uses_unlabelled else _LOOSE_TOL
+    return MEDIUM_TOL if uses_unlabelled else LOOSE_TOL

@@ -57,24 +57,38 @@ class Families:
     certainty: float  # from 0 to 1, that the panel's overconfidence on those folds is not luck
 
 
-def find_families(sharp: Panel, positions: np.ndarray) -> Families | None:
-    """Hold out likely families in several ways, and return them if that fools the panel.
+@dataclass(frozen=True, eq=False)
+class Suspects:
+    """The rows that may be families, as far as that shows without any model."""
 
-    `positions` give the rows' order in the table.
-    """
-    data, count = sharp.validator.data, len(sharp.validator.held_out)
-    space, labels = fit_space(data.rows, data.level_columns), data.rows.labels
-    points = space.points(data.rows)
+    space: Space
+    clumped: float  # the share of rows that lie in tight clumps
+    neighbourhoods: list[np.ndarray]
+    stretches: list[tuple[np.ndarray, np.ndarray]]
+
+    @staticmethod
+    def of(validator: CrossValidator, positions: np.ndarray) -> "Suspects":
+        """Look among a search's rows, whose order in the table `positions` give."""
+        rows, count = validator.data.rows, len(validator.held_out)
+        space = fit_space(rows, validator.data.level_columns)
+        points = space.points(rows)
+        clumped = np.mean(clump_sizes(points / space.scales, _NARROWEST_GAP) > 1)
+        in_order = stretches(points / space.scales, rows.labels, positions, count)
+        return Suspects(space, float(clumped), neighbourhoods(points), in_order)
+
+
+def find_families(sharp: Panel, suspects: Suspects) -> Families | None:
+    """Hold out likely families in several ways, and return them if that fools the panel."""
+    labels, count = sharp.validator.data.rows.labels, len(sharp.validator.held_out)
     # Near-copies show in the rows themselves, where a few labels could not prove them. That says
     # nothing for the larger neighbourhoods, which may be the levels of a column.
-    clumped = np.mean(clump_sizes(points / space.scales, _NARROWEST_GAP) > 1)
-    evident = float(np.interp(clumped, _CLUMPED_SHARES, (0, 1)))
+    evident = float(np.interp(suspects.clumped, _CLUMPED_SHARES, (0, 1)))
     tried = [
-        _families(sharp, space, owners, deal_folds(owners, labels, count, 0), own)
-        for owners, own in zip(neighbourhoods(points), (evident, 0.0), strict=False)
+        _families(sharp, suspects.space, owners, deal_folds(owners, labels, count, 0), own)
+        for owners, own in zip(suspects.neighbourhoods, (evident, 0.0), strict=False)
     ]
-    for owners, folds in stretches(points / space.scales, labels, positions, count):
-        families = _families(sharp, space, owners, folds)
+    for owners, folds in suspects.stretches:
+        families = _families(sharp, suspects.space, owners, folds)
         # The next stretch may be kin, so only another fold is sure to be strange.
         tried.append(families and replace(families, owners=folds))
     if not (found := list(filter(None, tried))):

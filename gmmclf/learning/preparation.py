@@ -75,6 +75,8 @@ def prepare(
             encoders=(bounds.for_training, partial(class_weighted, class_weights)),
             reserved_share=reserved_share(census.rows[:-1], len(sample), may_reserve),
             part_cells=configuration.sizes.part_cells,
+            table_rows=census.rows.sum(),
+            threads=configuration.threads,
         )
     directions = tuple(configuration.directions.get(j, 0) for j in schema.numeric)
     dates = tuple(i for i, j in enumerate(schema.numeric) if schema.columns[j].kind == "date")

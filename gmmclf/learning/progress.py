@@ -1,6 +1,7 @@
 """Running a fit's tasks on threads, behind a progress bar."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -47,3 +48,12 @@ class Workers:
             results.append(result)
             self.bar.update()
         return results
+
+    def meanwhile(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        """Start work on a spare thread, in the gaps between tasks. Return a call that awaits it."""
+        if self.threads == 1 or self.is_small:
+            return work
+        pool = ThreadPoolExecutor(1, "gmmclf")
+        started = pool.submit(work)
+        pool.shutdown(wait=False)
+        return started.result

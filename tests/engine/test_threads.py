@@ -4,6 +4,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gmmclf.engine.threads import in_threads, single_blas_thread
+from gmmclf.learning.progress import Workers
 
 
 def test_an_interruption_stops_work_that_is_under_way():
@@ -19,6 +20,14 @@ def test_an_interruption_stops_work_that_is_under_way():
     with pytest.raises(KeyboardInterrupt):
         list(in_threads(work, ["interrupted", "long"], 2))
     assert len(steps) < 2000
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_work_runs_meanwhile_only_where_threads_are_allowed(threads):
+    workers = Workers(threads)
+    assert (workers.meanwhile(threading.get_ident)() == threading.get_ident()) == (threads == 1)
+    with pytest.raises(ZeroDivisionError):
+        workers.meanwhile(lambda: 1 / 0)()
 
 
 def test_overlapping_fits_give_blas_its_threads_back():

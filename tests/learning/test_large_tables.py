@@ -13,7 +13,9 @@ import gmmclf
 from gmmclf.encoding.all_rows import AllRows
 from gmmclf.encoding.sizes import Sizes
 from gmmclf.engine.covariance import DIAG
+from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.learners.discriminative import Discriminative
+from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.training_set import SearchRows, TrainingSet
 from gmmclf.learning.whole_table import reserved_share
 from gmmclf.model.member import Member
@@ -60,6 +62,48 @@ def test_a_large_table_is_finished_on_all_its_rows(clusters):
     means = [np.average(X[y == c], axis=0, weights=weights[y == c]) for c in range(4)]
     assert_allclose(model.components_.filter(like="centre_"), means)
     assert_allclose(model.priors_, np.bincount(y, weights) / weights.sum())
+
+
+def test_parts_hold_each_weighted_row_once_and_no_reserved_one():
+    rows = Rows.of(np.arange(3000.0)[:, None], weights=np.arange(3000) % 3.0)
+    table = AllRows(lambda work: work(rows[:1000]) + work(rows[1000:]), reserved_share=0.1)
+    doubled = table.unreserved().through(lambda own: replace(own, numbers=2 * own.numbers))
+    parts = [doubled.part(i, 3).numbers / 2 for i in range(3)]
+    reserved = table.reserved().part(0, 1).numbers
+    assert_allclose([*map(len, parts), len(reserved)], [600, 600, 600, 200], atol=60)
+    assert_allclose(np.sort(np.vstack([*parts, reserved]), axis=0), rows[rows.weights > 0].numbers)
+
+
+# The mixture has 104 parameters, and its table 80,000 cells.
+@pytest.mark.parametrize(
+    ("part_cells", "tol", "is_quick"),
+    [(80_000, None, True), (2200, None, True), (2000, None, False), (2200, 1e-4, False)],
+)
+def test_em_takes_its_early_steps_on_a_part_that_is_long_enough(
+    clusters, part_cells, tol, is_quick
+):
+    X, y = clusters(20_000)
+    y[:3], passes = 3, []
+    rows = Rows.of(X, labels=y)
+
+    def total(work):
+        passes.append(work)
+        return work(rows[:7000]) + work(rows[7000:])
+
+    sample = TrainingSet(SearchRows(rows[:200], np.ones(200), 4, NO_LEVELS, ()))
+    learner = Generative((2, 2, 2, 1), em=EMSettings(tol=tol))
+    fit = learner.fit_all_rows(sample, AllRows(total, part_cells=part_cells, table_rows=20_000))
+    assert (len(passes) <= 2) == is_quick
+    assert fit.converged
+    # A class that no random part would hold keeps its component.
+    assert_allclose(fit.groups.base_rate, np.bincount(y) / 20_000)
+    best = Generative((2, 2, 2, 1)).fit(
+        TrainingSet(replace(sample.whole, rows=rows, cases=rows.weights))
+    )
+    X, y = clusters(20_000, seed=1)
+    members = (Member(None, it.mixture, it.groups) for it in (fit, best))
+    losses = [-np.log(it.probabilities(Rows.of(X))[y, range(len(y))]).mean() for it in members]
+    assert losses[0] < 1.02 * losses[1]
 
 
 def test_a_fault_outside_the_sample_is_still_named(clusters):

@@ -39,6 +39,7 @@ from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.rows import Rows, labelled
 
 ROWS_A_COMPONENT = 7
+_ROWS_A_PARAMETER = 5
 _FEWEST_CASES = 2.9  # in a component, which counts soft shares of them
 # While EM runs: its shrinkage under "auto", and pseudo-observations of levels.
 _SHRINKAGE = 0.5
@@ -81,13 +82,33 @@ class Generative(Learner):
         return self._read_off(self.run(data)[0], data)
 
     def fit_all_rows(self, data: TrainingSet, all_rows: AllRows) -> Fit:
-        def run_on() -> Run:
-            run, prior = self.run(data)
-            used = all_rows if self.uses_unlabelled else all_rows.through(labelled)
-            tol = effort.tol(self.em, self.uses_unlabelled, final=True)
-            return run_em(used.summarize, run.mixture, prior, self.em.max_iter, tol)
+        run = data.once((self.em_run, "all rows"), lambda: self._run_on(data, all_rows))
+        return self._read_off(run, data)
 
-        return self._read_off(data.once((self.em_run, "all rows"), run_on), data)
+    def _run_on(self, data: TrainingSet, all_rows: AllRows) -> Run:
+        """Take EM on from the sample's fit to all rows.
+
+        Most of the gain is from the further steps. Unless the likelihood is the aim, a part of the
+        table with enough rows for each parameter gives those, in memory, and one pass ends the fit.
+        """
+        (run, prior), sample = self.run(data), self._used(data.rows())
+        used, tol = all_rows.through(self._used), effort.tol(self.em, self.uses_unlabelled, True)
+        count = int(-(-all_rows.table_rows * sample.unknown.shape[1] // all_rows.part_cells))
+        parameters = run.mixture.parameter_count(self.em_model, data.whole.level_columns)
+        is_enough = count == 1 or all_rows.table_rows > count * _ROWS_A_PARAMETER * parameters
+        if not (is_enough and self.em.tol is None and tol == effort.LOOSE_TOL):
+            return run_em(used.summarize, run.mixture, prior, self.em.max_iter, tol)
+        # The sample's rows keep the components that are too rare for a random part to have.
+        rows = used.part(0, 1) if count == 1 else Rows.joined([used.part(0, count), sample])
+        in_memory = partial(summarize, rows, threads=all_rows.threads)
+        run = run_em(in_memory, run.mixture, prior, self.em.max_iter, tol)
+        if count == 1:
+            return run
+        return replace(run_em(used.summarize, run.mixture, prior, 1, 0), converged=run.converged)
+
+    def _used(self, rows: Rows) -> Rows:
+        """Keep the rows that EM learns from."""
+        return rows if self.uses_unlabelled else labelled(rows)
 
     @classmethod
     def update(cls, member: Member, batch: Rows, seen: float, level_columns: np.ndarray) -> Fit:
@@ -180,8 +201,7 @@ class Generative(Learner):
         return data.once(self.em_run, lambda: self._run(data))
 
     def _run(self, data: TrainingSet) -> tuple[Run, Prior]:
-        whole, rows = data.whole, data.rows()
-        rows = rows if self.uses_unlabelled else labelled(rows)
+        whole, rows = data.whole, self._used(data.rows())
         d, levels = rows.numbers.shape[1], len(whole.level_columns)
         require_room(sum(self.counts), d, levels, self.em_model.diagonal)
         level_mass = (1e-6 if self.em.maximum_likelihood else _LEVEL_ROWS) * whole.level_shares
@@ -209,8 +229,7 @@ class Generative(Learner):
 
         run = best_run(map(run_from, starts), partial(summarize, rows), prior)
         if data.final and not self.em.keep_small:
-            cases = replace(whole.rows, weights=whole.cases)
-            cases = cases if self.uses_unlabelled else labelled(cases)
+            cases = self._used(replace(whole.rows, weights=whole.cases))
             while not (kept := self._large_enough(run.mixture, cases)).all():
                 run = run_from(run.stats[kept])
         return run, prior
@@ -288,7 +307,7 @@ class Generative(Learner):
         # A run for the likelihood has added its own.
         widening = 0.0 if self.em.maximum_likelihood else whole.widening
         if isinstance(self.model, Subspace):
-            rows = data.rows() if self.uses_unlabelled else labelled(data.rows())
+            rows = self._used(data.rows())
             pool = partial(Pooled.of, rows, run.mixture, self.blind, self._floor(whole) + widening)
             return data.once((stats, "pooled"), pool).covariance(self.model.regularisation, rows)
         floor = self._floor(whole, pooled_covariance(diagonals(stats.scatter), stats.mass)[0])
