@@ -47,11 +47,7 @@ def summarize(
         level_mass = np.zeros(mixture.level_shares.shape)
         sums = kernels.Sums(mass, first, second, level_mass)
         log_likelihood = _sweep(rows, order, densities, log_priors, sharpness, sums)
-        if densities.diagonal:
-            second = second[:, 0]
-        else:
-            second = second + second.swapaxes(1, 2)
-            diagonals(second)[:] /= 2
+        second = second[:, 0] if densities.diagonal else second
         return Stats(mass, mixture.means, first, second, level_mass, log_likelihood)
 
     visited = np.isfinite(log_priors[rows.labels[:1]]).sum()
@@ -59,6 +55,9 @@ def summarize(
     for densities, order in _by_solved_block(mixture, rows, rows.by_label):
         blocks = _blocks(order, mixture, visited)
         stats = reduce(add, in_threads(partial(summarize_block, densities), blocks, threads))
+        if not densities.diagonal:  # the kernel fills only the lower triangles
+            stats = replace(stats, second=stats.second + stats.second.mT)
+            diagonals(stats.second)[:] /= 2
         parts.append(_spread_to_all_cells(stats, densities) if densities.by_present else stats)
     return reduce(add, parts)
 

@@ -4,13 +4,13 @@ Their parameters have a column for each component and then one for each class, b
 blocks. A component's factors come from its own parameters plus its class's.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.blocks import get, nothing, put
-from gmmclf.engine.kernels.compiling import allocating, compiled, inlined
+from gmmclf.engine.kernels.compiling import allocating, compiled
 from gmmclf.engine.kernels.descending import MEMORY, MOMENTUM, Batchable, to_slopes
 from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, load, maximum, sqrt, store
 from gmmclf.engine.kernels.terms import Layout, add_terms, contract, expand, spread_terms
@@ -24,8 +24,7 @@ class BinnedPlan(NamedTuple):
     layout: Layout
     classes: np.ndarray  # (K,)
     log_weights: np.ndarray  # (K,)
-    members: np.ndarray  # (C, padded K) 1 where the class has the component
-    owners: np.ndarray  # (K, padded C) the same, the other way round
+    starts: np.ndarray  # (C + 1,) each class's first component
 
 
 class Adam(NamedTuple):
@@ -43,23 +42,13 @@ class Adam(NamedTuple):
     sides: np.ndarray  # (1, width)
 
 
-@inlined
-def _product(source: np.ndarray, row: int, first: int, matrix: np.ndarray, at: int) -> Any:
-    """Return a block of source[row, first:] @ matrix."""
-    total = nothing()
-    for i in range(len(matrix)):
-        total += source[np.uintp(row), np.uintp(first + i)] * get(matrix, i, at)
-    return total
-
-
 @compiled
 def fill_factors(plan: BinnedPlan, parameters: np.ndarray, table: np.ndarray) -> None:
     """Fill the (slots + 2, padded K) table of log factors."""
     padded = table.shape[1]
     for row in range(len(parameters)):
-        for at in range(0, padded, BLOCK):
-            shared = _product(parameters, row, padded, plan.members, at)
-            put(table, row, at, get(parameters, row, at) + shared)
+        for k in range(len(plan.classes)):
+            table[row, k] = parameters[row, k] + parameters[row, np.uintp(padded + plan.classes[k])]
     expand(plan.layout, table)
 
 
@@ -88,7 +77,8 @@ def descend(
 
     The rows' weights have mean 1. The prior is applied implicitly, which is stable at any strength.
     """
-    (height, width), padded, loss = adam.parameters.shape, plan.members.shape[1], 0.0
+    (height, width), count, loss = adam.parameters.shape, len(plan.classes), 0.0
+    padded = count + -count % BLOCK
     table, slopes = zeros((height + 1, padded)), zeros((height + 1, padded))
     by_class = zeros((height, width - padded))
     for step in range(len(batches)):
@@ -96,8 +86,11 @@ def descend(
         loss += gradient(plan, table, rows, batches[step], slopes)
         # In a loop of their own these long sums overlap, where each step below would wait for one.
         for p in range(height):
-            for at in range(0, width - padded, BLOCK):
-                put(by_class, p, at, _product(slopes, p, np.intp(0), plan.owners, at))
+            for c in range(len(plan.starts) - 1):
+                total = 0.0
+                for k in range(plan.starts[c], plan.starts[c + 1]):
+                    total += slopes[p, np.uintp(k)]
+                by_class[p, c] = total
         pace = 1 / (1 - MOMENTUM ** (done + step + 1.0))
         unbias = 1 / (1 - MEMORY ** (done + step + 1.0))
         for p in range(height):

@@ -56,12 +56,10 @@ class State:
 
     @property
     def plan(self) -> kernels.BinnedPlan:
-        count, classes = len(self.counts), np.repeat(np.arange(len(self.counts)), self.counts)
+        classes = np.repeat(np.arange(len(self.counts)), self.counts)
         log_weights = np.log(self.base_rate[classes] / self.counts[classes])
-        owners = np.eye(count, in_blocks(count))[classes]
-        members = np.zeros((count, in_blocks(len(classes))))
-        members[classes, np.arange(len(classes))] = 1
-        return kernels.BinnedPlan(self.prior.bins.layout, classes, log_weights, members, owners)
+        starts = np.cumsum([0, *self.counts])
+        return kernels.BinnedPlan(self.prior.bins.layout, classes, log_weights, starts)
 
     def padded(self, values: np.ndarray) -> np.ndarray:
         """Pad the components' columns and the classes', as the kernels need them."""
