@@ -11,6 +11,8 @@ import ndonnx as ndx
 import numpy as np
 from spox.opset.ai.onnx import v21 as op
 
+from gmmclf.scoring.arrays import asinh_by_log
+
 # A graph's sizes are fixed, so it has a branch for batches whose rows have at most so many gaps.
 _BRANCHES = (0, 2, 8)
 
@@ -92,13 +94,6 @@ def _whole(numbers: int | tuple[int, ...]) -> Any:
     return op.const(numbers, np.int64)
 
 
-def _asinh(values: ndx.Array) -> ndx.Array:
-    """ONNX Runtime's own has only single precision."""
-    sizes = ndx.abs(values)
-    held = ndx.minimum(sizes, 1e150)
-    return ndx.sign(values) * ndx.log(sizes + ndx.maximum(sizes, ndx.sqrt(held * held + 1)))
-
-
 def _sized_for(gaps: ndx.Array, formula: Callable[[int], Any]) -> list[ndx.Array]:
     most = _reduced(op.reduce_max, _reduced(op.reduce_sum, gaps, axis=1))
 
@@ -115,7 +110,7 @@ def _sized_for(gaps: ndx.Array, formula: Callable[[int], Any]) -> list[ndx.Array
 
 _REPLACED: dict[str, Any] = {
     "any": lambda values, **named: _reduced(op.reduce_sum, values, **named) > 0,
-    "asinh": _asinh,
+    "asinh": partial(asinh_by_log, ndx),  # ONNX Runtime's own has only single precision
     "log1p": lambda values: ndx.log(1 + values),
     "matmul": _matmul,
     "max": partial(_reduced, op.reduce_max),

@@ -9,12 +9,21 @@ import numpy as np
 # An array of any library that follows the array API.
 Array: TypeAlias = Any
 
+
+def asinh_by_log(xp: Any, values: Array) -> Array:
+    """Return asinh from a library's root and logarithm, with an absolute error near 1e-16."""
+    sizes = xp.abs(values)
+    sizes += xp.maximum(sizes, xp.sqrt(xp.minimum(sizes, 1e150) ** 2 + 1))
+    return xp.sign(values) * xp.log(sizes)
+
+
 # On one row, NumPy's wrappers around these take longer than the work that they do.
 _NUMPY = SimpleNamespace(
     **vars(np)
     | {"max": np.maximum.reduce, "sum": np.add.reduce, "any": np.logical_or.reduce}
     | {name: getattr(np.ndarray, name) for name in ("astype", "clip", "reshape", "take")}
     | {"sized_for": lambda gaps, formula: formula(int(gaps.sum(axis=1).max()))}
+    | {"asinh": partial(asinh_by_log, np)}  # without AVX-512, its own takes twice as long
 )
 
 

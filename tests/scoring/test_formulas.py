@@ -14,6 +14,7 @@ from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.predictive import GaussianPredictive
 from gmmclf.engine.slotted import BinnedMixture
 from gmmclf.learning.learners.binned.knots import fit_bins
+from gmmclf.scoring.arrays import asinh_by_log
 from gmmclf.scoring.covariances import Dense
 from gmmclf.scoring.derived import Cycle
 from gmmclf.scoring.rows import Rows
@@ -76,3 +77,8 @@ def test_a_singular_covariance_is_lifted_as_the_kernel_lifts_it():
 def test_the_month_is_the_calendars(seconds):
     expected = np.datetime64(seconds, "s").item().month - 1
     assert_array_equal(Cycle(0, "month").levels(np.array([seconds, np.nan])), [expected, -1])
+
+
+@given(st.floats(-1e300, 1e300) | st.just(np.nan))
+def test_asinh_by_a_logarithm_is_numpys(value):
+    assert_allclose(asinh_by_log(np, np.array([value])), np.arcsinh(value), 1e-15, 4e-16)

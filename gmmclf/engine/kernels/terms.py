@@ -12,7 +12,7 @@ import numpy as np
 from gmmclf.engine.kernels.arrays import positions, zeros
 from gmmclf.engine.kernels.blocks import get, get_down, nothing, put, put_down
 from gmmclf.engine.kernels.compiling import compiled, helper
-from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, at_least, fill, load, maximum, store
+from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, at_least, fill, load, store
 
 
 class Layout(NamedTuple):
@@ -43,19 +43,17 @@ def locate(
         for j in range(d):
             for i in range(count):
                 strip[0, np.uintp(i)] = columns[j, np.uintp(top + i)]
-            values, first = load(strip, 0), starts[j]
-            below, lows, highs = fill(first), fill(knots[first]), fill(knots[first + 1])
             # Knots are few, so comparing whole strips with each is quicker than bisecting.
-            for slot in range(first + 1, starts[j + 1] - 1):
-                below = at_least(values, knots[slot], float(slot), below)
-                lows = at_least(values, knots[slot], knots[slot], lows)
-                highs = at_least(values, knots[slot], knots[slot + 1], highs)
-            part = maximum((values * 0.5 - lows * 0.5) / (highs * 0.5 - lows * 0.5), 0.0)
-            store(strip, 0, at_least(values, -np.inf, below, float(spare)))
-            store(strip, 1, at_least(part, 1.0, 1.0, part))
+            below = fill(starts[j])
+            for knot in range(starts[j] + 1, starts[j + 1] - 1):
+                below += at_least(load(strip, 0), knots[knot], 1.0, 0.0)
+            store(strip, 1, below)
             for i in range(count):
-                slots[np.uintp(top + i), j] = np.intp(strip[0, np.uintp(i)])
-                fractions[np.uintp(top + i), j] = strip[1, np.uintp(i)]
+                value, slot = strip[0, np.uintp(i)], np.intp(strip[1, np.uintp(i)])
+                low, high = knots[np.uintp(slot)] * 0.5, knots[np.uintp(slot + 1)] * 0.5
+                part = (value * 0.5 - low) / (high - low)
+                slots[np.uintp(top + i), j] = slot if value == value else spare
+                fractions[np.uintp(top + i), j] = min(part, 1.0) if part > 0 else 0.0
     for i in range(n):
         for j in range(levels.shape[1]):
             slots[i, d + j] = len(knots) + levels[i, j] if levels[i, j] >= 0 else spare
