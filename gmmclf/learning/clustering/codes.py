@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gmmclf.encoding.bulk import Bulk, find_bulks
-from gmmclf.learning.clustering.sketch import DISTRUSTED, FEWEST_VALUES, Sketch
+from gmmclf.learning.clustering.sketch import DISTRUSTED, Sketch
+from gmmclf.learning.clustering.spikes import FEWEST_VALUES
 from gmmclf.scoring.encoders import Bounds
 from gmmclf.scoring.rows import Rows
 

@@ -22,8 +22,8 @@ def is_far(sketch: Sketch, rows: Rows) -> np.ndarray:
 def with_far_groups(sketch: Sketch, rows: Rows, most_clusters: int) -> Sketch:
     """Add a component for each group among the far rows that is likelier than errors are.
 
-    Sparse columns make hundreds, and each costs a pass. So it stops at as many as an open search,
-    or one for `most_clusters`, could take for clusters.
+    Each costs a pass, and columns of a few rare values can make hundreds. So it stops at as many as
+    an open search, or one for `most_clusters`, could take for clusters.
     """
     far = rows[is_far(sketch, rows)]
     far = merge_copies(far)[0] if len(far) else far

@@ -68,11 +68,13 @@ def fit_clustering(
     # The sketch cuts clusters into pieces, which may be narrower than a coarse column's step. So
     # a floor that is mostly resolution waits until a whole cluster shows that it is needed.
     is_sure = ties > 2 * resolutions(rows)
-    fitted = fit(sample.with_floors(floor, ties * is_sure))
+    # Past its column's variance, a floor would hide the clusters that the column does tell apart.
+    spikes = np.minimum(sketch.spikes, sketch.scales**2)
+    fitted = fit(sample.with_floors(floor, np.maximum(ties * is_sure, spikes)))
     if ties[~is_sure].any():
         is_needed = is_sure | tied_in_a_cluster(fitted.mixture, rows, sketch)
         if ties[is_needed & ~is_sure].any():
-            return fit(sample.with_floors(floor, ties * is_needed))
+            return fit(sample.with_floors(floor, np.maximum(ties * is_needed, spikes)))
     return fitted
 
 

@@ -15,6 +15,7 @@ from gmmclf.engine.predictive import GaussianPredictive, log_joints
 from gmmclf.engine.starts import filled
 from gmmclf.learning.clustering.partitions import k_means
 from gmmclf.learning.clustering.sample import FEWEST_ROWS, WORKING_ROWS, resolutions
+from gmmclf.learning.clustering.spikes import FEWEST_VALUES, spike_variances
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.encoders import Bounds
 from gmmclf.scoring.rows import FARTHEST, Rows, column_moments
@@ -24,8 +25,6 @@ from gmmclf.scoring.rows import FARTHEST, Rows, column_moments
 CHARGE = 20.0
 # Up to this share of a column's cells may be errors, at each end.
 DISTRUSTED = 0.1
-# With no more distinct values than this, a column may hold settings and not measurements.
-FEWEST_VALUES = 10
 # A normal curve's standard deviation is 4 times the span of its densest tenth. One that is this
 # many times that span says nothing of how finely the column's values differ.
 _MOST_SPANS = 100
@@ -40,6 +39,7 @@ class Sketch:
     centres: np.ndarray  # (d,) the columns' means, with their ends drawn in
     scales: np.ndarray  # (d,) their standard deviations, likewise
     fine_scales: np.ndarray  # (d,) the same, unless a far group or a common code has swollen them
+    spikes: np.ndarray  # (d,) the part of the variances that spreads out a spike
     codes: Bounds  # whose limits are where codes for "unknown" begin
 
     @staticmethod
@@ -55,13 +55,14 @@ class Sketch:
         scales = np.sqrt(variances + least)
         count = int(np.clip(weights.sum() // _ROWS_EACH, 1, min(_MOST_COMPONENTS, len(rows))))
         points = (filled(inner).numbers - centres) / scales
+        spikes = spike_variances(numbers, points)
         shares = k_means(points, weights / weights.sum(), count, np.random.default_rng(seed))
         spans = np.array([_densest_span(column) for column in numbers.T])
         fine_scales, no_codes = np.minimum(scales, _MOST_SPANS * spans), Bounds.none(len(spans))
 
         def fitted(numbers: np.ndarray, shares: np.ndarray) -> Sketch:
-            moments = _moments(numbers, shares * weights, centres, least)
-            return Sketch(*moments, centres, scales, fine_scales, no_codes)
+            moments = _moments(numbers, shares * weights, centres, least + spikes)
+            return Sketch(*moments, centres, scales, fine_scales, spikes, no_codes)
 
         sketch = fitted(inner.numbers, shares)
         for _ in range(steps):

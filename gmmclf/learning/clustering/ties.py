@@ -15,6 +15,7 @@ from gmmclf.scoring.rows import Rows, column_moments
 _SAME = 1e-4
 # A column is rounded to its least gap if it has that gap so many times.
 _FEWEST_STEPS = 3
+_SLIGHT_SHARE = 0.01  # of a variance
 
 
 def tie_floors(sketch: Sketch, rows: Rows) -> np.ndarray:
@@ -37,11 +38,11 @@ def tied_in_a_cluster(mixture: Mixture, rows: Rows, sketch: Sketch) -> np.ndarra
 
 
 def without_floor(mixture: Mixture, floor: np.ndarray) -> Mixture:
-    """Narrow the variances that are only the floor, so that drawn rows have the ties too."""
+    """Take the floor out of the variances, so that drawn rows have the ties too."""
     covariance = mixture.covariance
-    if not (tied := covariance.variances < 1.01 * floor).any():
+    if (shares := floor / covariance.variances).max(initial=0) < _SLIGHT_SHARE:
         return mixture
-    factors = np.where(tied, 1e-9, 1)
+    factors = np.sqrt(np.maximum(1 - (1 + _SLIGHT_SHARE) * shares, 1e-18))
     factors = factors**2 if covariance.matrices.ndim == 2 else factors[:, None] * factors[..., None]
     return replace(mixture, covariance=as_covariance(covariance.matrices * factors))
 
