@@ -55,6 +55,10 @@ class AllRows:
         draw = () if self.span == (0, 1) else (partial(_drawn, *self.span),)
         return self.total_of_blocks(partial(_chained, (*draw, *self.encoders, work)))
 
+    def part_count(self, cells: float) -> int:
+        """Count the parts that so many cells need, to be held in memory one at a time."""
+        return max(int(-(-cells // self.part_cells)), 1)
+
     def part(self, index: int, count: int) -> Rows:
         """Bring one of `count` random parts into memory. They hold each weighted row once."""
         low, high = np.linspace(*self.span, count + 1)[index : index + 2]

@@ -215,3 +215,8 @@ def test_a_long_fit_shows_progress(blobs, capsys, sized):
 @pytest.mark.parametrize(("rows", "is_reserved"), [(50_000, False), (70_000, True)])
 def test_rows_are_reserved_only_from_a_table_far_longer_than_its_sample(rows, is_reserved):
     assert (reserved_share(np.full(2, rows / 2), 21_000, independent=True) > 0) == is_reserved
+
+
+def test_a_large_table_with_no_usable_column_gives_the_base_rate():
+    model = GMMClassifier().fit(np.ones((2000, 2)), np.arange(2000) % 4 == 0)
+    assert_allclose(model.predict_proba(np.ones((1, 2))), [[0.75, 0.25]], atol=0.02)

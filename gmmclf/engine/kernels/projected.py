@@ -123,8 +123,8 @@ def gradient(
 ) -> None:
     """Put the gradient of the visits' weighted log loss in `out`, adding only to its scales.
 
-    The rest of it comes in as zeros, and so does `by_slot`, which stays so.
-    The `noise` is uniform from 0 to 1. It moves the rows' places, and hides some of their cells.
+    The rest of it comes in as zeros, and so does `by_slot`, which stays so. The `noise` is uniform
+    from 0 to 1. It moves the rows' places, and hides some of their cells.
     """
     count, power = len(plan.classes), (plan.tail_df + AXES) / 2
     precisions, offsets = zeros((count, AXES)), zeros((count,))

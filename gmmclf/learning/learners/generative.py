@@ -93,7 +93,7 @@ class Generative(Learner):
         """
         (run, prior), sample = self.run(data), self._used(data.rows())
         used, tol = all_rows.through(self._used), effort.tol(self.em, self.uses_unlabelled, True)
-        count = int(-(-all_rows.table_rows * sample.unknown.shape[1] // all_rows.part_cells))
+        count = all_rows.part_count(all_rows.table_rows * sample.unknown.shape[1])
         parameters = run.mixture.parameter_count(self.em_model, data.whole.level_columns)
         is_enough = count == 1 or all_rows.table_rows > count * _ROWS_A_PARAMETER * parameters
         if not (is_enough and self.em.tol is None and tol == effort.LOOSE_TOL):

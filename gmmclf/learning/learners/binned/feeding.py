@@ -46,7 +46,7 @@ class TableParts:
     def of(all_rows: AllRows, whole: SearchRows) -> "TableParts":
         all_rows = all_rows.through(labelled)
         totals = all_rows.total(partial(_weights_and_count, whole.class_count))
-        parts = int(-(-totals[-1] * whole.rows.unknown.shape[1] // all_rows.part_cells))
+        parts = all_rows.part_count(totals[-1] * whole.rows.unknown.shape[1])
         return TableParts(all_rows, parts, all_rows.part(0, parts), totals[-1], totals[:-1])
 
     def in_turn(self, convert: Callable[[Rows], Batchable]) -> Iterator[Batchable]:
