@@ -121,7 +121,7 @@ class LowRankGaussians:
     def _pieces(self, chosen: np.ndarray, block: int = 0) -> list[np.ndarray]:
         """Split the chosen rows' indexes so finely that their arrays stay small."""
         index, (common, own) = np.flatnonzero(chosen), self._inverse
-        scores = len(self._means) + own[:, 0].size + common[:, 0].size
+        scores = len(self._means) + own[:, :1].size + common[:, :1].size
         complete = self._units.size + scores
         entries = complete + block * (scores + len(own) * block)
         size = max(_PIECE_ENTRIES, _FEWEST_PIECE_ROWS * complete, entries) // entries

@@ -125,3 +125,13 @@ def test_a_classifier_tries_shared_factors_at_several_strengths():
     results = GMMClassifier(1, "tied_low_rank").fit(*wide(150, 12)).search_results_
     assert not results["shrinkage"].any()  # it would replace the decorrelation
     assert results.groupby("decorrelation")["log_loss"].min().round(6).nunique() == 4
+
+
+@pytest.mark.parametrize("kind", ["low_rank", "tied_low_rank"])
+def test_a_table_of_levels_alone_is_fitted_as_under_any_covariance(kind):
+    X = np.random.default_rng(0).choice(["a", "b", "c"], (60, 2)).astype(object)
+    assert_allclose(
+        GaussianMixture(covariance_type=kind).fit(X).score(X), GaussianMixture().fit(X).score(X)
+    )
+    ours, diagonal = (GMMClassifier(1, it).fit(X, X[:, 0] == "a") for it in (kind, "diag"))
+    assert_allclose(ours.predict_proba(X), diagonal.predict_proba(X), atol=0.01)
