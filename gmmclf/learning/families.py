@@ -72,8 +72,9 @@ class Suspects:
         rows, count = validator.data.rows, len(validator.held_out)
         space = fit_space(rows, validator.data.level_columns)
         points = space.points(rows)
-        clumped = np.mean(clump_sizes(points / space.scales, _NARROWEST_GAP) > 1)
-        in_order = stretches(points / space.scales, rows.labels, positions, count)
+        unscaled = points / space.scales
+        clumped = np.mean(clump_sizes(unscaled, _NARROWEST_GAP) > 1)
+        in_order = stretches(unscaled, rows.labels, positions, count)
         return Suspects(space, float(clumped), neighbourhoods(points), in_order)
 
 

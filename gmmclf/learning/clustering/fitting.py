@@ -70,11 +70,12 @@ def fit_clustering(
     is_sure = ties > 2 * resolutions(rows)
     # Past its column's variance, a floor would hide the clusters that the column does tell apart.
     spikes = np.minimum(sketch.spikes, sketch.scales**2)
-    fitted = fit(sample.with_floors(floor, np.maximum(ties * is_sure, spikes)))
-    if ties[~is_sure].any():
-        is_needed = is_sure | tied_in_a_cluster(fitted.mixture, rows, sketch)
-        if ties[is_needed & ~is_sure].any():
-            return fit(sample.with_floors(floor, np.maximum(ties * is_needed, spikes)))
+    first = np.maximum(ties * is_sure, spikes)
+    fitted = fit(sample.with_floors(floor, first))
+    if (ties > first).any():
+        needed = np.maximum(ties * tied_in_a_cluster(fitted.mixture, rows, sketch), first)
+        if (needed > first).any():
+            return fit(sample.with_floors(floor, needed))
     return fitted
 
 

@@ -43,8 +43,9 @@ def _spike(column: np.ndarray) -> tuple[float, float]:
     if len(values) <= FEWEST_VALUES:
         return np.nan, 0.0
     spike, usual = values[counts.argmax()], _HEAPING * np.sort(counts)[-3] + FEWEST_ROWS
+    if (excess := counts.max() - usual) <= 0:
+        return spike, 0.0
     others = np.repeat(values, np.minimum(counts, usual) * (values != spike))
-    excess = max(counts.max() - usual, 0)
     quarter = max(len(others) // 4, FEWEST_ROWS)
     densest = np.min(others[quarter:] - others[:-quarter])
     nearness = min(densest / np.sort(np.abs(others - spike))[quarter], 1)
