@@ -150,6 +150,20 @@ def test_exp_and_log_agree_with_numpy():
     assert_allclose(values, [np.exp(powers), np.log(positives)], rtol=2e-15)
 
 
+@pytest.mark.parametrize(
+    ("left", "right", "extremes"),
+    [
+        (-3, 2, (-3, 2)),
+        (-1, np.uint32(2**31), (-1, 2**31)),
+        (2.5, 1, (1, 2.5)),
+        (np.nan, 1.0, (1, 1)),
+    ],
+)
+def test_the_kernels_minimum_and_maximum_take_scalars(left, right, extremes):
+    both = njit(lambda left, right: (lanes.minimum(left, right), lanes.maximum(left, right)))
+    assert both(left, right) == extremes
+
+
 def test_factors_are_numpys_and_survive_a_singular_matrix():
     matrices = make(0, 6, "full", 0)[0].covariance.matrices
     expected = np.linalg.inv(np.linalg.cholesky(matrices))

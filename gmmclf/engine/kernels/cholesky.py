@@ -4,6 +4,7 @@ import numpy as np
 
 from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.compiling import compiled
+from gmmclf.engine.kernels.lanes import maximum
 from gmmclf.scoring.covariances import SMALLEST_PIVOT
 
 
@@ -23,7 +24,7 @@ def inverse_factors(covariances: np.ndarray) -> np.ndarray:
             for j in range(d):
                 work[i, j] = covariances[s, i, j] if j <= i else 0.0
         for p in range(d):
-            least = max(SMALLEST_PIVOT * covariances[s, p, p], 1e-200)
+            least = maximum(SMALLEST_PIVOT * covariances[s, p, p], 1e-200)
             singular = not work[p, p] > least
             scale = 1 / np.sqrt(least if singular else work[p, p])
             work[p, p] = 1.0

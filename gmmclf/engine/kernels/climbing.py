@@ -9,6 +9,7 @@ from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.kernels.compiling import compiled
 from gmmclf.engine.kernels.eigenvalue import Constraint, constrain
 from gmmclf.engine.kernels.gaussian import Sums
+from gmmclf.engine.kernels.lanes import maximum, minimum
 from gmmclf.engine.kernels.strips import Densities
 
 # A row with less than this share in a component is left out of that component's start.
@@ -44,20 +45,20 @@ def maximize_in_place(
         if not weights[k] > 1e-9:
             return np.nan
         for i in range(d):
-            shift, row = sums.first[k, i] / mass[k], min(i, height - 1)
+            shift, row = sums.first[k, i] / mass[k], minimum(i, height - 1)
             densities.means[k, i] += shift
             for j in range(0 if densities.diagonal else i):
                 scatter[k, i, j] = sums.second[k, i, j] - shift * sums.first[k, j]
                 scatter[k, j, i], sums.second[k, i, j] = scatter[k, i, j], 0.0
-            own = max(sums.second[k, row, i] - shift * sums.first[k, i], 0.0)
+            own = maximum(sums.second[k, row, i] - shift * sums.first[k, i], 0.0)
             scatter[k, row, i], sums.second[k, row, i] = own + mass[k] * floor[i], 0.0
         for i in range(d):
             sums.first[k, i] = 0.0
         if stand_ins and densities.matrices[k, 0, 0]:  # the first step has no precisions yet
             mass[k] += stand_ins
             for i in range(d):
-                row = min(i, height - 1)
-                own = max(1 / densities.matrices[k, row, i], least_variances[i])
+                row = minimum(i, height - 1)
+                own = maximum(1 / densities.matrices[k, row, i], least_variances[i])
                 scatter[k, row, i] += stand_ins * own
 
     fitted = constrain(scatter, mass, constraint, rounds) if d else scatter
@@ -73,7 +74,7 @@ def maximize_in_place(
                 log_priors[0, k] -= factor * factor * floor[j] / 2  # as in `Prior.jitter_cost`
         factor_k = densities.precision_cholesky[k]
         for j in range(d):
-            densities.log_scales[k, j] = math.log(factor_k[min(j, height - 1), j])
+            densities.log_scales[k, j] = math.log(factor_k[minimum(j, height - 1), j])
         for i in range(height if len(densities.matrices) else 0):
             precisions = densities.matrices[k, i]
             for j in range(d):
@@ -83,8 +84,8 @@ def maximize_in_place(
                 for j in range(a + 1):
                     precisions[j] += entry * factor_k[a, j]
         for j in range(d if stand_ins else 0):
-            precision = densities.matrices[k, min(j, height - 1), j]
-            narrowness = max(precision * least_variances[j], 1.0)
+            precision = densities.matrices[k, minimum(j, height - 1), j]
+            narrowness = maximum(precision * least_variances[j], 1.0)
             misfit = math.log(precision / narrowness) - 2 * densities.log_scales[k, j]
             log_prior -= stand_ins / 2 * (misfit + narrowness - 1)
 
@@ -129,7 +130,7 @@ def add_shared_rows(
                     if levels[row, j] >= 0:
                         sums.level_mass[k, levels[row, j]] += weight
         for j in range(d):
-            present[j] = max(present[j], 1e-300)
+            present[j] = maximum(present[j], 1e-300)
             means[k, j] += total[j] / present[j]
         for row in range(n):
             if shares[k, row] > _NO_SHARE:
@@ -137,12 +138,12 @@ def add_shared_rows(
                     deviation = numbers[row, i] - means[k, i]
                     deviations[i] = 0.0 if math.isnan(deviation) else deviation
                     weighted = shares[k, row] * weights[row] * deviations[i]
-                    sums.second[k, min(i, height - 1), i] += weighted * deviations[i]
+                    sums.second[k, minimum(i, height - 1), i] += weighted * deviations[i]
                     # This is vectorised only if it starts at zero and takes nothing from a tuple.
                     for j in range(i if height == d else 0):
                         second[k, i, j] += weighted * deviations[j]
         for i in range(d):
-            row = min(i, height - 1)
+            row = minimum(i, height - 1)
             sums.second[k, row, i] = sums.second[k, row, i] / present[i] * sums.mass[k, 0]
             for j in range(row):
                 sums.second[k, j, i] = sums.second[k, i, j]

@@ -13,6 +13,7 @@ import numpy as np
 from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.kernels.compiling import allocating, compiled, helper, inlined
+from gmmclf.engine.kernels.lanes import maximum, minimum
 
 # The values of `Constraint`'s fields, in the order of the letters I, E and V.
 IDENTITY, EQUAL, VARYING = range(3)
@@ -60,7 +61,7 @@ def constrain(
         return variances
     covariances = zeros(scatter.shape)
     for k in range(count):
-        s = min(k, len(axes) - 1)
+        s = minimum(k, len(axes) - 1)
         for a in range(d):
             for i in range(d):
                 for j in range(d):
@@ -87,7 +88,7 @@ def _proportional(
                         pooled[0, i, j] += scatter[k, i, j] / volumes[k]
         factors = inverse_factors(bases)
         for k in range(count):
-            s, log_determinant, trace = min(k, len(bases) - 1), 0.0, 0.0
+            s, log_determinant, trace = minimum(k, len(bases) - 1), 0.0, 0.0
             for a in range(d):
                 log_determinant -= 2 * math.log(factors[s, a, a])
             determinants[k] = math.exp(log_determinant / d)
@@ -107,7 +108,7 @@ def _proportional(
         last = loss
     covariances = zeros(scatter.shape)
     for k in range(count):
-        s, factor = min(k, len(bases) - 1), volumes[k] / determinants[k]
+        s, factor = minimum(k, len(bases) - 1), volumes[k] / determinants[k]
         for i in range(d):
             for j in range(d):
                 covariances[k, i, j] = bases[s, i, j] * factor
@@ -123,7 +124,7 @@ def _fit_variances(
     volumes, sizes, pooled = constraint.volumes, zeros((count,)), zeros((d,))
     for k in range(count):
         for j in range(d):
-            variances[k, 0, j] = max(turned[k, min(j, height - 1), j], _TINY)
+            variances[k, 0, j] = maximum(turned[k, minimum(j, height - 1), j], _TINY)
             pooled[j] += variances[k, 0, j] / volumes[k]
     scale = 1.0
     for k in range(count):
@@ -157,7 +158,7 @@ def _fit_volumes(sizes: np.ndarray, mass: np.ndarray, constraint: Constraint) ->
         whole_mass += mass[k]
     for k in range(len(mass)):
         volume = whole_size / whole_mass if constraint.volume == EQUAL else sizes[k] / mass[k]
-        constraint.volumes[k] = max(volume, _TINY)
+        constraint.volumes[k] = maximum(volume, _TINY)
         loss += mass[k] * math.log(constraint.volumes[k])
     return loss / whole_mass
 
@@ -168,7 +169,7 @@ def _along(matrices: np.ndarray, axes: np.ndarray) -> np.ndarray:
     count, _, d = matrices.shape
     half, turned = zeros(matrices.shape), zeros(matrices.shape)
     for k in range(count):
-        s = min(k, len(axes) - 1)
+        s = minimum(k, len(axes) - 1)
         for a in range(d):
             for i in range(d):
                 weight = axes[s, a, i]

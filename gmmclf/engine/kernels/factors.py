@@ -8,6 +8,7 @@ import numpy as np
 
 from gmmclf.engine.kernels.arrays import integers, zeros
 from gmmclf.engine.kernels.compiling import compiled
+from gmmclf.engine.kernels.lanes import maximum, minimum
 
 # In noise deviations. Squares of larger values could overflow.
 FARTHEST = 1e100
@@ -25,7 +26,7 @@ def find_chains(numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
     started = 0
     for row in range(n):
         best = -1
-        for slot in range(min(started, _OPEN_CHAINS)):
+        for slot in range(minimum(started, _OPEN_CHAINS)):
             end = ends[slot]
             if best < 0 or counts[end] > counts[ends[best]]:
                 j = 0
@@ -84,7 +85,7 @@ def filter_cells(
             variance = 1.0
             for a in range(rank):
                 variance += factors[j, a] * gain[a]
-            variance = max(variance, 1.0)
+            variance = maximum(variance, 1.0)
             log_determinants[row] += np.log(variance)
             shrink = 1 / np.sqrt(variance)
             for a in range(rank):
@@ -94,7 +95,9 @@ def filter_cells(
                 for b in range(rank):
                     spread[a, b] -= own * gain[b]
             for k in range(count):
-                error = min(max((numbers[row, j] - means[k, j]) / units[j], -FARTHEST), FARTHEST)
+                error = minimum(
+                    maximum((numbers[row, j] - means[k, j]) / units[j], -FARTHEST), FARTHEST
+                )
                 for a in range(rank):
                     error -= factors[j, a] * scores[k, a]
                 error *= shrink

@@ -12,7 +12,18 @@ import numpy as np
 
 from gmmclf.engine.kernels.blanks import fill_listed, inverse_entry, invert_factor, whiten_listed
 from gmmclf.engine.kernels.compiling import compiled, inlined
-from gmmclf.engine.kernels.lanes import WIDTH, at_least, dot, exp, fill, load, log, maximum, store
+from gmmclf.engine.kernels.lanes import (
+    WIDTH,
+    at_least,
+    dot,
+    exp,
+    fill,
+    load,
+    log,
+    maximum,
+    minimum,
+    store,
+)
 from gmmclf.engine.kernels.pooling import log_sum
 from gmmclf.engine.kernels.strips import Densities, Strip, new_strip, read
 from gmmclf.engine.kernels.tiles import (
@@ -69,7 +80,7 @@ def _deviate(strip: Strip, densities: Densities, k: int, m: int) -> Any:
     A diagonal component uses each deviation only once, and so is quicker for not storing them.
     """
     log_scales = densities.log_scales
-    s = min(k, len(log_scales) - 1)
+    s = minimum(k, len(log_scales) - 1)
     whole = 0.0
     if densities.diagonal and m:
         log_scale = fill(0.0)
@@ -93,7 +104,7 @@ def _deviate(strip: Strip, densities: Densities, k: int, m: int) -> Any:
 def _distance(strip: Strip, densities: Densities, k: int, m: int) -> Any:
     """Return the squared Mahalanobis length of the deviations, and whiten them in place."""
     precision_cholesky, deviations = densities.precision_cholesky, strip.deviations
-    s = min(k, len(precision_cholesky) - 1)
+    s = minimum(k, len(precision_cholesky) - 1)
     d, distance = precision_cholesky.shape[2], fill(0.0)
     if densities.by_present:
         for a in range(m):
@@ -164,7 +175,7 @@ def _add_moments(
             continue
         second[k, 0, i] += dot(weighted, own)
         if m:
-            precision = densities.matrices[min(k, len(densities.matrices) - 1), 0, i]
+            precision = densities.matrices[minimum(k, len(densities.matrices) - 1), 0, i]
             second[k, 0, i] += dot(share, 1.0 - load(strip.present, i)) / precision
     if densities.diagonal or not m:
         return
@@ -286,7 +297,7 @@ def sweep(
     while start < len(order):
         label = labels[order[start]] * by_label
         stop = start + 1
-        while stop < min(start + WIDTH, len(order)) and labels[order[stop]] * by_label == label:
+        while stop < minimum(start + WIDTH, len(order)) and labels[order[stop]] * by_label == label:
             stop += 1
         rows, start = order[start:stop], stop
         m = read(strip, numbers, levels, rows, densities.by_present)
@@ -316,17 +327,17 @@ def condition(
     d = numbers.shape[1]
     strip = new_strip(d, levels.shape[1], most_solved, len(means))
     for start in range(0, len(order), WIDTH):
-        stop = min(start + WIDTH, len(order))
+        stop = minimum(start + WIDTH, len(order))
         m = read(strip, numbers, levels, order[start:stop], densities.by_present)
         for k in range(len(means)):
             _deviate(strip, densities, k, m)
-            s = min(k, len(densities.matrices) - 1)
+            s = minimum(k, len(densities.matrices) - 1)
             if not densities.diagonal:
                 invert_factor(strip, m)
                 for a in range(m):
                     store(strip.pulls, a, inverse_entry(strip, a, a, m))
             for lane in range(stop - start):
-                for a in range(d - int(strip.observed[0, lane])):
+                for a in range(d - np.intp(strip.observed[0, lane])):
                     row, j = order[start + lane], strip.listed[a, lane]
                     means[k, row, j] = densities.means[k, j] + strip.deviations[j, lane]
                     if densities.diagonal:

@@ -79,10 +79,6 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     return value
 
 
-def _larger(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
-
-
 @intrinsic
 def fill(_: Any, value: Any) -> Any:
     """Put the same value in every lane."""
@@ -128,14 +124,27 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     return types.float64(left, left), emit
 
 
-@intrinsic
-def maximum(_: Any, left: Any, right: Any) -> Any:
-    """Take the larger in each lane. `right` may be a scalar, and is taken where `left` is NaN."""
+def _chooser(comparison: str) -> Callable[..., Any]:
+    @intrinsic
+    def choose(typing: Any, left: Any, right: Any) -> Any:
+        """Take `left` where it compares so with `right`, and `right` elsewhere or for a NaN."""
+        kind = left if isinstance(left, Lanes) else typing.unify_types(left, right)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _larger(builder, args[0], widen(builder, args[1], left.vector))
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first, second = args
+            second = widen(builder, second, kind.vector) if isinstance(kind, Lanes) else second
+            compare = (
+                builder.icmp_signed if isinstance(kind, types.Integer) else builder.fcmp_ordered
+            )
+            return builder.select(compare(comparison, first, second), first, second)
 
-    return left(left, right), emit
+        return kind(kind, right if isinstance(kind, Lanes) else kind), emit
+
+    return choose
+
+
+# These take scalars too. Numba would compile a function for each use of `max` and `min`.
+maximum, minimum = _chooser(">"), _chooser("<")
 
 
 @intrinsic
@@ -164,7 +173,8 @@ def exp(_: Any, x: Any) -> Any:
     """Return exp(x) for x <= 0, and at least exp(-300), because subnormal products are slow."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = _larger(builder, args[0], _doubles(-300.0))
+        least = _doubles(-300.0)
+        value = builder.select(builder.fcmp_ordered(">", args[0], least), args[0], least)
         # Adding 1.5 * 2**52 rounds to an integer and leaves it in the low bits.
         rounder = _doubles(1.5 * 2.0**_MANTISSA_BITS)
         shifted = builder.fadd(builder.fmul(value, _doubles(1 / math.log(2))), rounder)

@@ -13,7 +13,18 @@ from gmmclf.engine.kernels.arrays import integers, positions, zeros
 from gmmclf.engine.kernels.blocks import get, nothing, put
 from gmmclf.engine.kernels.compiling import allocating, compiled, helper
 from gmmclf.engine.kernels.descending import MEMORY, MOMENTUM, Batchable, to_slopes
-from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, dot, fill, load, log, sqrt, store
+from gmmclf.engine.kernels.lanes import (
+    BLOCK,
+    WIDTH,
+    dot,
+    fill,
+    load,
+    log,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+)
 from gmmclf.engine.kernels.terms import Layout, add_terms, contract, expand, spread_terms
 from gmmclf.engine.kernels.tiles import HEIGHT, add_two_columns, set_products
 
@@ -228,8 +239,8 @@ def descend(
             store(squares, s, square)
             store(slopes, s, fill(0.0))
         for j in range(len(parts.scales)):
-            parts.scales[j] = max(parts.scales[j], 0.0)
+            parts.scales[j] = maximum(parts.scales[j], 0.0)
         # The mean forgets the early steps, so that it is mostly of the latest quarter.
-        share = min(4 / (t + 1), 1.0)
+        share = minimum(4 / (t + 1), 1.0)
         for s in range(len(values)):
             store(means, s, load(means, s) + share * (load(values, s) - load(means, s)))

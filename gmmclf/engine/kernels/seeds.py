@@ -4,6 +4,7 @@ import numpy as np
 
 from gmmclf.engine.kernels.arrays import integers, zeros
 from gmmclf.engine.kernels.compiling import compiled
+from gmmclf.engine.kernels.lanes import minimum
 
 
 @compiled
@@ -43,7 +44,7 @@ def spread_seeds(
                     trial[i] += 2.0 * (levels[j, i] != level)
             cost = 0.0
             for i in range(n):
-                trial[i] = min(trial[i], nearest[i])
+                trial[i] = minimum(trial[i], nearest[i])
                 cost += weights[i] * trial[i]
             if cost < lowest * (1 - 1e-6):
                 seeds[s], lowest = row, cost

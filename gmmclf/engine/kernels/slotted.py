@@ -4,7 +4,7 @@ import numpy as np
 
 from gmmclf.engine.kernels.arrays import integers, zeros
 from gmmclf.engine.kernels.compiling import compiled
-from gmmclf.engine.kernels.lanes import WIDTH, load, log, store
+from gmmclf.engine.kernels.lanes import WIDTH, load, log, minimum, store
 from gmmclf.engine.kernels.pooling import log_sum
 from gmmclf.engine.kernels.projected import AXES, POWERS, quadratics, set_lengths
 from gmmclf.engine.kernels.terms import add_terms
@@ -33,7 +33,7 @@ def score_groups(
     sums = zeros((POWERS if len(means) else table.shape[1], WIDTH))
     joints = zeros((count + HEIGHT, WIDTH))
     for top in range(0, n, WIDTH):
-        size = min(WIDTH, n - top)
+        size = minimum(WIDTH, n - top)
         for lane in range(size):
             rows[lane] = top + lane
         add_terms(table, slots, fractions, rows[:size], sums)

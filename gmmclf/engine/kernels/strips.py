@@ -10,7 +10,7 @@ import numpy as np
 
 from gmmclf.engine.kernels.arrays import integers, positions, zeros
 from gmmclf.engine.kernels.compiling import allocating, helper
-from gmmclf.engine.kernels.lanes import WIDTH, dot, fill, load, store
+from gmmclf.engine.kernels.lanes import WIDTH, dot, fill, load, maximum, minimum, store
 from gmmclf.engine.kernels.tiles import HEIGHT
 from gmmclf.scoring.rows import FARTHEST
 
@@ -89,11 +89,11 @@ def read(
     # A square at a time, since a whole row of a wide table would push the strip out of the cache.
     for left in range(0, d, WIDTH):
         for lane in range(WIDTH):
-            row = rows[min(lane, len(rows) - 1)]
-            for j in range(min(WIDTH, d - left)):
+            row = rows[minimum(lane, len(rows) - 1)]
+            for j in range(minimum(WIDTH, d - left)):
                 values[np.uintp(left + j), lane] = numbers[row, np.uintp(left + j)]
     for lane in range(WIDTH):
-        row, known = rows[min(lane, len(rows) - 1)], 0
+        row, known = rows[minimum(lane, len(rows) - 1)], 0
         for j in range(levels.shape[1]):
             strip.levels[lane, np.uintp(known)] = levels[row, j]
             known += levels[row, j] >= 0
@@ -104,21 +104,21 @@ def read(
     store(strip.observed, 0, fill(d))
     if dot(size, fill(1.0)) < FARTHEST * FARTHEST:  # false if any cell is NaN
         return 0
-    most, strip.factorised[0], counts = int(by_present), -1, strip.listed_counts
+    most, strip.factorised[0], counts = 1 if by_present else 0, -1, strip.listed_counts
     for lane in range(WIDTH):
         counts[lane] = 0
     for j in range(d):
         for lane in range(WIDTH):
             value = values[j, lane]
             missing = value != value
-            values[j, lane] = 0.0 if missing else min(max(value, -FARTHEST), FARTHEST)
+            values[j, lane] = 0.0 if missing else minimum(maximum(value, -FARTHEST), FARTHEST)
             present[j, lane] = 0.0 if missing else 1.0
         for lane in range(WIDTH):
             listed[counts[lane], lane] = j
             counts[lane] += (present[j, lane] == 0) != by_present
     for lane in range(WIDTH):
         strip.observed[0, lane] = counts[lane] if by_present else d - counts[lane]
-        most = max(most, counts[lane])
+        most = maximum(most, counts[lane])
     for lane in range(WIDTH):
         for j in range(counts[lane], most):
             listed[j, lane] = d

@@ -4,7 +4,7 @@ import numpy as np
 
 from gmmclf.engine.kernels.arrays import zeros
 from gmmclf.engine.kernels.compiling import compiled
-from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, maximum, store
+from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, maximum, minimum, store
 
 # Added to the true class's probability, so that one mislabelled row cannot set the temperature.
 SLIP = 1e-6
@@ -25,7 +25,7 @@ def tempered_loss(
     strip, votes, spare = zeros((count, WIDTH)), zeros((count, WIDTH)), zeros((1, WIDTH))
     slope = curvature = 0.0
     for start in range(0, n, WIDTH):
-        size = min(WIDTH, n - start)
+        size = minimum(WIDTH, n - start)
         top = fill(-np.inf)
         for g in range(count):
             for lane in range(size):

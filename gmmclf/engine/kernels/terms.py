@@ -12,7 +12,7 @@ import numpy as np
 from gmmclf.engine.kernels.arrays import positions, zeros
 from gmmclf.engine.kernels.blocks import get, get_down, nothing, put, put_down
 from gmmclf.engine.kernels.compiling import compiled, helper
-from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, at_least, fill, load, store
+from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, at_least, fill, load, maximum, minimum, store
 
 
 class Layout(NamedTuple):
@@ -39,7 +39,7 @@ def locate(
     (d, n), spare = columns.shape, starts[-1]
     slots, fractions, strip = positions((n, d + levels.shape[1])), zeros((n, d)), zeros((2, WIDTH))
     for top in range(0, n, WIDTH):
-        count = min(WIDTH, n - top)
+        count = minimum(WIDTH, n - top)
         for j in range(d):
             for i in range(count):
                 strip[0, np.uintp(i)] = columns[j, np.uintp(top + i)]
@@ -53,7 +53,7 @@ def locate(
                 low, high = knots[np.uintp(slot)] * 0.5, knots[np.uintp(slot + 1)] * 0.5
                 part = (value * 0.5 - low) / (high - low)
                 slots[np.uintp(top + i), j] = slot if value == value else spare
-                fractions[np.uintp(top + i), j] = min(part, 1.0) if part > 0 else 0.0
+                fractions[np.uintp(top + i), j] = minimum(maximum(part, 0.0), 1.0)
     for i in range(n):
         for j in range(levels.shape[1]):
             slots[i, d + j] = len(knots) + levels[i, j] if levels[i, j] >= 0 else spare
