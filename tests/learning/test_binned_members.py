@@ -13,7 +13,10 @@ from sklearn.metrics import log_loss
 import gmmclf
 from gmmclf import GMMClassifier
 from gmmclf.learning.learners import LEARNERS
+from gmmclf.learning.learners.binned.learner import BinnedLearner
 from gmmclf.learning.learners.binned.updating import step
+from gmmclf.learning.training_set import SearchRows, TrainingSet
+from gmmclf.scoring.rows import Rows
 
 
 def records(n, seed=0):
@@ -40,6 +43,18 @@ def test_thresholds_spikes_and_interactions_are_learnt(model):
     X, y, odds = records(5000, seed=1)
     assert set(model.components_["kind"]) == {"binned"}
     assert log_loss(y, model.predict_proba(X)) < log_loss(y, 1 / (1 + np.exp(-odds))) + 0.025
+
+
+def test_a_column_of_many_levels_leaves_room_for_the_columns_that_interact():
+    r = np.random.default_rng(0)
+    numbers, towns = r.normal(size=(3000, 3)), r.integers(300, size=3000)
+    odds = 2 * numbers[:, 0] * numbers[:, 1] + r.normal(size=300)[towns]
+    rows = Rows.of(numbers, towns[:, None], labels=r.logistic(size=3000) < odds)
+    data = TrainingSet(SearchRows(rows, rows.weights, 2, np.zeros(300, int), (0, 0, 0)))
+    variances = BinnedLearner((8, 8), variance=0.8)._state(data).deviation_variances
+    *interacting, useless, town = variances
+    assert min(interacting) > max(town, 5 * useless)
+    assert variances.mean() == pytest.approx(0.8)
 
 
 def test_the_identity_holds_with_missing_cells_priors_and_after_saving(model, tmp_path):

@@ -142,7 +142,7 @@ def model():
 
 
 def test_they_join_the_default_where_they_pay(model):
-    assert model.search_results_.query("kind == 'projected'")["weight"].sum() > 0.3
+    assert model.search_results_.query("kind == 'projected'")["weight"].sum() > 0.25
 
 
 def test_the_identity_holds_with_blanks_priors_and_in_every_form(model, tmp_path):

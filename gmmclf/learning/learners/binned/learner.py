@@ -21,7 +21,7 @@ from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.rows import Rows, labelled
 
 # The variances of deviations that are tried, from nearly a scorecard to nearly a lookup table.
-_VARIANCES = (0.35, 2.0, 12.0, 72.0)
+_VARIANCES = (0.8, 5.0, 30.0)
 _COMPONENTS_A_CLASS = 8
 _MOST_COMPONENTS = 32
 _MOST_ENTRIES = 400_000

@@ -54,6 +54,10 @@ class ColumnPrior:
             spectrum[first:end] = np.linalg.eigvalsh(design.T * mass @ design).clip(0)
         return spectrum
 
+    def by_slot(self, variances: np.ndarray) -> np.ndarray:
+        """Return each parameter's variance, given its column's."""
+        return variances[self.bins.columns] * self.units
+
     def by_column(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.bins.columns, values)
 

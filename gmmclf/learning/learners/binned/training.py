@@ -26,11 +26,11 @@ _STRIDES = 0.03, 1.0
 _LAST_ROUND_RATE = 0.4
 # A round is a run of steps under one prior. The last round's mean is the result.
 _SCORECARD_STEPS = (36, 36, 36, 72)
-_MIXTURE_STEPS, _MIXTURE_ROUNDS = 100, 5
+_MIXTURE_STEPS, _MIXTURE_ROUNDS = 100, 4
 _ROWS_FOR_ALL_STEPS = 4_000  # fewer rows need fewer of a mixture's steps, down to half
 _BATCH_ROWS = 256, 2048  # at least, and at most
 # Deviations start with this standard deviation in a row's score.
-_FIRST_DEVIATION = 2.5
+_FIRST_DEVIATION = 1.5
 _INTERCEPT_VARIANCE = 100.0
 # Each round hides this share of a column's cells, in at most this share of the rows.
 _HIDDEN_CELLS, _HIDING_ROWS = 0.04, 0.5
@@ -52,7 +52,7 @@ class State:
     counts: np.ndarray  # (C,) components
     parameters: np.ndarray  # (slots + 1, K + C), for the components and then the classes
     column_variances: np.ndarray  # (columns,) of the classes' parameters
-    deviation_variances: np.ndarray | None = None  # (slots,); None in a scorecard
+    deviation_variances: np.ndarray | None = None  # the same for a mixture's components
 
     @property
     def plan(self) -> kernels.BinnedPlan:
@@ -95,14 +95,11 @@ def train_scorecard(
     variances = np.full(len(prior.bins.shares), _FIRST_VARIANCE)
     parameters = np.zeros((len(prior.units) + 1, counts.sum() + len(counts)))
     state = State(prior, class_weights / cases, counts, parameters, variances)
-    descent, freedom = _Descent(state, cases, feed, generator), max(counts.sum() - 1, 1)
+    descent = _Descent(state, cases, feed, generator)
     for steps in _SCORECARD_STEPS[:-1]:
         state, loss = descent.run(state, steps, _SCORECARD_RATE)
-        own = state.parameters[:-1, -len(counts) :][:, counts > 0]
-        squares = own.var(axis=1) * counts.sum() / freedom
-        # The mean of p (1 - p), summed over classes, is about this share of the log loss.
-        information = cases * min(0.62 * loss, 1 - state.base_rate @ state.base_rate) / freedom
-        variances = prior.likeliest(variances, squares / prior.units, information, freedom**-0.5)
+        own = state.parameters[:, -len(counts) :][:, counts > 0]
+        variances = _likeliest_variances(state, variances, own, cases, loss)
         state = replace(state, column_variances=variances)
     return descent.settle(state, _SCORECARD_STEPS[-1], _SCORECARD_RATE)
 
@@ -115,20 +112,21 @@ def train_mixture(
     feed: Feed,
     generator: np.random.Generator,
 ) -> State:
-    """Train several components a class. The larger their deviations' `variance`, the sharper."""
+    """Train several components a class. The larger their deviations' `variance`, the sharper.
+
+    That is its mean over the columns, and those that take part in interactions get more of it.
+    """
     prior, counts = scorecard.prior, counts * scorecard.counts
-
-    def shared_out(sizes: np.ndarray, even_share: float) -> np.ndarray:
-        scales = even_share + (1 - even_share) * sizes / sizes.mean()
-        return variance * scales[prior.bins.columns] * prior.units
-
-    variances = shared_out(np.sqrt(scorecard.column_variances), 0.5)
+    # A column that says nothing by itself may still interact, so half is shared out evenly.
+    effects = np.sqrt(scorecard.column_variances)
+    variances = variance * (1 + effects / effects.mean()) / 2
     # Classes draw in an order that their rows decide, so that their names do not matter.
     sizes = np.abs(scorecard.parameters[:, -len(counts) :] - 0.1).sum(axis=0)
-    draws = [np.empty((len(variances) + 1, 0))] * len(counts)
+    draws = [np.empty((len(prior.units) + 1, 0))] * len(counts)
     for label in np.argsort(sizes):
-        draws[label] = generator.standard_normal((len(variances) + 1, counts[label]))
-    spreads = _FIRST_DEVIATION * np.sqrt(variances / (variances @ prior.leverages + 1e-300))
+        draws[label] = generator.standard_normal((len(prior.units) + 1, counts[label]))
+    by_slot = prior.by_slot(variances)
+    spreads = _FIRST_DEVIATION * np.sqrt(by_slot / (by_slot @ prior.leverages + 1e-300))
     deviations = np.hstack(draws) * np.append(spreads, 0)[:, None]
     state = replace(
         scorecard,
@@ -138,12 +136,24 @@ def train_mixture(
     )
     descent = _Descent(state, cases, feed, generator)
     for _ in range(_MIXTURE_ROUNDS):
-        state = descent.run(state, _MIXTURE_STEPS, _MIXTURE_RATE)[0]
-        # Columns whose deviations have grown take part in interactions, and get more room.
-        squares = np.mean(state.parameters[:-1, : counts.sum()] ** 2, axis=1) / prior.units
-        variances = shared_out((prior.by_column(squares) + 1e-12) ** 0.8, 0.1)
+        state, loss = descent.run(state, _MIXTURE_STEPS, _MIXTURE_RATE)
+        own = state.parameters[:, : counts.sum()]
+        variances = _likeliest_variances(state, variances, own, cases, loss)
+        variances *= variance / variances.mean()
         state = replace(state, deviation_variances=variances)
     return descent.settle(state, _MIXTURE_STEPS, _MIXTURE_RATE)
+
+
+def _likeliest_variances(
+    state: State, variances: np.ndarray, parameters: np.ndarray, cases: float, loss: float
+) -> np.ndarray:
+    """Step the (columns,) variances of the classes' parameters, or of the components'."""
+    prior, count = state.prior, parameters.shape[1]
+    freedom = max(count - 1, 1)
+    squares = parameters[:-1].var(axis=1) * count / freedom
+    # The mean of p (1 - p), summed over classes, is about this share of the log loss.
+    information = cases * min(0.62 * loss, 1 - state.base_rate @ state.base_rate) / freedom
+    return prior.likeliest(variances, squares / prior.units, information, freedom**-0.5)
 
 
 def train_further(
@@ -193,11 +203,10 @@ class _Descent:
         """Take some steps under the state's prior, and return their mean parameters and loss."""
         adam, rows = self.adam, next(self.feed.rounds)
         rows = self._with_cells_hidden(rows) if state.prior.hides_cells else rows
-        own = state.column_variances[state.prior.bins.columns] * state.prior.units
-        variances = np.ones_like(adam.precisions)
+        own, variances = state.prior.by_slot(state.column_variances), np.ones_like(adam.precisions)
         variances[:, 1] = np.append(own, _INTERCEPT_VARIANCE)
         if state.deviation_variances is not None:
-            variances[:-1, 0] = state.deviation_variances
+            variances[:-1, 0] = state.prior.by_slot(state.deviation_variances)
         adam.precisions[:] = 1 / (variances * self.cases)
         adam.strides[:], adam.means[:] = np.clip(np.sqrt(variances), *_STRIDES), 0
         adam.strides[:, 0] *= state.deviation_variances is not None
