@@ -13,18 +13,20 @@ from gmmclf.scoring.rows import Rows
 
 # Conditional means are held for this many components, rows and columns at once.
 _MOST_CONDITIONALS = 2_000_000
+# A component with less of a row than this has no say in its guesses.
+_NO_SHARE = 1e-12
 
 
 def imputed(
     mixture: GaussianPredictive,
     rows: Rows,
     level_starts: np.ndarray,
-    expectation: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda means, variances: means,
+    expectation: Callable[..., np.ndarray] = lambda means, variances, columns: means,
 ) -> Rows:
     """Guess the cells that rows lack: conditional means, and likeliest levels.
 
-    `expectation` takes normal means and variances to the scale on which they are to be averaged.
-    The numbers that were present come back as NaN.
+    `expectation` takes cells' normal means and variances, given their columns, to the scale on
+    which they are to be averaged. The numbers that were present come back as NaN.
     """
     numbers, levels = np.full(rows.numbers.shape, np.nan), rows.levels.copy()
     incomplete = np.flatnonzero((rows.missing_counts > 0) | (rows.levels < 0).any(axis=1))
@@ -33,8 +35,11 @@ def imputed(
         index = incomplete[start : start + size]
         own = rows[index]
         shares = normalised(log_joints(mixture, own))
-        means = np.einsum("kn,knd->nd", shares, expectation(*conditionals(mixture, own)))
-        numbers[index] = np.where(np.isnan(own.numbers), means, np.nan)
+        row, column = np.nonzero(np.isnan(own.numbers))
+        k, cell = np.nonzero(shares[:, row] > _NO_SHARE)
+        means, variances = (it[k, row[cell], column[cell]] for it in conditionals(mixture, own))
+        parts = shares[k, row[cell]] * expectation(means, variances, column[cell])
+        numbers[index[row], column] = np.bincount(cell, parts, len(row))
         for i, first in enumerate(level_starts[:-1]):
             odds = shares.T @ mixture.level_shares[:, first : level_starts[i + 1]]
             levels[index, i] = np.where(

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtr
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.generating import draw_rows, imputed
@@ -14,8 +14,6 @@ from gmmclf.model.member import Member
 from gmmclf.scoring.encoders import Bounds, Warp
 from gmmclf.scoring.groups import Groups
 from gmmclf.scoring.rows import Rows
-
-_NODES = np.linspace(-6, 6, 25)  # of a quadrature, in standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,17 +57,19 @@ class Density(Member):
         guesses = imputed(self.mixture, self.encoder(rows), schema.level_starts, expectation)
         return schema.fill(frame, guesses)
 
-    def _held_means(self, bounds: Bounds, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        """Return the means, in the user's units, of (K, n, d) normal variables.
+    def _held_means(
+        self, bounds: Bounds, means: np.ndarray, variances: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        """Return the means, in the user's units, of normal variables in these columns.
 
         A bent column is held at its edges, since past them its tails grow exponentially.
         """
-        found = self.encoder.invert(means, variances)
-        at = np.nonzero((variances > 0) & self.encoder.bent & np.isfinite(bounds.edges[0]))
-        warp, edges = self.encoder.of_columns(at[2]), bounds.edges[:, at[2]]
-        centres, spreads = means[at], np.sqrt(variances[at])
-        nodes = zip(_NODES, softmax(-(_NODES**2) / 2), strict=True)
-        found[at] = sum(w * warp.invert(centres + z * spreads).clip(*edges) for z, w in nodes)
+        found = self.encoder.of_columns(columns).invert(means)
+        at = np.flatnonzero(self.encoder.bent[columns])
+        warp, ends = self.encoder.of_columns(columns[at]), self.encoder(Rows.of(bounds.edges))
+        values = np.vstack([means[at], ends.numbers[:, columns[at]]]) * warp.scales + warp.means
+        held = _held_sinh(np.sqrt(variances[at]) * warp.scales, *values.clip(-100, 100))
+        found[at] = np.clip(held * warp.units + warp.origins, *bounds.edges[:, columns[at]])
         return found
 
     def sample(
@@ -91,3 +91,16 @@ class Density(Member):
         numbers = self.encoder.invert(rows.numbers)
         held = np.where(self.encoder.bent, numbers.clip(*bounds.edges), numbers)
         return schema.made_up(replace(rows, numbers=held))
+
+
+def _held_sinh(
+    spreads: np.ndarray, centres: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Return the mean sinh of normal variables that are held between `low` and `high`."""
+    below, above = (low - centres) / spreads, (high - centres) / spreads
+    # A sinh is two exponentials, and each has a lognormal's partial mean between the ends.
+    rising, falling = (
+        np.exp(np.minimum(centre + spreads**2 / 2, 700)) * (ndtr(b - spreads) - ndtr(a - spreads))
+        for centre, a, b in ((centres, below, above), (-centres, -above, -below))
+    )
+    return (rising - falling) / 2 + np.sinh(low) * ndtr(below) + np.sinh(high) * ndtr(-above)
