@@ -12,6 +12,7 @@ from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.kernels import gaussian as kernels
 from gmmclf.engine.kernels.strips import Densities
 from gmmclf.engine.matrices import diagonals
+from gmmclf.engine.maximize import over_column
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.statistics import Stats
 from gmmclf.engine.threads import in_threads, single_blas_thread
@@ -82,24 +83,16 @@ def label_log_priors(mixture: Mixture, blind: bool = False) -> np.ndarray:
 
 
 def log_densities(
-    mixture: Mixture,
-    rows: Rows,
-    starts: np.ndarray,
-    tail_dfs: tuple[float, ...] = (np.inf,),
-    *,
-    at_peak: bool = False,
+    mixture: Mixture, rows: Rows, starts: np.ndarray, tail_dfs: tuple[float, ...] = (np.inf,)
 ) -> np.ndarray:
-    """Return (tails, groups, n) log p(row | group), for groups that begin at `starts`.
-
-    `at_peak` gives what the row would score if its observed numbers sat on every component's mean.
-    """
+    """Return (tails, groups, n) log p(row | group), for groups that begin at `starts`."""
     log_weights = mixture.log_shares(starts)
     if isinstance(mixture.covariance, LowRankCovariance):
-        joints = _low_rank_joints(mixture, rows, log_weights, tail_dfs, at_peak)
+        joints = _low_rank_joints(mixture, rows, log_weights, tail_dfs)
         return np.array([np.logaddexp.reduceat(own, starts[:-1]) for own in joints])
     out = np.empty((len(tail_dfs), len(starts) - 1, len(rows)))
     norms = np.array([log_norms(df, mixture.means.shape[1]) for df in tail_dfs])
-    scores = kernels.Scores(out, starts, np.array(tail_dfs, float), norms, at_peak)
+    scores = kernels.Scores(out, starts, np.array(tail_dfs, float), norms)
     log_priors = np.maximum(log_weights, -ENDLESS)[None]
     for densities, order in _by_solved_block(mixture, rows, rows.by_missing):
         # Complete rows get blocks of their own, so that incomplete ones change none of their bits.
@@ -109,6 +102,24 @@ def log_densities(
         score = partial(_sweep, rows, densities=densities, log_priors=log_priors, scores=scores)
         list(in_threads(score, blocks, threads=1))
     return out
+
+
+def peak_log_densities(
+    mixture: Mixture, rows: Rows, starts: np.ndarray, level_columns: np.ndarray
+) -> np.ndarray:
+    """Return the (groups, n) scores of rows whose known cells lie at every component's peak.
+
+    Only a row's pattern of blanks then matters, so each pattern is scored once.
+    """
+    # One more bit gives a table without columns its one pattern.
+    bits = np.packbits(np.pad(rows.unknown, ((0, 0), (0, 1))), axis=1)
+    keys = np.ascontiguousarray(bits).view(f"V{bits.shape[1]}")[:, 0]
+    _, firsts, patterns = np.unique(keys, return_index=True, return_inverse=True)
+    commonest = over_column(np.maximum, mixture.level_shares, level_columns)
+    centred = replace(mixture, means=np.zeros_like(mixture.means), level_shares=commonest)
+    some = rows[firsts]
+    peaks = log_densities(centred, replace(some, numbers=np.clip(some.numbers, 0, 0)), starts)
+    return peaks[0][:, patterns]
 
 
 def _sweep(
@@ -126,16 +137,11 @@ def _sweep(
 
 
 def _low_rank_joints(
-    mixture: Mixture,
-    rows: Rows,
-    log_weights: np.ndarray,
-    tail_dfs: tuple[float, ...],
-    at_peak: bool,
+    mixture: Mixture, rows: Rows, log_weights: np.ndarray, tail_dfs: tuple[float, ...]
 ) -> Iterator[np.ndarray]:
     """Yield the components' weighted (K, n) log densities under each of the tails."""
     with single_blas_thread():
         distances, log_determinants = _low_rank(mixture).distances(rows.row_major[0])
-    distances *= not at_peak
     offsets = log_weights[:, None] - log_determinants / 2
     for levels in rows.levels.T:
         offsets += np.where(levels < 0, 0, np.log(mixture.level_shares[:, levels]))

@@ -1,6 +1,6 @@
 """A fitted mixture without labels, in the user's own units."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from gmmclf.encoding.schema import Schema
 from gmmclf.engine.covariance import CovarianceModel
 from gmmclf.engine.maximize import over_column
 from gmmclf.engine.mixture import Mixture, information_criteria
-from gmmclf.engine.passes import log_densities
+from gmmclf.engine.passes import log_densities, peak_log_densities
 from gmmclf.engine.predictive import GaussianPredictive, log_joints
 from gmmclf.model.density import Density
 from gmmclf.model.profiles import Profiles
@@ -71,11 +71,10 @@ class Clustering:
         """
         mixture, columns = self.mixture, self.schema.level_columns
         shares, each = mixture.level_shares, np.arange(len(mixture.weights) + 1)
-        commonest = over_column(np.maximum, shares, columns)
-        peaks = log_densities(replace(mixture, level_shares=commonest), rows, each, at_peak=True)
+        peaks = peak_log_densities(mixture, rows, each, columns)
         deviances = 2 * np.maximum(peaks - log_densities(mixture, rows, each), 0)[0]
 
-        level_deviances = 2 * np.log(commonest / shares)
+        level_deviances = 2 * np.log(over_column(np.maximum, shares, columns) / shares)
         level_means = over_column(np.add, shares * level_deviances, columns)
         level_variances = over_column(
             np.add, shares * (level_deviances - level_means) ** 2, columns

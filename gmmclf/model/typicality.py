@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.maximize import over_column
-from gmmclf.engine.passes import log_densities
+from gmmclf.engine.passes import log_densities, peak_log_densities
 from gmmclf.model.density import Density
 from gmmclf.model.passes import PASS_ROWS
 from gmmclf.model.population import used_columns
@@ -145,13 +144,10 @@ class Typicality:
 
 def _deviances(density: Density, rows: Rows, level_columns: np.ndarray) -> np.ndarray:
     """Return twice the (C, n) shortfalls in log-density: for one Gaussian, Hotelling's T²."""
-    warped, mixture = density.encoder(rows), density.mixture
     groups = density.groups
-    best = replace(
-        mixture, level_shares=over_column(np.maximum, mixture.level_shares, level_columns)
-    )
-    actual = groups.class_log_densities(log_densities(mixture, warped, groups.starts)[0])
-    peak = groups.class_log_densities(log_densities(best, warped, groups.starts, at_peak=True)[0])
+    scored = density.mixture, density.encoder(rows), groups.starts
+    actual = groups.class_log_densities(log_densities(*scored)[0])
+    peak = groups.class_log_densities(peak_log_densities(*scored, level_columns))
     return 2 * np.maximum(np.where(np.isfinite(peak), peak, 0) - actual, 0)
 
 

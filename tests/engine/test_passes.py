@@ -21,6 +21,7 @@ from gmmclf.engine.passes import (
     conditionals,
     label_log_priors,
     log_densities,
+    peak_log_densities,
     solving_work,
     summarize,
 )
@@ -89,6 +90,16 @@ def test_densities_are_scipys_marginals(problem, df):
     assert_allclose(log_densities(mixture, rows, np.arange(4), (df,))[0], expected, atol=1e-8)
     pair = logsumexp(expected[:2], axis=0, b=mixture.weights[:2, None] / mixture.weights[:2].sum())
     assert_allclose(log_densities(mixture, rows, np.array([0, 2, 3]), (df,))[0, 0], pair, atol=1e-8)
+
+
+@given(problems)
+def test_a_peak_is_the_density_at_the_mean_and_the_commonest_level(problem):
+    mixture, rows = make(*problem)
+    peaks = peak_log_densities(mixture, rows, np.arange(4), np.zeros(3, int))
+    for k, shares in enumerate(mixture.level_shares):
+        levels = np.where(rows.levels < 0, -1, shares.argmax())
+        at_peak = Rows.of(rows.numbers * 0 + mixture.means[k], levels)
+        assert_allclose(peaks[k], scipy_log_densities(mixture, at_peak)[k], atol=1e-8)
 
 
 @given(problems)

@@ -12,18 +12,7 @@ import numpy as np
 
 from gmmclf.engine.kernels.blanks import fill_listed, inverse_entry, invert_factor, whiten_listed
 from gmmclf.engine.kernels.compiling import compiled, inlined
-from gmmclf.engine.kernels.lanes import (
-    WIDTH,
-    at_least,
-    dot,
-    exp,
-    fill,
-    load,
-    log,
-    maximum,
-    minimum,
-    store,
-)
+from gmmclf.engine.kernels.lanes import WIDTH, dot, exp, fill, load, log, maximum, minimum, store
 from gmmclf.engine.kernels.pooling import log_sum
 from gmmclf.engine.kernels.strips import Densities, Strip, new_strip, read
 from gmmclf.engine.kernels.tiles import (
@@ -59,11 +48,10 @@ class Scores(NamedTuple):
     starts: np.ndarray  # (G + 1,) group g is components starts[g] to starts[g + 1]
     tail_dfs: np.ndarray  # (T,)
     log_norms: np.ndarray  # (T, d + 1) of the normalising constant in so many dimensions
-    at_peak: bool  # takes every distance to be zero
 
 
 NO_SUMS = Sums(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0)))
-NO_SCORES = Scores(np.empty((0, 0, 0)), np.empty(0, np.intp), np.empty(0), np.empty((0, 0)), False)
+NO_SCORES = Scores(np.empty((0, 0, 0)), np.empty(0, np.intp), np.empty(0), np.empty((0, 0)))
 
 
 @inlined
@@ -253,7 +241,7 @@ def _add_sums(
 @inlined
 def _set_scores(strip: Strip, rows: np.ndarray, scores: Scores) -> None:
     """Pool a measured strip's components, and write the groups' scores for these rows."""
-    starts, reach = scores.starts, 0.0 if scores.at_peak else 1.0
+    starts = scores.starts
     for t in range(len(scores.tail_dfs)):
         df = scores.tail_dfs[t]
         power = 0.5 * (df + load(strip.observed, 0))
@@ -262,7 +250,7 @@ def _set_scores(strip: Strip, rows: np.ndarray, scores: Scores) -> None:
         log_norm = load(strip.spare, 0)
         for g in range(len(starts) - 1):
             for k in range(starts[g], starts[g + 1]):
-                distance = at_least(reach, 1.0, load(strip.distances, k), 0.0)
+                distance = load(strip.distances, k)
                 misfit = 0.5 * distance if df == np.inf else power * log(1.0 + distance * (1 / df))
                 store(strip.joints, k, load(strip.offsets, k) - misfit)
             store(strip.spare, 0, log_sum(strip.joints, starts[g], starts[g + 1]) + log_norm)
