@@ -21,7 +21,7 @@ from gmmclf.learning.population import with_population
 from gmmclf.learning.preparation import Prepared, prepare
 from gmmclf.learning.progress import Workers, progress_bar
 from gmmclf.learning.rehearsal import rehearsed
-from gmmclf.learning.stacking import stack
+from gmmclf.learning.stacking import stack, worth_keeping
 from gmmclf.learning.standings import HeldOutRows, group_counts, held_out_scores
 from gmmclf.learning.trust import with_trust
 from gmmclf.learning.views import searched
@@ -54,11 +54,11 @@ def fit_classifier(
         all_rows, last = prepared.all_rows, panels[-1]
         if all_rows and last.validator.is_apart:  # relatives would flatter it on reserved rows
             all_rows = replace(all_rows, reserved_share=0.0)
-        weights = {t: w / len(panels) for panel in panels for t, w in panel.weights.items()}
+        trials = [trial for panel in panels for trial in panel.weights]
         finish = partial(fit_finally, all_rows=all_rows, checked=configuration.guarded)
-        *fits, densest = finish(last.validator, [*last.chosen, last.densest])
-        average, held_out = _calibrated(_average(last, fits, list(weights)), schema, last, all_rows)
-        density = Density.of(last.validator.member(last.densest, densest))
+        fits = finish(last.validator, [*last.chosen, last.densest])
+        average, held_out = _calibrated(_average(last, fits, trials), schema, last, all_rows)
+        density = Density.of(last.validator.member(last.densest, fits[last.densest]))
         priors = None if configuration.priors is None else np.array(configuration.priors)
         average, stood = replace(average, priors=priors), None
         if held_out:  # with two panels they are the cautious one's, so sets hold for strangers
@@ -66,9 +66,9 @@ def fit_classifier(
             most = group_counts(sample.groups, labels, sample.weights, len(census.classes))
             stood = held_out.standings(average, most)
         if familiarity:
-            sharp = finish(panels[0].validator, panels[0].chosen)
-            average = _beside(_average(panels[0], sharp, list(weights)), average, familiarity)
-            fits = sharp + fits
+            fits |= finish(panels[0].validator, panels[0].chosen)
+            average = _beside(_average(panels[0], fits, trials), average, familiarity)
+        runs = [fits[trials[member.recipe.trial]] for member in average.members]
         strays = partial(SetAside.of, schema, partial(stray_cells, schema, bounds))
         model = Ensemble(
             schema,
@@ -79,9 +79,9 @@ def fit_classifier(
             summaries.typicality(last.validator, last.densest, density),
             summaries.profiles(last.validator, schema, average.members, not configuration.guarded),
             History(
-                summaries.search_results(weights),
-                tuple(fit.objectives for fit in fits),
-                all(fit.converged for fit in fits),
+                summaries.search_results(trials, average.members),
+                tuple(run.objectives for run in runs),
+                all(run.converged for run in runs),
                 prepared.seen,
                 prepared.weight_unit,
             ),
@@ -117,13 +117,13 @@ def _choose(
     return panels, fit_familiarity(families, *panels)
 
 
-def _average(panel: Panel, fits: list[Fit], trials: list[Trial]) -> Average:
+def _average(panel: Panel, fits: dict[Trial, Fit], trials: list[Trial]) -> Average:
     """Make members of a panel's final fits. `trials` are in the order of `search_results_`."""
     members = []
-    for trial, fit in zip(panel.chosen, fits, strict=True):
-        member, weight = panel.validator.member(trial, fit), panel.weights[trial]
+    for trial in panel.chosen:
+        member, weight = panel.validator.member(trial, fits[trial]), panel.weights[trial]
         recipe = replace(member.recipe, trial=trials.index(trial))
-        temperature = max(trial.final_temperature, fit.least_temperature)
+        temperature = max(trial.final_temperature, fits[trial].least_temperature)
         members.append(replace(member, weight=weight, temperature=temperature, recipe=recipe))
     return Average(tuple(members))
 
@@ -149,7 +149,13 @@ def _calibrated(
     """Calibrate an average. Also give held-out rows with their scores."""
     if not (all_rows and all_rows.reserved_share):
         return rehearsed(average, schema, panel), held_out_scores(panel)
-    rows, free = all_rows.reserved().through(labelled).part(0, 1), Free.MEMBERS | Free.MEAN
-    average = calibrate(average, scored := Scored.of(average, rows, free), free)
-    average = with_trust(average, panel.sturdy, schema, [(average, rows)])
+    rows = all_rows.reserved().through(labelled).part(0, 1)
+    average = calibrate(average, scored := Scored.of(average, rows, Free.MEMBERS), Free.MEMBERS)
+    # Some kinds of member gain far more from the further rows, and leave the others idle.
+    kept = worth_keeping(average)
+    scored = replace(scored, scores=tuple(scored.scores[i] for i in kept), gates=scored.gates[kept])
+    members, total = (average.members[i] for i in kept), average.weights[kept].sum()
+    average = Average(tuple(replace(it, weight=it.weight / total) for it in members))
+    average = calibrate(average, scored, Free.MEAN)
+    average = with_trust(average, panel.sturdy[kept], schema, [(average, rows)])
     return average, HeldOutRows(rows, scored, np.ones(len(rows)))

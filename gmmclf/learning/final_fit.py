@@ -19,7 +19,7 @@ _TOLERATED_RISE = 0.01
 
 def fit_finally(
     validator: CrossValidator, trials: list[Trial], all_rows: AllRows | None, checked: bool
-) -> list[Fit]:
+) -> dict[Trial, Fit]:
     """Fit the trials' candidates on all rows but the reserved ones.
 
     A fit that fails the check gives way to the one before: on the sample, or without a fold.
@@ -52,7 +52,7 @@ def fit_finally(
     for batches in (at_once, *([[candidate]] for candidate in in_turn)):
         for part in validator.workers.map("Fitting", lambda own: {c: fit(c) for c in own}, batches):
             fits.update(part)
-    return [fits[trial.candidate] for trial in trials]
+    return {trial: fits[trial.candidate] for trial in trials}
 
 
 def _keeps_its_promise(validator: CrossValidator, trial: Trial, fit: Fit) -> bool:

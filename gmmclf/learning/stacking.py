@@ -11,6 +11,7 @@ from gmmclf.learning.calibration import member_weights
 from gmmclf.learning.cross_validation import mean_log_loss
 from gmmclf.learning.learner import Trial
 from gmmclf.learning.search import Search
+from gmmclf.model.average import Average
 
 # A member with less weight costs time and changes little.
 _LEAST_WEIGHT = 0.02
@@ -61,6 +62,16 @@ def stack(search: Search, is_long: bool, most: int) -> dict[Trial, float]:
             candidate = replace(trial.candidate, learner=learner.replicated(replica))
             stacked[replace(trial, candidate=candidate, replicas=count)] = weight / count
     return stacked
+
+
+def worth_keeping(average: Average) -> np.ndarray:
+    """Return the positions of the members that have weight enough, or the most of their kind.
+
+    However light, one of each kind may be needed for rows that lack what the others lean on.
+    """
+    lightest_first = np.argsort(average.weights, kind="stable")
+    heaviest = {average.members[i].recipe.kind: i for i in lightest_first}
+    return np.union1d(np.flatnonzero(average.weights >= _LEAST_WEIGHT), list(heaviest.values()))
 
 
 def _affordable(trials: list[Trial], voters: np.ndarray, row_weights: np.ndarray) -> np.ndarray:

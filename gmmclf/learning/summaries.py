@@ -68,7 +68,8 @@ def profiles(
     return Profiles.joined(validator.workers.map("Describing", profile, members))
 
 
-def search_results(weights: dict[Trial, float]) -> dict[str, np.ndarray]:
+def search_results(trials: Sequence[Trial], members: Sequence[Member]) -> dict[str, np.ndarray]:
+    weights = {member.recipe.trial: member.weight for member in members}
     records = [
         {
             "kind": learner.recipe.kind,
@@ -86,9 +87,9 @@ def search_results(weights: dict[Trial, float]) -> dict[str, np.ndarray]:
             "log_density": trial.log_density,
             "bic": trial.bic,
             "aic": trial.aic,
-            "weight": weight,
+            "weight": weights.get(row, 0.0),
         }
-        for trial, weight in weights.items()
+        for row, trial in enumerate(trials)
         for encoder, learner in [(trial.candidate.encoder, trial.candidate.learner)]
     ]
     return {name: np.array([record[name] for record in records]) for name in records[0]}

@@ -16,9 +16,11 @@ from gmmclf.engine.covariance import DIAG
 from gmmclf.learning.configuration import EMSettings
 from gmmclf.learning.learners.discriminative import Discriminative
 from gmmclf.learning.learners.generative import Generative
+from gmmclf.learning.stacking import worth_keeping
 from gmmclf.learning.training_set import SearchRows, TrainingSet
 from gmmclf.learning.whole_table import reserved_share
-from gmmclf.model.member import Member
+from gmmclf.model.average import Average
+from gmmclf.model.member import Member, Recipe
 from gmmclf.scoring.rows import Rows
 
 NO_LEVELS = np.empty(0, int)
@@ -138,6 +140,26 @@ def test_a_fit_to_all_rows_is_not_sharpened_as_its_samples_were(groups, sized):
     model = sized(quick().set_params(categorical_features=[0]), search_rows=2000)
     loss = log_loss(y_new, model.fit(X, y, groups=groups).predict_proba(later))
     assert loss < log_loss(y_new, chances) + 0.02
+
+
+def test_light_members_are_dropped_but_for_the_heaviest_of_each_kind():
+    learners = ["generative", "projected", "generative", "projected", "binned", "projected"]
+    weights = [0.004, 0.94, 0.015, 0.021, 0.001, 0.019]
+    members = [
+        Member(None, None, None, weight=weight, recipe=Recipe(learner))
+        for learner, weight in zip(learners, weights, strict=True)
+    ]
+    assert worth_keeping(Average(tuple(members))).tolist() == [1, 2, 3, 4]
+
+
+def test_a_member_that_is_dropped_leaves_no_trace(clusters, monkeypatch, tmp_path):
+    monkeypatch.setattr("gmmclf.learning.classifier.worth_keeping", lambda _: np.array([0, 2]))
+    GMMClassifier(binning=False).fit(*clusters(20_000)).save(tmp_path / "model.gmm")
+    model, (X, _) = gmmclf.load(tmp_path / "model.gmm"), clusters(20, seed=1)
+    weights = model.search_results_.query("weight > 0")["weight"]
+    assert len(weights) == len(model.history_) == model.components_["member"].nunique() == 2
+    assert weights.sum() == pytest.approx(1)
+    assert_allclose(model.responsibilities(X) @ model.class_table_, model.predict_proba(X))
 
 
 def test_a_column_that_is_flat_only_in_the_sample_is_kept(held, blobs):
