@@ -175,6 +175,6 @@ def resized(candidate: Candidate, counts: tuple[int, ...]) -> Candidate:
 
 def still_paying(losses: Sequence[float]) -> bool:
     """Tell whether one of the last two sizes is the best, and the last is not far behind."""
-    # Raised a little, so that ratios near zero are not just noise.
-    raised = np.round(losses, 8) + 0.003
+    # Near zero, ratios and gains are just noise. So each size is raised, by more than the last.
+    raised = np.round(losses, 8) + 0.003 * 1.02 ** np.arange(len(losses))
     return bool(raised.argmin() >= len(raised) - 2 and raised[-1] < _HOPELESS_SIZE * raised.min())

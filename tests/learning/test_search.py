@@ -53,6 +53,8 @@ def sizes_tried(*series, work=1, costly_from=99):
         ([0.4, 0.41, 0.405], False),
         ([0.4, 0.45], False),
         ([1e-4, 2e-4], True),
+        ([3e-5, 2e-5, 1e-5], False),
+        ([0.6931, 0.693, 0.6929], True),
     ],
 )
 def test_a_series_survives_one_slightly_worse_size(losses, goes_on):
