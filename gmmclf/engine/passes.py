@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gmmclf.engine.covariance.full import FullCovariance
 from gmmclf.engine.covariance.low_rank import LowRankCovariance
 from gmmclf.engine.kernels import gaussian as kernels
 from gmmclf.engine.kernels.strips import Densities
@@ -25,6 +26,8 @@ _BLOCK_WORK = 40_000_000
 _FEWEST_BLOCK_ROWS = 1024
 # Components that lie further apart share no work on a row, or digits would cancel.
 MOST_SHARED_DEVIATIONS = 1e4
+# So many rows repay factorising the covariances again, in another order of the columns.
+FEWEST_MONOTONE_ROWS = 256
 
 # Setting these up costs as much as scoring many rows, so each is kept as long as its mixture.
 _prepared: WeakKeyDictionary[Mixture, LowRankGaussians] = WeakKeyDictionary()
@@ -94,12 +97,12 @@ def log_densities(
     norms = np.array([log_norms(df, mixture.means.shape[1]) for df in tail_dfs])
     scores = kernels.Scores(out, starts, np.array(tail_dfs, float), norms)
     log_priors = np.maximum(log_weights, -ENDLESS)[None]
-    for densities, order in _by_solved_block(mixture, rows, rows.by_missing):
+    for own, densities, order in _by_method(mixture, rows):
         # Complete rows get blocks of their own, so that incomplete ones change none of their bits.
         parts = np.split(order, [np.count_nonzero(rows.missing_counts[order] == 0)])
         blocks = [b for it in parts if len(it) for b in _blocks(it, mixture, len(log_weights))]
         # Callers thread over larger pieces. The blocks are where an interrupted fit stops.
-        score = partial(_sweep, rows, densities=densities, log_priors=log_priors, scores=scores)
+        score = partial(_sweep, own, densities=densities, log_priors=log_priors, scores=scores)
         list(in_threads(score, blocks, threads=1))
     return out
 
@@ -183,6 +186,21 @@ def solving_work(rows: Rows) -> float:
     return 3 * float(np.sum(solved.astype(float) ** 3))
 
 
+def _by_method(mixture: Mixture, rows: Rows) -> list[tuple[Rows, Densities, np.ndarray]]:
+    """Part the rows for scoring. Those with monotone blanks are scored with reordered columns."""
+    order, parts = rows.by_missing, []
+    is_dense = isinstance(mixture.covariance, FullCovariance)
+    if is_dense and np.count_nonzero(rows.missing_counts) >= FEWEST_MONOTONE_ROWS:
+        columns, is_monotone = rows.monotone
+        if np.count_nonzero(is_monotone) >= FEWEST_MONOTONE_ROWS:
+            covariance = FullCovariance(mixture.covariance.marginal(columns))
+            own = replace(mixture, means=mixture.means[:, columns], covariance=covariance)
+            reordered = rows.with_cells(rows.row_major[0].take(columns, axis=1), rows.row_major[1])
+            parts = [(reordered, _densities(own, rows, monotone=True), order[is_monotone[order]])]
+            order = order[~is_monotone[order]]
+    return parts + [(rows, *part) for part in _by_solved_block(mixture, rows, order)]
+
+
 def _by_solved_block(
     mixture: Mixture, rows: Rows, order: np.ndarray
 ) -> list[tuple[Densities, np.ndarray]]:
@@ -190,7 +208,8 @@ def _by_solved_block(
     densities, half = _densities(mixture, rows), rows.numbers.shape[1] // 2
     if densities.diagonal or rows.most_missing <= half:
         return [(densities, order)]
-    covariances = for_kernels(mixture.covariance.matrices)
+    # A variance of 0 is lifted as far as it is in the precisions.
+    covariances = for_kernels(mixture.covariance.matrices + 1e-200 * np.eye(rows.numbers.shape[1]))
     by_present = densities._replace(matrices=covariances, by_present=True)
     is_sparse = rows.missing_counts[order] > half
     return [(densities, order[~is_sparse]), (by_present, order[is_sparse])]
@@ -198,7 +217,7 @@ def _by_solved_block(
 
 def _most_solved(densities: Densities, rows: Rows, order: np.ndarray) -> int:
     """Count the most cells that a kernel must solve for together, in one of these rows."""
-    if densities.diagonal or not rows.most_missing:
+    if densities.diagonal or densities.monotone or not rows.most_missing:
         return 0
     missing = rows.missing_counts[order]
     counts = rows.numbers.shape[1] - missing if densities.by_present else missing
@@ -211,9 +230,9 @@ def _blocks(order: np.ndarray, mixture: Mixture, visited: int) -> list[np.ndarra
     return [order[start : start + size] for start in range(0, max(len(order), 1), size)]
 
 
-def _densities(mixture: Mixture, rows: Rows) -> Densities:
+def _densities(mixture: Mixture, rows: Rows, monotone: bool = False) -> Densities:
     covariance = mixture.covariance
-    diagonal = covariance.precision_cholesky.ndim == 2
+    diagonal, solves = covariance.precision_cholesky.ndim == 2, rows.most_missing and not monotone
 
     def stacked(matrices: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(matrices[:, None] if diagonal else matrices)
@@ -221,10 +240,11 @@ def _densities(mixture: Mixture, rows: Rows) -> Densities:
     densities = Densities(
         for_kernels(mixture.means),
         stacked(covariance.precision_cholesky),
-        stacked(covariance.precisions) if rows.most_missing else np.empty((0, 0, 0)),
+        stacked(covariance.precisions) if solves else np.empty((0, 0, 0)),
         np.log(diagonals(covariance.precision_cholesky), order="C"),
         np.log(mixture.level_shares, order="C"),
         diagonal,
+        monotone=monotone,
     )
     if diagonal or len(densities.log_scales) == len(mixture.means):
         return densities

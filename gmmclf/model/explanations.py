@@ -1,17 +1,14 @@
 """The reasons for a prediction, from scoring copies of a row with some columns integrated out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from gmmclf.engine.threads import in_threads
+from gmmclf.model.coalitions import Coalitions
 from gmmclf.model.ensemble import Ensemble
-from gmmclf.model.passes import PASS_ROWS
-from gmmclf.model.population import used_columns
-from gmmclf.model.shapley import shapley_plan
+from gmmclf.model.passes import in_blocks
 from gmmclf.scoring.rows import Rows
 
 _LEADING_COMPONENTS = 3
@@ -73,13 +70,8 @@ class Explanation:
 
     @cached_property
     def contributions(self) -> pd.DataFrame:
-        plan, base = shapley_plan(len(self._used), self._orderings), self.base_log_odds
-
-        def share_out(at: np.ndarray) -> np.ndarray:
-            scores = self._scores(at, plan.coalitions[1:], self._targets, 0.0)
-            return plan.values(np.column_stack([base[at], scores]))
-
-        return self._by_column(share_out, len(plan.coalitions))
+        coalitions = self._coalitions(self._targets, self.base_log_odds, 0.0)
+        return self._table(coalitions.shapley_values(self._orderings))
 
     @property
     def importance(self) -> pd.Series:
@@ -89,11 +81,7 @@ class Explanation:
     def evidence(self) -> pd.DataFrame:
         predicted = self._probabilities.argmax(axis=1)
         whole = _log_odds(self._probabilities, predicted, _SUREST)
-        all_but_one = ~np.eye(len(self._used), dtype=bool)
-        return self._by_column(
-            lambda at: whole[at, None] - self._scores(at, all_but_one, predicted, _SUREST),
-            len(all_but_one),
-        )
+        return self._table(0.0 - self._coalitions(predicted, whole, _SUREST).without_each())
 
     @cached_property
     def components(self) -> pd.DataFrame:
@@ -102,7 +90,7 @@ class Explanation:
             order = np.argsort(-shares, axis=1, kind="stable")[:, :_LEADING_COMPONENTS]
             return np.stack([order, np.take_along_axis(shares, order, 1)], axis=-1)
 
-        records = self._in_blocks(leading, copies=1)
+        records = in_blocks(leading, len(self._rows), 1, self._threads)
         component = records[..., 0].astype(int).ravel()
         classes = self._model.classes[self._model.average.class_table.argmax(axis=1)]
         return pd.DataFrame(
@@ -114,37 +102,16 @@ class Explanation:
             }
         )
 
-    @cached_property
-    def _used(self) -> list[int]:
-        return used_columns(self._model.schema)
+    def _coalitions(self, classes: np.ndarray, origins: np.ndarray, floor: float) -> Coalitions:
+        """Score copies by how far the log-odds of their rows' classes exceed the origins."""
 
-    def _by_column(self, ask: Callable[[np.ndarray], np.ndarray], copies: int) -> pd.DataFrame:
-        """Spread the values that `ask` gives for the used columns. The others get 0."""
-        names = [column.name for column in self._model.schema.columns]
-        values = np.zeros((len(self._rows), len(names)))
-        if self._used:
-            values[:, self._used] = self._in_blocks(ask, copies)
-        return pd.DataFrame(values, self._index, names)
+        def score(copies: Rows, at: np.ndarray) -> np.ndarray:
+            return _log_odds(self._model.probabilities(copies), classes[at], floor) - origins[at]
 
-    def _in_blocks(self, ask: Callable[[np.ndarray], np.ndarray], copies: int) -> np.ndarray:
-        """Apply `ask` to the rows' positions, in blocks that suit so many copies of each row."""
-        positions, size = np.arange(len(self._rows)), max(PASS_ROWS // copies, 1)
-        blocks = np.split(positions, positions[size::size])
-        return np.concatenate(list(in_threads(ask, blocks, self._threads)))
+        return Coalitions(self._model.schema, self._rows, score, self._threads)
 
-    def _scores(
-        self, at: np.ndarray, known: np.ndarray, classes: np.ndarray, floor: float
-    ) -> np.ndarray:
-        """Return the (rows, M) log-odds of `classes`, given each of (M, d) sets of used columns."""
-        schema, scores = self._model.schema, np.empty(len(at) * len(known))
-        for start in range(0, len(scores), PASS_ROWS):
-            copies = np.arange(start, min(start + PASS_ROWS, len(scores)))
-            rows = at[copies // len(known)]
-            hidden = np.ones((len(copies), len(schema.columns)), bool)
-            hidden[:, self._used] = ~known[copies % len(known)]
-            answers = self._model.probabilities(schema.without_columns(self._rows[rows], hidden))
-            scores[copies] = _log_odds(answers, classes[rows], floor)
-        return scores.reshape(len(at), -1)
+    def _table(self, values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, self._index, [it.name for it in self._model.schema.columns])
 
 
 def _log_odds(probabilities: np.ndarray, classes: np.ndarray, floor: float = 0.0) -> np.ndarray:

@@ -4,11 +4,9 @@ A column's Shapley value is what the score gains when it joins the columns befor
 all orderings of the columns. Nothing here knows what is being scored.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import comb
 
 MOST_EXACT_COLUMNS = 10
@@ -16,35 +14,37 @@ MOST_EXACT_COLUMNS = 10
 _MOST_COALITIONS = 2048
 _MOST_ORDERINGS = 20
 
-
-@dataclass(frozen=True, eq=False)
-class ShapleyPlan:
-    """Coalitions, and the steps between them at which one column joins."""
-
-    coalitions: np.ndarray  # (M, d) bool; the first is empty
-    before: np.ndarray  # (S,) the coalition that a step starts from
-    after: np.ndarray  # (S,)
-    weights: csr_array  # (d, S) each column's steps, with weights that sum to 1
-
-    def values(self, scores: np.ndarray) -> np.ndarray:
-        """Turn coalitions' (n, M) scores into (n, d) values, which sum to all less none's."""
-        return (self.weights @ (scores[:, self.after] - scores[:, self.before]).T).T
+# Gives the (M, n) scores of (M, d) coalitions for n rows. The empty coalition would score 0.
+Game = Callable[[np.ndarray], np.ndarray]
 
 
-@lru_cache(maxsize=4)
-def shapley_plan(d: int, orderings: int | None = None) -> ShapleyPlan:
-    """Exact for up to ten columns, or where that is no dearer than the `orderings` asked for."""
-    if d <= MOST_EXACT_COLUMNS or (orderings and 2**d <= orderings * d):
-        return _all_coalitions(d)
+def is_exact(d: int, orderings: int | None) -> bool:
+    """Tell whether the columns are few, or all coalitions no dearer than the `orderings`."""
+    return d <= MOST_EXACT_COLUMNS or 2**d <= (orderings or 0) * d
+
+
+def shapley_values(game: Game, d: int, orderings: int | None, at_once: int = 1) -> np.ndarray:
+    """Return (n, d) values, which sum to the score of all the columns.
+
+    Unless they are exact, the game is asked for the coalitions of `at_once` orderings at a time.
+    """
+    if is_exact(d, orderings):
+        return _over_all_coalitions(game, d)
     orderings = orderings or int(np.clip(_MOST_COALITIONS // d // 2 * 2, 2, _MOST_ORDERINGS))
-    return _along(_balanced_orderings(d, orderings))
+    ranks, total = np.argsort(_balanced_orderings(d, orderings), axis=1), np.zeros(1)
+    for some in np.split(ranks, range(at_once, orderings, at_once)):
+        scores = game((some[:, None, :] <= np.arange(d)[:, None]).reshape(-1, d))
+        for own, gains in zip(some, np.split(scores, len(some)), strict=True):
+            total = total + np.diff(gains, axis=0, prepend=0)[own]
+    return total.T / orderings
 
 
-def _all_coalitions(d: int) -> ShapleyPlan:
+def _over_all_coalitions(game: Game, d: int) -> np.ndarray:
     coalitions = (np.arange(2**d)[:, None] >> np.arange(d) & 1).astype(bool)
-    before, columns = np.nonzero(~coalitions)
-    weights = 1 / (d * comb(d - 1, coalitions.sum(axis=1)[before]))
-    return ShapleyPlan(coalitions, before, before + 2**columns, _by_column(weights, columns, d))
+    scores = np.pad(game(coalitions[1:]), ((1, 0), (0, 0)))
+    # Those without any one column have the same sizes, in the same order.
+    weights = 1 / (d * comb(d - 1, coalitions[: 2 ** (d - 1)].sum(axis=1)))
+    return np.column_stack([weights @ (scores[has] - scores[~has]) for has in coalitions.T])
 
 
 def _balanced_orderings(d: int, count: int) -> np.ndarray:
@@ -61,22 +61,3 @@ def _balanced_orderings(d: int, count: int) -> np.ndarray:
             columns, places = generator.permutation(d), generator.permutation(d)
         forward.append(columns[(places + i) % d])
     return np.stack([forward, np.flip(forward, axis=1)], axis=1).reshape(-1, d)[:count]
-
-
-def _along(orderings: np.ndarray) -> ShapleyPlan:
-    count, d = orderings.shape
-    ranks = np.argsort(orderings, axis=1)
-    prefixes = (ranks[:, None, :] < np.arange(d + 1)[:, None]).reshape(-1, d)
-    # Orderings share their first and last prefixes, and some others. Each is scored once.
-    packed, numbers = np.unique(np.packbits(prefixes, axis=1), axis=0, return_inverse=True)
-    numbers = numbers.reshape(count, d + 1)
-    return ShapleyPlan(
-        np.unpackbits(packed, axis=1, count=d).astype(bool),
-        numbers[:, :-1].ravel(),
-        numbers[:, 1:].ravel(),
-        _by_column(np.full(orderings.size, 1 / count), orderings.ravel(), d),
-    )
-
-
-def _by_column(weights: np.ndarray, columns: np.ndarray, d: int) -> csr_array:
-    return csr_array((weights, (columns, np.arange(len(columns)))), shape=(d, len(columns)))

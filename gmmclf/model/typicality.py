@@ -13,10 +13,8 @@ import numpy as np
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.passes import log_densities, peak_log_densities
+from gmmclf.model.coalitions import Coalitions
 from gmmclf.model.density import Density
-from gmmclf.model.passes import PASS_ROWS
-from gmmclf.model.population import used_columns
-from gmmclf.model.shapley import shapley_plan
 from gmmclf.scoring.checks import POSITIVE, require, require_numbers
 from gmmclf.scoring.rows import Rows
 
@@ -107,21 +105,13 @@ class Typicality:
     ) -> np.ndarray:
         """Share each row's deviance among the (n, columns) of the schema, by Shapley values."""
         density, columns = self._density(density, of_class), schema.level_columns
-        shares, used = np.zeros((len(rows), len(schema.columns))), used_columns(schema)
-        if not used:
-            return shares
-        plan = shapley_plan(len(used))
-        hidden = np.ones((len(plan.coalitions), len(schema.columns)), bool)
-        hidden[:, used] = ~plan.coalitions
         scaled = (_surprises(density, rows, columns)[0] - self.centres) / self.scales
         classes = scaled.argmin(axis=1) if of_class is None else np.full(len(rows), of_class)
-        step = max(PASS_ROWS // len(hidden), 1)
-        for own in np.split(np.arange(len(rows)), range(step, len(rows), step)):
-            each = own.repeat(len(hidden))
-            parts = schema.without_columns(rows[each], np.tile(hidden, (len(own), 1)))
-            deviances = _deviances(density, parts, columns)[classes[each], np.arange(len(each))]
-            shares[own[:, None], used] = plan.values(deviances.reshape(-1, len(hidden)))
-        return shares
+
+        def deviance(copies: Rows, at: np.ndarray) -> np.ndarray:
+            return _deviances(density, copies, columns)[classes[at], np.arange(len(at))]
+
+        return Coalitions(schema, rows, deviance).shapley_values()
 
     @property
     def _all(self) -> Peers:

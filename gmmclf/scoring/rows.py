@@ -116,6 +116,19 @@ class Rows:
         return int(self.missing_counts.max(initial=0))
 
     @cached_property
+    def monotone(self) -> tuple[np.ndarray, np.ndarray]:
+        """The number columns, fullest first, and whether each row's blanks are then monotone.
+
+        Such a row lacks its last cells and no others, as when a column is lost from all rows.
+        """
+        missing = np.isnan(self.numbers)
+        columns = np.argsort(np.count_nonzero(missing, axis=0), kind="stable")
+        is_monotone = missing[:, columns[-1]].copy()
+        own = missing[is_monotone].take(columns, axis=1)
+        is_monotone[np.flatnonzero(is_monotone)] = (own[:, :-1] <= own[:, 1:]).all(axis=1)
+        return columns, is_monotone
+
+    @cached_property
     def located(self) -> dict[bytes, tuple[np.ndarray, np.ndarray]]:
         """The cells' places among each set of knots, which mixtures with the same knots share."""
         return {}

@@ -18,6 +18,7 @@ from gmmclf.engine.kernels.cholesky import inverse_factors
 from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import (
+    FEWEST_MONOTONE_ROWS,
     conditionals,
     label_log_priors,
     log_densities,
@@ -90,6 +91,32 @@ def test_densities_are_scipys_marginals(problem, df):
     assert_allclose(log_densities(mixture, rows, np.arange(4), (df,))[0], expected, atol=1e-8)
     pair = logsumexp(expected[:2], axis=0, b=mixture.weights[:2, None] / mixture.weights[:2].sum())
     assert_allclose(log_densities(mixture, rows, np.array([0, 2, 3]), (df,))[0, 0], pair, atol=1e-8)
+
+
+@pytest.mark.parametrize("copies", [FEWEST_MONOTONE_ROWS // 40, FEWEST_MONOTONE_ROWS // 8])
+@given(problem=problems, df=st.sampled_from([np.inf, 3.0]))
+def test_rows_that_break_off_get_scipys_marginals_among_few_or_many(copies, problem, df):
+    mixture, rows = make(*problem, n=30)
+    r, d = np.random.default_rng(problem[0]), problem[1]
+    lengths = r.integers(0, d, (20, 1))
+    rows.numbers[:20] = np.where(r.permutation(d) < lengths, r.normal(size=(20, d)), np.nan)
+    each = r.permutation(np.append(np.arange(20).repeat(copies), np.arange(20, 30)))
+    assert (rows[each].monotone[1].sum() >= FEWEST_MONOTONE_ROWS) == (copies > 10)
+    found = log_densities(mixture, rows[each], np.arange(4), (df,))[0]
+    assert_allclose(found, scipy_log_densities(mixture, rows, df)[:, each], atol=1e-8)
+
+
+@pytest.mark.parametrize("n", [1, FEWEST_MONOTONE_ROWS])
+@pytest.mark.parametrize("blanks", [1, 4])
+def test_a_constant_column_adds_the_same_however_the_blanks_are_solved(n, blanks):
+    mixture = make(0, 5, "full", 0)[0]
+    mixture = replace(mixture, covariance=as_covariance(np.diag([0.0, 1, 1, 1, 1])[None]))
+    whole = np.tile(mixture.means[0], (n, 1))
+    partial = np.where(np.arange(5) < 5 - blanks, whole, np.nan)
+    with_all, with_some = (
+        log_densities(mixture, Rows.of(it), np.arange(4))[0, 0] for it in (whole, partial)
+    )
+    assert_allclose(with_all - with_some, blanks * stats.norm.logpdf(0))
 
 
 @given(problems)

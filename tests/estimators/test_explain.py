@@ -80,6 +80,15 @@ def test_a_rows_result_depends_on_nothing_else_in_the_call(loans):
     assert_allclose(alone, together.iloc[[41]], atol=1e-9)
 
 
+@pytest.mark.parametrize("covariance", ["full", "tied"])
+def test_many_rows_are_explained_as_each_is_alone_even_with_a_repeated_column(covariance):
+    X, y = linear(600, 14)
+    X[:, 3], X[5, 6] = X[:, 0], np.nan
+    model = GMMClassifier(2, covariance, max_members=1).fit(X, y)
+    for ask in (lambda rows: model.explain(rows).contributions, model.explain_typicality):
+        assert_allclose(ask(X[:100])[4:6], ask(X[4:6]), atol=1e-8)
+
+
 def test_sampled_contributions_are_near_the_exact_ones(loans):
     model, X = loans
     sampled = model.explain(X[:8]).contributions.to_numpy()

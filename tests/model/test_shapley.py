@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from gmmclf.model.shapley import shapley_plan
+from gmmclf.model.shapley import shapley_values
 
 
-def shares(game, d, orderings=None):
-    plan = shapley_plan(d, orderings)
-    return plan.values(game(plan.coalitions)[None])[0]
+def shares(game, d, orderings=None, at_once=1):
+    def from_zero(known):
+        return (game(known) - game(np.zeros((1, d), bool)))[:, None]
+
+    return shapley_values(from_zero, d, orderings, at_once)[0]
 
 
 @given(st.integers(1, 5), st.integers(0, 1000))
@@ -26,10 +28,10 @@ def test_few_columns_get_the_mean_gain_over_all_orderings(d, seed):
     assert_allclose(shares(lambda known: worth[known @ 2 ** np.arange(d)], d), np.mean(gains, 0))
 
 
-@given(st.integers(11, 400), st.integers(0, 1000))
-def test_sampled_orderings_are_exact_for_interactions_of_two(d, seed):
+@given(st.integers(11, 400), st.integers(0, 1000), st.integers(1, 25))
+def test_sampled_orderings_are_exact_for_interactions_of_two(d, seed, at_once):
     pairs = np.random.default_rng(seed).normal(size=(d, d))
-    found = shares(lambda known: ((known @ pairs) * known).sum(axis=1), d)
+    found = shares(lambda known: ((known @ pairs) * known).sum(axis=1), d, at_once=at_once)
     assert_allclose(found, (pairs.sum(axis=0) + pairs.sum(axis=1)) / 2, atol=1e-8)
 
 
@@ -45,4 +47,6 @@ def test_more_orderings_approach_the_security_councils_published_values():
 
 @pytest.mark.parametrize("d", [10, 11, 102, 103, 384])
 def test_the_default_scores_two_thousand_coalitions_at_most(d):
-    assert len(shapley_plan(d).coalitions) <= 2048
+    asked = []
+    shapley_values(lambda known: asked.append(len(known)) or np.ones((len(known), 1)), d, None)
+    assert 200 < sum(asked) <= 2048

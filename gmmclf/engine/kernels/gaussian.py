@@ -62,6 +62,12 @@ def _deviation(strip: Strip, densities: Densities, k: int, m: int, j: int) -> An
 
 
 @inlined
+def _width(strip: Strip, densities: Densities) -> Any:
+    """Count the columns that matter. Where blanks are monotone, the first row is the fullest."""
+    return np.intp(strip.observed[0, 0]) if densities.monotone else densities.means.shape[1]
+
+
+@inlined
 def _deviate(strip: Strip, densities: Densities, k: int, m: int) -> Any:
     """Subtract component k's mean. Returns -log(det(covariance of the observed cells)) / 2.
 
@@ -69,18 +75,18 @@ def _deviate(strip: Strip, densities: Densities, k: int, m: int) -> Any:
     """
     log_scales = densities.log_scales
     s = minimum(k, len(log_scales) - 1)
-    whole = 0.0
-    if densities.diagonal and m:
-        log_scale = fill(0.0)
-        for j in range(log_scales.shape[1]):
-            log_scale += load(strip.present, j) * log_scales[s, j]
-        return log_scale
-    for j in range(log_scales.shape[1]):
+    d, whole = _width(strip, densities), 0.0
+    for j in range(d):
         whole += log_scales[s, j]
         if not densities.diagonal:
             store(strip.deviations, j, _deviation(strip, densities, k, m, j))
     if m == 0:
         return fill(whole)
+    if densities.diagonal or densities.monotone:
+        log_scale = fill(0.0)
+        for j in range(d):
+            log_scale += load(strip.present, j) * log_scales[s, j]
+        return log_scale
     whiten_listed(strip, densities, s, m)
     if densities.by_present:
         return load(strip.log_scale, 0)
@@ -93,7 +99,7 @@ def _distance(strip: Strip, densities: Densities, k: int, m: int) -> Any:
     """Return the squared Mahalanobis length of the deviations, and whiten them in place."""
     precision_cholesky, deviations = densities.precision_cholesky, strip.deviations
     s = minimum(k, len(precision_cholesky) - 1)
-    d, distance = precision_cholesky.shape[2], fill(0.0)
+    d, distance = _width(strip, densities), fill(0.0)
     if densities.by_present:
         for a in range(m):
             distance += load(strip.pulls, a) * load(strip.pulls, a)
@@ -188,11 +194,17 @@ def _measure(strip: Strip, densities: Densities, log_priors: np.ndarray, m: int)
         if whitened < 0:
             log_scale = _deviate(strip, densities, k, m)
             distance = _distance(strip, densities, k, m)
-            whitened = k if len(centres) and not m else -1
-        else:
+            whitened = k if len(centres) and (densities.monotone or not m) else -1
+        elif not m:
             distance = fill(0.0)
             for j in range(centres.shape[1]):
                 white = load(strip.deviations, j) - (centres[k, j] - centres[whitened, j])
+                distance += white * white
+        if densities.monotone:
+            distance = fill(0.0)
+            for j in range(_width(strip, densities)):
+                gap = centres[k, j] - centres[whitened, j] if len(centres) else 0.0
+                white = (load(strip.deviations, j) - gap) * load(strip.present, j)
                 distance += white * white
         store(strip.distances, k, distance)
         offset = log_scale + log_priors[k] + _log_levels(strip, densities.log_levels, k)

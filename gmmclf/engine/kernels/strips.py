@@ -29,6 +29,9 @@ class Densities(NamedTuple):
     by_present: bool = False  # then every row must lack a cell
     # (K, d) if one dense covariance whitens a complete row for all components at once
     whitened_means: np.ndarray = np.empty((0, 0))
+    # Whether every row lacks its last cells and no others. A whitened cell depends only on those
+    # before it, so such rows need no solving. They come fullest first, and only to be scored.
+    monotone: bool = False
 
 
 class Strip(NamedTuple):
