@@ -125,7 +125,8 @@ class MixtureEstimator(BaseEstimator):
         """Give a copy of X with conditional means, or likeliest levels, in its missing cells."""
         model, cells = self._fitted(), inputs.as_cells(for_numpy(X))
         frame = pd.DataFrame(inputs.match_columns(self, cells))
-        frame = self._density.imputed(model.schema, model.density_bounds, frame)
+        with single_blas_thread():
+            frame = self._density.imputed(model.schema, model.density_bounds, frame)
         return frame[cells.columns] if isinstance(cells, pd.DataFrame) else frame.to_numpy()
 
     @property

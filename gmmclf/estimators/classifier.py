@@ -552,7 +552,8 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
             cell has about 1, and an unrelated one that is z deviations out has z squared.
         """
         model, cells = self._fitted(), self._matched(X)
-        ask = partial(model.oddities, of_class=self._class_index(of_class))
+        threads = inputs.thread_count(self.n_jobs)
+        ask = partial(model.oddities, of_class=self._class_index(of_class), threads=threads)
         names = [column.name for column in model.schema.columns]
         shares = self._answer(cells, ask, np.empty((0, len(names))))
         return pd.DataFrame(shares, getattr(cells, "index", None), names)

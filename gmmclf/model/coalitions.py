@@ -21,7 +21,7 @@ class Coalitions:
     schema: Schema
     rows: Rows
     score: Callable[[Rows, np.ndarray], np.ndarray]  # of copies, given their rows' positions
-    threads: int = 1
+    threads: int
 
     def shapley_values(self, orderings: int | None = None) -> np.ndarray:
         """Share out each row's score, which must be 0 if nothing is known of it."""
@@ -32,7 +32,7 @@ class Coalitions:
             # as such, which is far quicker, they get a pass of their own.
             copies = len(at) * d
             at_once = 1 if copies >= 2 * FEWEST_MONOTONE_ROWS else PASS_ROWS // copies
-            return shapley_values(partial(self._scores, at), d, orderings, at_once)
+            return shapley_values(partial(self._scores, at), d, orderings, at_once, self.threads)
 
         return self._by_column(share_out, 2**d if is_exact(d, orderings) else d)
 

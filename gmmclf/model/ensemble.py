@@ -88,10 +88,10 @@ class Ensemble:
             p = np.where(rows.levels[:, i] == UNSEEN, np.minimum(p, chance), p)
         return p
 
-    def oddities(self, rows: Rows, of_class: int | None = None) -> np.ndarray:
+    def oddities(self, rows: Rows, of_class: int | None = None, threads: int = 1) -> np.ndarray:
         """Return how much each of the (n, columns) cells adds to its row's deviance."""
         schema = self.schema
-        shares = self.typicality.contributions(self.density, schema, rows, of_class)
+        shares = self.typicality.contributions(self.density, schema, rows, of_class, threads)
         for i, chance in enumerate(schema.new_level_chances):
             is_new = rows.levels[:, i] == UNSEEN
             shares[is_new, schema.categorical[i]] -= 2 * np.log(max(chance, 1e-300))

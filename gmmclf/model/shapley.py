@@ -5,9 +5,13 @@ all orderings of the columns. Nothing here knows what is being scored.
 """
 
 from collections.abc import Callable
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy.special import comb
+
+from gmmclf.engine.threads import in_threads
 
 MOST_EXACT_COLUMNS = 10
 # An ordering costs a coalition for each column, so wide tables get fewer orderings.
@@ -23,7 +27,9 @@ def is_exact(d: int, orderings: int | None) -> bool:
     return d <= MOST_EXACT_COLUMNS or 2**d <= (orderings or 0) * d
 
 
-def shapley_values(game: Game, d: int, orderings: int | None, at_once: int = 1) -> np.ndarray:
+def shapley_values(
+    game: Game, d: int, orderings: int | None, at_once: int = 1, threads: int = 1
+) -> np.ndarray:
     """Return (n, d) values, which sum to the score of all the columns.
 
     Unless they are exact, the game is asked for the coalitions of `at_once` orderings at a time.
@@ -31,12 +37,15 @@ def shapley_values(game: Game, d: int, orderings: int | None, at_once: int = 1) 
     if is_exact(d, orderings):
         return _over_all_coalitions(game, d)
     orderings = orderings or int(np.clip(_MOST_COALITIONS // d // 2 * 2, 2, _MOST_ORDERINGS))
-    ranks, total = np.argsort(_balanced_orderings(d, orderings), axis=1), np.zeros(1)
-    for some in np.split(ranks, range(at_once, orderings, at_once)):
-        scores = game((some[:, None, :] <= np.arange(d)[:, None]).reshape(-1, d))
-        for own, gains in zip(some, np.split(scores, len(some)), strict=True):
-            total = total + np.diff(gains, axis=0, prepend=0)[own]
-    return total.T / orderings
+
+    def summed_gains(ranks: np.ndarray) -> np.ndarray:
+        scores = game((ranks[:, None, :] <= np.arange(d)[:, None]).reshape(-1, d))
+        gains = np.diff(scores.reshape(len(ranks), d, -1), axis=1, prepend=0)
+        return np.take_along_axis(gains, ranks[:, :, None], axis=1).sum(axis=0)
+
+    ranks = np.argsort(_balanced_orderings(d, orderings), axis=1)
+    batches = np.split(ranks, range(at_once, orderings, at_once))
+    return reduce(add, in_threads(summed_gains, batches, threads)).T / orderings
 
 
 def _over_all_coalitions(game: Game, d: int) -> np.ndarray:

@@ -101,7 +101,7 @@ class Typicality:
         )
 
     def contributions(
-        self, density: Density, schema: Schema, rows: Rows, of_class: int | None
+        self, density: Density, schema: Schema, rows: Rows, of_class: int | None, threads: int
     ) -> np.ndarray:
         """Share each row's deviance among the (n, columns) of the schema, by Shapley values."""
         density, columns = self._density(density, of_class), schema.level_columns
@@ -111,7 +111,7 @@ class Typicality:
         def deviance(copies: Rows, at: np.ndarray) -> np.ndarray:
             return _deviances(density, copies, columns)[classes[at], np.arange(len(at))]
 
-        return Coalitions(schema, rows, deviance).shapley_values()
+        return Coalitions(schema, rows, deviance, threads).shapley_values()
 
     @property
     def _all(self) -> Peers:

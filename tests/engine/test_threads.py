@@ -1,10 +1,13 @@
 import threading
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gmmclf.engine.threads import in_threads, single_blas_thread
 from gmmclf.learning.progress import Workers
+from gmmclf.model.passes import in_blocks, in_passes
+from gmmclf.scoring.rows import Rows
 
 
 def test_an_interruption_stops_work_that_is_under_way():
@@ -30,10 +33,21 @@ def test_work_runs_meanwhile_only_where_threads_are_allowed(threads):
         workers.meanwhile(lambda: 1 / 0)()
 
 
-def test_overlapping_fits_give_blas_its_threads_back():
-    def counts():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def counts():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
+
+@pytest.mark.parametrize(
+    "apply",
+    [lambda ask: in_passes(ask, Rows.of(np.zeros((9, 1)))), lambda ask: in_blocks(ask, 9, 1000, 2)],
+)
+def test_blas_starts_no_threads_of_its_own_while_rows_are_answered(apply):
+    with threadpool_limits(2, "blas"):
+        assert set(apply(lambda some: np.array(list(counts())))) == {1}
+        assert 2 in counts()
+
+
+def test_overlapping_fits_give_blas_its_threads_back():
     with threadpool_limits(2, "blas"):
         before = counts()
         first, second = single_blas_thread(), single_blas_thread()

@@ -89,6 +89,20 @@ def test_many_rows_are_explained_as_each_is_alone_even_with_a_repeated_column(co
         assert_allclose(ask(X[:100])[4:6], ask(X[4:6]), atol=1e-8)
 
 
+@pytest.mark.parametrize("rows", [50, 700])
+def test_threads_change_no_contribution(rows):
+    X, y = linear(700, 14)
+    model = GMMClassifier(2, "full", max_members=1).fit(X, y)
+    alone, shared = (
+        [
+            model.set_params(n_jobs=n).explain(X[:rows]).contributions,
+            model.explain_typicality(X[:rows]),
+        ]
+        for n in (1, 2)
+    )
+    assert np.array_equal(alone, shared)
+
+
 def test_sampled_contributions_are_near_the_exact_ones(loans):
     model, X = loans
     sampled = model.explain(X[:8]).contributions.to_numpy()
