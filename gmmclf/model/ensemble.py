@@ -53,7 +53,8 @@ class Ensemble:
     def probabilities(self, rows: Rows) -> np.ndarray:
         """Return (n, C) probabilities."""
         average, rows = self.average, self.bounds(rows)
-        if len(rows) > FEW_ROWS:
+        # The formulas solve for blanks far more slowly than the kernels, unless a row is alone.
+        if len(rows) > 1 and len(rows) * max(rows.most_missing, 1) > FEW_ROWS:
             return average.probabilities(rows)
         with np.errstate(over="ignore"):
             return average.calibrated(Head.uncalibrated(average, rows), rows.unknown).T

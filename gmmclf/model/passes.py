@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gmmclf.engine.threads import in_threads, single_blas_thread
-from gmmclf.scoring.rows import Rows
+from gmmclf.scoring.rows import FEW_ROWS, Rows
 
 # Rows scored at once: few enough that their scores stay in the cache. With a power of two, a row's
 # cells would all compete for one place there.
@@ -14,7 +14,9 @@ PASS_ROWS = 4008
 
 def in_passes(ask: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
     """Apply `ask`, which answers along its first axis, to so few rows at a time as suit memory."""
-    starts = range(0, max(len(rows), 1), PASS_ROWS)
+    if len(rows) <= FEW_ROWS:
+        return ask(rows)
+    starts = range(0, len(rows), PASS_ROWS)
     with np.errstate(), single_blas_thread():
         # To broadcast along a line that is shorter than its buffer, NumPy would copy the line.
         np.setbufsize(1024)

@@ -10,7 +10,7 @@ from gmmclf.scoring.arrays import Array, known_shares, may_have, namespace
 
 UNLABELLED = -1
 # Up to this many rows are quicker cell by cell and by the formulas, than by pandas and the kernels.
-FEW_ROWS = 4
+FEW_ROWS = 16
 # Squares of larger values could overflow. A row out there is as far away as any other.
 FARTHEST = 1e130
 # What lies just beside zero. Its half and its square do not underflow, and SQL can hold it.

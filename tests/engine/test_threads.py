@@ -39,7 +39,10 @@ def counts():
 
 @pytest.mark.parametrize(
     "apply",
-    [lambda ask: in_passes(ask, Rows.of(np.zeros((9, 1)))), lambda ask: in_blocks(ask, 9, 1000, 2)],
+    [
+        lambda ask: in_passes(ask, Rows.of(np.ones((99, 1)))),
+        lambda ask: in_blocks(ask, 9, 1000, 2),
+    ],
 )
 def test_blas_starts_no_threads_of_its_own_while_rows_are_answered(apply):
     with threadpool_limits(2, "blas"):

@@ -22,6 +22,7 @@ from gmmclf import GaussianMixture, GMMClassifier
 from gmmclf.scoring.columns import ColumnRule
 from gmmclf.scoring.covariances import Dense
 from gmmclf.scoring.inputs import Inputs
+from gmmclf.scoring.rows import FEW_ROWS
 
 FIXTURES = Path(__file__).parents[1] / "storage" / "fixtures"
 MODELS = [
@@ -109,6 +110,13 @@ def test_a_lone_row_gets_its_batchs_answer_and_a_warning(loans, change, message)
     with pytest.warns(UserWarning, match=message):
         alone = model.predict_proba(X[:1])
     assert_allclose(alone, model.predict_proba(X)[:1], atol=1e-12)
+
+
+@pytest.mark.parametrize("count", [2, FEW_ROWS, FEW_ROWS + 1])
+@pytest.mark.parametrize("blanks", [{}, {"amount": np.nan, "wait": np.nan}])
+def test_a_few_rows_get_the_answers_that_they_get_among_many(loans, count, blanks):
+    model, X = loans[0], loans[1].assign(**blanks)
+    assert_allclose(model.predict_proba(X[:count]), model.predict_proba(X)[:count], atol=1e-12)
 
 
 def test_a_lone_rows_bad_cell_is_named_by_its_label(loans):
