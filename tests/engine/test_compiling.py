@@ -3,8 +3,10 @@
 import gc
 import importlib
 import sys
+import weakref
 
 import numba
+import numpy as np
 import pytest
 
 from gmmclf.engine.kernels import arrays, compiling
@@ -115,3 +117,21 @@ def test_arrays_are_zeros_that_start_on_a_cache_line():
             assert array.flags.c_contiguous
             assert (len(array), array.ctypes.data % 64, array.any()) == (n, 0, False)
             array[:] = 1  # so that memory which is used again would show
+
+
+def test_a_kernel_neither_keeps_nor_frees_the_arrays_that_it_borrows():
+    @compiling.compiled
+    def later_part(kept, swapped, times):
+        for _ in range(times):
+            swapped = swapped[1:]
+        return kept[1:], swapped
+
+    given = [np.arange(4.0), np.arange(5.0)]
+    later_part(*given, 0)
+    gc.collect()  # the compiler's frames may still hold them
+    references, parts = list(map(weakref.ref, given)), later_part(*given, 2)
+    del given
+    assert all(it() is not None for it in references)
+    assert [it.tolist() for it in parts] == [[1, 2, 3], [2, 3, 4]]
+    del parts
+    assert all(it() is None for it in references)

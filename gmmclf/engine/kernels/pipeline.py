@@ -5,11 +5,16 @@ each kernel that the helper is linked into.
 """
 
 import gc
+from copy import copy
 from typing import Any
 
 import llvmlite.binding as llvm
+from numba.core import typed_passes as typed
+from numba.core import untyped_passes as untyped
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import CompilerBase
+from numba.core.compiler_machinery import PassManager, register_pass
+from numba.core.lowering import Lower
 
 
 class _KernelCode(JITCodeLibrary):
@@ -40,14 +45,79 @@ class _HelperCode(_KernelCode):
                     function.linkage = linkage
 
 
-class Pipeline(Compiler):
+class _Lower(Lower):
+    """Borrows arguments from the caller, where Numba would keep counted copies in memory.
+
+    It would also copy a whole tuple of arrays from there, to read one of them.
+    """
+
+    def init(self) -> None:
+        super().init()
+        self._borrowed: dict[str, Any] = {}
+
+    def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
+        if argidx is not None and len(self.func_ir._definitions[name]) == 1:
+            self._borrowed[name] = value
+            self.decref(self.typeof(name), value)
+        else:
+            super().storevar(value, name, argidx)
+
+    def loadvar(self, name: str) -> Any:
+        return self._borrowed[name] if name in self._borrowed else super().loadvar(name)
+
+    def delvar(self, name: str) -> None:
+        if self.context.enable_nrt and name not in self._borrowed:
+            super().delvar(name)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed.NativeLowering):
+    _name = "gmmclf_lowering"
+    lowering_class = _Lower
+
+
+def _remembering(typing: Any) -> Any:
+    """Copy a typing context so that it resolves a call once, and not in each round of inference."""
+    own, resolved = copy(typing), {}
+
+    def resolve(function: Any, given: Any, named: Any) -> Any:
+        key = function, *given, *dict(named).items()
+        if key not in resolved:
+            resolved[key] = typing.resolve_function_type(function, given, named)
+        return resolved[key]
+
+    own.resolve_function_type = resolve
+    return own
+
+
+class Pipeline(CompilerBase):
     """Compiles a function as a helper if Python has no way to call it."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        """Leave out the passes for closures, `with`, `raise` and literals, which no kernel has."""
+        steps = PassManager("kernel")
+        for step in (
+            untyped.TranslateByteCode,
+            untyped.FixupArgs,
+            untyped.IRProcessing,
+            untyped.ReconstructSSA,
+            typed.NopythonTypeInference,
+            typed.PreLowerStripPhis,
+            typed.IRLegalization,
+            typed.AnnotateTypes,
+            _Lowering,
+            typed.NoPythonBackend,
+        ):
+            steps.add_pass(step)
+        steps.finalize()
+        return [steps]
 
     def compile_extra(self, func: Any) -> Any:
         state = self.state
         kind = _HelperCode if state.flags.no_cpython_wrapper else _KernelCode
         state.library = kind(state.targetctx.codegen(), func.__qualname__)
         state.library.enable_object_caching()
+        state.typingctx = _remembering(state.typingctx)
         # The compiler makes many objects that last, so collections would be frequent and idle.
         was_collecting = gc.isenabled()
         gc.disable()
