@@ -190,15 +190,20 @@ def _by_method(mixture: Mixture, rows: Rows) -> list[tuple[Rows, Densities, np.n
     """Part the rows for scoring. Those with monotone blanks are scored with reordered columns."""
     order, parts = rows.by_missing, []
     is_dense = isinstance(mixture.covariance, FullCovariance)
-    if is_dense and np.count_nonzero(rows.missing_counts) >= FEWEST_MONOTONE_ROWS:
+    if is_dense and _repay_reordering(rows.missing_counts):
         columns, is_monotone = rows.monotone
-        if np.count_nonzero(is_monotone) >= FEWEST_MONOTONE_ROWS:
+        if _repay_reordering(rows.missing_counts * is_monotone):
             covariance = FullCovariance(mixture.covariance.marginal(columns))
             own = replace(mixture, means=mixture.means[:, columns], covariance=covariance)
             reordered = rows.with_cells(rows.row_major[0].take(columns, axis=1), rows.row_major[1])
             parts = [(reordered, _densities(own, rows, monotone=True), order[is_monotone[order]])]
             order = order[~is_monotone[order]]
     return parts + [(rows, *part) for part in _by_solved_block(mixture, rows, order)]
+
+
+def _repay_reordering(blanks: np.ndarray) -> bool:
+    """Tell whether solving for rows' (n,) blanks costs more than a copy and a factorisation."""
+    return bool(np.count_nonzero(blanks) >= FEWEST_MONOTONE_ROWS and blanks.sum() >= len(blanks))
 
 
 def _by_solved_block(

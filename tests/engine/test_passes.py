@@ -19,6 +19,7 @@ from gmmclf.engine.matrices import diagonals
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import (
     FEWEST_MONOTONE_ROWS,
+    _by_method,
     conditionals,
     label_log_priors,
     log_densities,
@@ -101,7 +102,8 @@ def test_rows_that_break_off_get_scipys_marginals_among_few_or_many(copies, prob
     lengths = r.integers(0, d, (20, 1))
     rows.numbers[:20] = np.where(r.permutation(d) < lengths, r.normal(size=(20, d)), np.nan)
     each = r.permutation(np.append(np.arange(20).repeat(copies), np.arange(20, 30)))
-    assert (rows[each].monotone[1].sum() >= FEWEST_MONOTONE_ROWS) == (copies > 10)
+    is_reordered = any(densities.monotone for _, densities, _ in _by_method(mixture, rows[each]))
+    assert d < 4 or is_reordered == (copies > 10 and problem[2] in ("full", "tied"))
     found = log_densities(mixture, rows[each], np.arange(4), (df,))[0]
     assert_allclose(found, scipy_log_densities(mixture, rows, df)[:, each], atol=1e-8)
 
