@@ -7,11 +7,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.passes import FEWEST_MONOTONE_ROWS
 from gmmclf.model.passes import PASS_ROWS, in_blocks
 from gmmclf.model.population import used_columns
 from gmmclf.model.shapley import is_exact, shapley_values
 from gmmclf.scoring.rows import Rows
+
+# The copies along one ordering have monotone blanks, which a dense covariance scores far quicker.
+# With this many cells, that repays giving them a pass of their own.
+_OWN_PASS_CELLS = 32_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +31,8 @@ class Coalitions:
         d = len(self._used)
 
         def share_out(at: np.ndarray) -> np.ndarray:
-            # The copies along one ordering have monotone blanks. If they are enough to be scored
-            # as such, which is far quicker, they get a pass of their own.
             copies = len(at) * d
-            at_once = 1 if copies >= 2 * FEWEST_MONOTONE_ROWS else PASS_ROWS // copies
+            at_once = 1 if copies * d >= _OWN_PASS_CELLS else PASS_ROWS // copies
             return shapley_values(partial(self._scores, at), d, orderings, at_once, self.threads)
 
         return self._by_column(share_out, 2**d if is_exact(d, orderings) else d)

@@ -86,10 +86,10 @@ def test_many_rows_are_explained_as_each_is_alone_even_with_a_repeated_column(co
     X[:, 3], X[5, 6] = X[:, 0], np.nan
     model = GMMClassifier(2, covariance, max_members=1).fit(X, y)
     for ask in (lambda rows: model.explain(rows).contributions, model.explain_typicality):
-        assert_allclose(ask(X[:100])[4:6], ask(X[4:6]), atol=1e-8)
+        assert_allclose(ask(X[:200])[4:6], ask(X[4:6]), atol=1e-8)
 
 
-@pytest.mark.parametrize("rows", [50, 700])
+@pytest.mark.parametrize("rows", [50, 200, 700])
 def test_threads_change_no_contribution(rows):
     X, y = linear(700, 14)
     model = GMMClassifier(2, "full", max_members=1).fit(X, y)
