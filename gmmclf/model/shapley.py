@@ -5,8 +5,6 @@ all orderings of the columns. Nothing here knows what is being scored.
 """
 
 from collections.abc import Callable
-from functools import reduce
-from operator import add
 
 import numpy as np
 from scipy.special import comb
@@ -37,15 +35,18 @@ def shapley_values(
     if is_exact(d, orderings):
         return _over_all_coalitions(game, d)
     orderings = orderings or int(np.clip(_MOST_COALITIONS // d // 2 * 2, 2, _MOST_ORDERINGS))
-
-    def summed_gains(ranks: np.ndarray) -> np.ndarray:
-        scores = game((ranks[:, None, :] <= np.arange(d)[:, None]).reshape(-1, d))
-        gains = np.diff(scores.reshape(len(ranks), d, -1), axis=1, prepend=0)
-        return np.take_along_axis(gains, ranks[:, :, None], axis=1).sum(axis=0)
-
     ranks = np.argsort(_balanced_orderings(d, orderings), axis=1)
-    batches = np.split(ranks, range(at_once, orderings, at_once))
-    return reduce(add, in_threads(summed_gains, batches, threads)).T / orderings
+    prefixes = (ranks[:, None, :] <= np.arange(d)[:, None]).reshape(-1, d)
+    # Orderings share their last prefix, and some others. Each is scored where it first comes.
+    _, firsts, numbers = np.unique(
+        np.packbits(prefixes, axis=1), return_index=True, return_inverse=True, axis=0
+    )
+    new = np.sort(firsts)
+    batches = np.split(prefixes[new], np.flatnonzero(np.diff(new // (at_once * d))) + 1)
+    scores = np.concatenate(list(in_threads(game, batches, threads)))
+    chains = scores[np.searchsorted(new, firsts)[numbers].reshape(orderings, d)]
+    gains = np.diff(chains, axis=1, prepend=0)
+    return np.take_along_axis(gains, ranks[:, :, None], axis=1).mean(axis=0).T
 
 
 def _over_all_coalitions(game: Game, d: int) -> np.ndarray:

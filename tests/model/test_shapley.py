@@ -49,4 +49,4 @@ def test_more_orderings_approach_the_security_councils_published_values():
 def test_the_default_scores_two_thousand_coalitions_at_most(d):
     asked = []
     shapley_values(lambda known: asked.append(len(known)) or np.ones((len(known), 1)), d, None)
-    assert 200 < sum(asked) <= 2048
+    assert d < sum(asked) <= 2048
