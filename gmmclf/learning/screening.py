@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from gmmclf.encoding.association import g_test, quantile_bins, tally
+from gmmclf.learning.interactions import interaction_chances
 from gmmclf.scoring.rows import Rows
 
 # The expected share of useless columns among those kept (Benjamini and Hochberg, 1995).
@@ -16,7 +17,8 @@ _LEAST_RESIDUAL = 1e-6
 def telling_columns(rows: Rows) -> np.ndarray:
     """Return their positions, given labelled and standardised rows whose weights count cases."""
     bins = int(np.clip(np.sqrt(rows.weights.sum()) / 3, 2, _MOST_BINS))
-    alone = np.array([g_test(tally(quantile_bins(it, bins), rows)) for it in rows.numbers.T])
+    binned = np.array([quantile_bins(it, bins) for it in rows.numbers.T])
+    alone = np.array([g_test(tally(it, rows)) for it in binned])
     cells, classes = np.nan_to_num(rows.numbers), len(np.unique(rows.labels))
     deviations = _deviations(cells, rows)
     scatter = deviations.mT @ deviations
@@ -31,7 +33,11 @@ def telling_columns(rows: Rows) -> np.ndarray:
     total, within = (_deviations(cells**2, rows) ** 2).sum(axis=1) + 1e-9
     spread = chdtrc(classes - 1, max(freedom, 0) * (1 - within / total))
     kept = _discoveries(alone) | _discoveries(together) | _discoveries(spread)
-    kept[alone.argmin()] = True  # a mixture needs a column
+    if not kept.all():
+        paired = np.zeros(d)  # those already kept count as discoveries
+        paired[~kept] = interaction_chances(binned.T, np.flatnonzero(~kept), rows)
+        kept = _discoveries(paired)
+    kept[alone.argmin()] |= not kept.any()  # a mixture needs a column
     return np.flatnonzero(_with_helpers(scatter, freedom, classes, kept, np.argsort(alone)))
 
 

@@ -16,6 +16,7 @@ from sklearn.preprocessing import TargetEncoder
 
 import gmmclf
 from gmmclf import GMMClassifier
+from gmmclf.learning import views
 from gmmclf.learning.widening import added_variances
 from gmmclf.scoring.rows import Rows
 
@@ -200,15 +201,18 @@ def test_wrong_codes_are_named(codes, message):
         GMMClassifier(special_codes=codes).fit(pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), [0, 1])
 
 
-def test_a_column_that_the_folds_left_out_does_not_reach_a_narrowed_member(split):
-    X, y, test, truth = split("records/lending")
-    model = GMMClassifier().fit(X, y)
-    assert not model.search_results_.query("weight > 0")["all_columns"].all()
-    rates = model.predict_proba(test).mean(axis=0)
-    assert rates[0] == pytest.approx(np.mean(truth == model.classes_[0]), abs=0.01)  # not 0.03 out
+@pytest.mark.parametrize(("folds", "columns"), [(2, [0, 1, 2]), (3, [0, 1, 2, 7])])
+def test_a_column_reaches_a_narrowed_member_only_if_most_folds_judged_it(
+    linear, monkeypatch, folds, columns
+):
+    # The screening of all rows comes first, and then that of each of the five folds.
+    answers = iter([[0, 1, 2, 7]] * (1 + folds) + [[0, 1, 2]] * (5 - folds))
+    monkeypatch.setattr(views, "telling_columns", lambda rows: np.array(next(answers)))
+    model = GMMClassifier(binning=False, n_jobs=1).fit(*linear(500, 12))
+    assert {tuple(it.encoder.columns) for it in model._model.average.members} == {tuple(columns)}
 
 
-def test_an_interaction_that_screening_misses_is_found_among_many_useless_columns():
+def test_a_sharp_interaction_is_found_among_many_useless_columns():
     r = np.random.default_rng(0)
     X = r.normal(size=(6000, 20))
     y = r.logistic(size=6000) < 3 * np.sign(X[:, 0] * X[:, 1]) + X[:, 2]
