@@ -86,5 +86,6 @@ def test_the_layout_in_memory_changes_no_answer_and_compiles_nothing(whole, cova
         expected = method(by_row)
         for cells in others:
             assert_allclose(method(cells), expected, rtol=1e-12)
+    # Other tests map a model's own arrays read-only, so only the cells' types are compared.
     for kernel in (gaussian.sweep, gaussian.condition, terms.locate, factors.filter_cells):
-        assert len(kernel.signatures) <= 1
+        assert len({signature[:2] for signature in kernel.signatures}) <= 1
