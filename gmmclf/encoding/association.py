@@ -18,18 +18,27 @@ def tally(codes: np.ndarray, rows: Rows) -> np.ndarray:
     )
 
 
-def g_test(counts: np.ndarray) -> float:
-    """Return the p-value for independence in a table of counts."""
+def independence_test(counts: np.ndarray) -> float:
+    """Return the p-value for independence in a table of counts.
+
+    By chance the G statistic is too large where many cells expect a few cases each, as with many
+    small classes, and Pearson's where a case falls in a very rare cell. So the lesser one counts.
+    """
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     if min(counts.shape) < 2:
         return 1.0
-    return float(chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), g_statistic(counts)))
+    expected = _expected(counts)
+    statistic = min(g_statistic(counts), ((counts - expected) ** 2 / expected).sum())
+    return float(chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), statistic))
 
 
 def g_statistic(counts: np.ndarray) -> float:
     """Return twice the log-likelihood that a table of counts gains over independence."""
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    return max(2 * xlogy(counts, counts / np.maximum(expected, 1e-300)).sum(), 0)
+    return max(2 * xlogy(counts, counts / _expected(counts)).sum(), 0)
+
+
+def _expected(counts: np.ndarray) -> np.ndarray:
+    return np.maximum(np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum(), 1e-300)
 
 
 def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:

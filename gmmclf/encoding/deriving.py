@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
-from gmmclf.encoding.association import g_statistic, g_test, quantile_bins, tally
+from gmmclf.encoding.association import g_statistic, independence_test, quantile_bins, tally
 from gmmclf.encoding.bulk import Bulk
 from gmmclf.encoding.clocks import changes_of
 from gmmclf.encoding.limits import MOST_LEVELS
@@ -80,9 +80,13 @@ def _flag(j: int, values: np.ndarray, codes: tuple[float, ...], rows: Rows, trus
     counts = np.zeros((2 + len(codes), rows.labels.max() + 1))
     counts[: levels.max() + 1] = tally(levels, rows)
     doubt = _DOUBTED_BLANKS * counts.sum(axis=0) / counts.sum()
-    blanks = counts[1].any() and g_test(np.array([counts[0], counts[1] + doubt])) < _FLAG_LEVEL
-    codes_tell = trusted or g_test(np.delete(counts, 1, axis=0)) < _FLAG_LEVEL
+    blanks = counts[1].any() and _tells(np.array([counts[0], counts[1] + doubt]))
+    codes_tell = trusted or _tells(np.delete(counts, 1, axis=0))
     return Flag(j, codes, bool(blanks), codes_tell=codes_tell)
+
+
+def _tells(counts: np.ndarray) -> bool:
+    return independence_test(counts) < _FLAG_LEVEL
 
 
 def _new_level_chance(codes: np.ndarray, rows: Rows) -> float:
@@ -107,7 +111,7 @@ def _limits(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
         )
         for value, side in zip(distinct[sides != 0], sides[sides != 0], strict=True)
     )
-    if spans and g_test(tally((flag := PastLimit(j, spans)).levels(values), rows)) < _FLAG_LEVEL:
+    if spans and _tells(tally((flag := PastLimit(j, spans)).levels(values), rows)):
         yield flag
 
 

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from gmmclf.encoding.association import g_statistic, g_test, quantile_bins, tally
+from gmmclf.encoding.association import g_statistic, independence_test, quantile_bins, tally
 from gmmclf.encoding.schema import Schema
 from gmmclf.scoring.derived import Pair
 from gmmclf.scoring.rows import Rows
@@ -25,7 +25,7 @@ def telling_pairs(schema: Schema, rows: Rows) -> list[Pair]:
     """Return the strongest, given labelled rows whose weights count cases."""
     most_cells = rows.weights.sum() / (rows.labels.max() + 1) / _FEWEST_CASES
     small = [j for j in schema.categorical if 2 * len(schema.columns[j].levels) <= most_cells]
-    alone = {j: g_test(tally(schema.source(rows, j), rows)) for j in small}
+    alone = {j: independence_test(tally(schema.source(rows, j), rows)) for j in small}
     columns = sorted(sorted(small, key=alone.__getitem__)[:_MOST_COLUMNS])
     pairs = [it for own in combinations(columns, 2) if (it := schema.pair(*own)).size <= most_cells]
     gains = {}

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from gmmclf.encoding.association import g_test
+from gmmclf.encoding.association import independence_test
 from gmmclf.encoding.cells import map_distinct
 from gmmclf.files.cells import count, quote, quote_some
 from gmmclf.files.table import TableError, TableFile
@@ -90,12 +90,11 @@ def _case_may_matter(texts: pd.Series, usual: dict[str, str], labels: np.ndarray
         forms = (str.lower, str.upper, str.title, str.capitalize)
         if not is_word or any(all(text != form(text) for form in forms) for text in family):
             return True
-        own = texts.isin(family).to_numpy()
-        if (
-            labels is not None
-            and g_test(pd.crosstab(texts[own].to_numpy(), labels[own]).to_numpy()) < _SIGNAL_LEVEL
-        ):
-            return True
+        if labels is not None:
+            own = texts.isin(family).to_numpy()
+            counts = pd.crosstab(texts[own].to_numpy(), labels[own]).to_numpy()
+            if independence_test(counts) < _SIGNAL_LEVEL:
+                return True
     return False
 
 

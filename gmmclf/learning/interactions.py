@@ -101,5 +101,6 @@ class _Classes:
         means, squares = self.means(values), self.means(values**2)
         mean = self.shares @ means
         variances = np.maximum(self.shares @ squares - mean**2, squares - means**2) + 1e-6
-        statistics = self.cases @ ((means - mean) ** 2 / variances)
+        # The deviations are from each class's own mean, which uses up one of its cases.
+        statistics = np.maximum(self.cases - 1, 0) @ ((means - mean) ** 2 / variances)
         return chdtrc(len(means) - 1, statistics.astype(float))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from gmmclf.encoding.association import g_test, quantile_bins, tally
+from gmmclf.encoding.association import independence_test, quantile_bins, tally
 from gmmclf.learning.interactions import interaction_chances
 from gmmclf.scoring.rows import Rows
 
@@ -18,7 +18,7 @@ def telling_columns(rows: Rows) -> np.ndarray:
     """Return their positions, given labelled and standardised rows whose weights count cases."""
     bins = int(np.clip(np.sqrt(rows.weights.sum()) / 3, 2, _MOST_BINS))
     binned = np.array([quantile_bins(it, bins) for it in rows.numbers.T])
-    alone = np.array([g_test(tally(it, rows)) for it in binned])
+    alone = np.array([independence_test(tally(it, rows)) for it in binned])
     cells, classes = np.nan_to_num(rows.numbers), len(np.unique(rows.labels))
     deviations = _deviations(cells, rows)
     scatter = deviations.mT @ deviations

@@ -68,6 +68,12 @@ def test_columns_unrelated_to_the_class_pass_no_more_often_than_their_chances_sa
     assert np.mean(found) < 0.08
 
 
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_nor_do_they_with_hundreds_of_tiny_classes(size):
+    y = np.repeat(np.arange(600), size)
+    assert np.mean(chances(np.random.default_rng(0).normal(size=(len(y), 60)), y) < 0.05) < 0.08
+
+
 @pytest.mark.parametrize(("share", "is_tried"), [(0.06, True), (0.04, False)])
 def test_only_a_common_level_is_tried_as_a_partner(share, is_tried):
     r = np.random.default_rng(0)
