@@ -10,6 +10,7 @@ from gmmclf.learning.learners.collinearity import blunt_collinear
 from gmmclf.learning.learners.criteria import compare_by_criterion
 from gmmclf.learning.learners.generative import Generative
 from gmmclf.learning.learners.shared import Shared
+from gmmclf.learning.learners.spreads import try_own_spreads
 from gmmclf.learning.learners.wide import SUBSPACE
 from gmmclf.learning.search import Search, resized
 
@@ -77,6 +78,7 @@ def _search(search: Search, learner: Generative, costly_from: int, also_supervis
     for counts in configuration.counts or ():
         search.judge([variant for first in series for variant in variants(resized(first, counts))])
     blunt_collinear(search)
+    try_own_spreads(search)
 
 
 def _reads_low_rank(search: Search) -> bool:
