@@ -21,8 +21,6 @@ _FLAG_LEVEL = 0.01
 _CYCLE_LEVEL = 0.001
 # A whole column may go blank later, so a few blanks are first diluted by this many ordinary cases.
 _DOUBTED_BLANKS = 8
-# With fewer values than this, binned members already give each its own effect.
-_FEWEST_CODES = 18
 _FEWEST_CASES_A_CODE = 2
 # Neighbouring values must differ by this many standard deviations more than by chance, and by this
 # share of what values a few places apart do.
@@ -166,18 +164,28 @@ def _whole_codes(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
     """Yield whole numbers as levels if, unlike a measurement's, neighbours differ in class."""
     distinct = np.unique(values[~np.isnan(values)])
     most = min(MOST_LEVELS, rows.weights.sum() / _FEWEST_CASES_A_CODE)
-    if not _FEWEST_CODES <= len(distinct) <= most or (distinct % 1).any():
+    if not _FEW_PLACES < len(distinct) <= most or (distinct % 1).any():
         return
     codes = WholeCodes(j, distinct)
     counts = tally(codes.levels(values), rows)
     near, chance = _differences(counts, 1)
-    apart, chance_apart = _differences(counts, _FEW_PLACES)
     # Each pair's say is capped, so that a measurement with a few sharp steps is no code.
     excess = (np.minimum(near, 3 * chance + 4) - chance).sum()
-    is_rough = (near - chance).mean() > _CODE_RATIO * (apart - chance_apart).mean()
+    is_rough = _contrast(counts, 1) > _CODE_RATIO * _contrast(counts, _FEW_PLACES)
     # Pairs overlap, which adds about a half to the variance of their sum.
     if is_rough and excess > _CODE_SCORE * np.sqrt(3 * chance.sum()):
         yield codes
+
+
+def _contrast(counts: np.ndarray, lag: int) -> float:
+    """Return how much values `lag` places apart differ in class beyond chance, for each case.
+
+    Distant pairs reach into a measurement's thin tails, so their plain statistics are too small.
+    """
+    statistics, chance = _differences(counts, lag)
+    cases = counts.sum(axis=1)
+    sizes = cases[:-lag] * cases[lag:] / (cases[:-lag] + cases[lag:])
+    return float((statistics - chance).sum() / sizes.sum())
 
 
 def _differences(counts: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:

@@ -49,6 +49,37 @@ def test_whole_numbers_that_are_codes_do_as_well_as_when_declared():
     assert excess_loss(X, log_odds)[1] < min(declared + 0.007, 0.03)
 
 
+@pytest.mark.parametrize("values", [8, 12])
+def test_a_few_codes_do_as_well_as_when_declared_among_many_classes(values):
+    r, y = np.random.default_rng(0), np.tile(np.arange(30), 100)
+    shares = r.dirichlet(np.full(values, 0.3), (3, 30))
+    X = pd.DataFrame({f"x{j}": r.multinomial(1, shares[j, y]).argmax(axis=1) for j in range(3)})
+    found, declared = (
+        log_loss(y[1200:], GMMClassifier().fit(it[:1200], y[:1200]).predict_proba(it[1200:]))
+        for it in (X, X.astype("category"))
+    )
+    assert found < 1.05 * declared
+
+
+def derived_from(values, y):
+    X = np.c_[values, np.random.default_rng(1).normal(size=len(y))]
+    return GMMClassifier(1, "diag").fit(X, y)._model.schema.derived
+
+
+@pytest.mark.parametrize(("values", "is_tried"), [(4, False), (5, True)])
+def test_codes_are_sought_where_some_values_lie_a_few_places_apart(values, is_tried):
+    r = np.random.default_rng(0)
+    codes = r.integers(values, size=1000)
+    assert bool(derived_from(codes, r.logistic(size=1000) < 4 * (codes % 2) - 2)) == is_tried
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_coarse_measurement_with_thin_tails_is_no_code(seed):
+    r, y = np.random.default_rng(seed), np.tile(np.arange(20), 200)
+    values = r.normal(r.normal(0, 0.5, 20)[y], 0.5).round()
+    assert not derived_from(values, y)
+
+
 def test_a_measurement_in_whole_numbers_and_a_trend_derive_nothing():
     r = np.random.default_rng(0)
     age, days = r.integers(18, 90, 4000), r.integers(1500, size=4000)
