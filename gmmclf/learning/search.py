@@ -78,7 +78,9 @@ class Search:
 
     @property
     def best(self) -> Trial:
-        return min(self.trials, key=lambda trial: trial.log_loss)
+        """The leading trial that is not retired."""
+        active = (trial for trial in self.trials if trial not in self.retired)
+        return min(active, key=lambda trial: trial.log_loss)
 
     def votes(self, trial: Trial) -> bool:
         """Tell whether its candidate may be a member."""

@@ -1,11 +1,20 @@
 """Classes that differ in spread, with few rows for each column."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 
 from gmmclf import GMMClassifier
+from gmmclf.engine.covariance import DIAG
+from gmmclf.learning.configuration import Configuration
+from gmmclf.learning.learner import Candidate, Trial
+from gmmclf.learning.learners.generative import Generative
+from gmmclf.learning.learners.spreads import try_own_spreads
+from gmmclf.learning.search import Search
+from gmmclf.scoring.encoders import unchanged
 
 
 def sensors(d, unevenness):
@@ -38,3 +47,23 @@ def test_where_spreads_are_equal_that_mixture_is_tried_and_gets_no_weight():
 def test_a_given_shrinkage_is_kept():
     X, y = sensors(40, 1.5)
     assert own_spreads(GMMClassifier(shrinkage=2.0).fit(X[:120], y[:120])).empty
+
+
+@pytest.mark.parametrize(("nats", "votes"), [(0.5, False), (2.0, True)])
+def test_a_narrow_lead_neither_votes_nor_sets_the_loss_that_later_learners_see(nats, votes):
+    def trial(candidate, loss):
+        return Trial(candidate, 1.0, np.full(100, np.exp(-loss)), loss)
+
+    rows = SimpleNamespace(weights=np.ones(100))
+    validator = SimpleNamespace(
+        data=SimpleNamespace(directions=(0, 0), rows=rows),
+        held_out=[np.arange(100)],
+        all_held_out=np.arange(100),
+        judge=lambda candidates: [trial(it, 0.13 - nats / 100) for it in candidates],
+    )
+    usual = trial(Candidate(unchanged, Generative((1, 1), model=DIAG)), 0.13)
+    search = Search(Configuration(), validator, [usual])
+    try_own_spreads(search)
+    own = search.trials[1]
+    assert search.votes(own) == votes
+    assert search.best is (own if votes else usual)

@@ -15,9 +15,9 @@ _POOLED_ROWS = 3
 
 
 def try_own_spreads(search: Search) -> None:
-    """Judge the best diagonal mixture again with little shrinkage, and let it vote if it leads.
+    """Judge the best diagonal mixture again with little shrinkage. It votes if it clearly leads.
 
-    Where it does not lead, it would add to the average mostly its own noise.
+    It is surer than the others, so where it leads by chance its mistakes cost more.
     """
     configuration, d = search.configuration, len(search.data.directions)
     is_open = configuration.covariance_model is None and configuration.em.shrinkage is None
@@ -30,6 +30,7 @@ def try_own_spreads(search: Search) -> None:
         return
     best = min(diagonal, key=lambda trial: trial.log_loss)
     learner = replace(diagonal[best], model=DIAG.regularised(_POOLED_ROWS / d))
+    leader = search.best
     (own,) = search.judge([replace(best.candidate, learner=learner)])
-    if own is not search.best:
+    if not search.is_clearly_better(own, leader):
         search.retired.add(own)
