@@ -13,6 +13,8 @@ from gmmclf.scoring.rows import Rows
 
 # Rarer levels are not tried as partners, since each would raise the bar for all the others.
 _LEAST_LEVEL_SHARE = 0.05
+# So many columns are asked about at a time, since all pairs of a wide table would fill the memory.
+_COLUMNS_AT_ONCE = 256
 
 
 def interaction_chances(bins: np.ndarray, asked: np.ndarray, rows: Rows) -> np.ndarray:
@@ -23,12 +25,21 @@ def interaction_chances(bins: np.ndarray, asked: np.ndarray, rows: Rows) -> np.n
     """
     classes = _Classes(rows)
     trends = classes.standardised(_trends(bins[classes.order], classes.weights))
-    places = np.concatenate([asked, asked + bins.shape[1]])
+    levels, starts = rows.levels[classes.order], range(0, len(asked), _COLUMNS_AT_ONCE)
+    return np.concatenate(
+        [_chances(asked[at : at + _COLUMNS_AT_ONCE], trends, levels, classes) for at in starts]
+    )
+
+
+def _chances(
+    asked: np.ndarray, trends: np.ndarray, levels: np.ndarray, classes: "_Classes"
+) -> np.ndarray:
+    places = np.concatenate([asked, asked + trends.shape[1] // 2])
     own = trends[:, places]
     weighted = own * classes.weights[:, None]
     # Each trend finds its likeliest partner by matrix products, and only that pair is tested.
     best, partners, tried = np.zeros(len(places)), np.zeros_like(own), 0
-    for block in _partners(trends, rows.levels[classes.order], classes):
+    for block in _partners(trends, levels, classes):
         scores = classes.spread_of_products(weighted, block)
         if block is trends:  # a column is no partner to itself
             by_trend = scores.reshape(len(places), 2, -1)

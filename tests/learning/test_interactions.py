@@ -95,3 +95,12 @@ def test_weights_count_as_repeats_and_the_order_of_rows_and_classes_does_not_cou
         interaction_chances(bins[copies], np.arange(4), repeated),
         rtol=0.01,
     )
+
+
+def test_in_a_wide_table_a_pair_is_found_however_far_apart_and_whatever_else_is_asked():
+    r = np.random.default_rng(0)
+    bins = r.integers(8, size=(600, 700))
+    rows = Rows.of(bins, None, None, ((bins[:, 3] < 4) == (bins[:, 650] < 4)).astype(int))
+    found, some = interaction_chances(bins, np.arange(700), rows), np.array([3, 255, 256, 650])
+    assert np.flatnonzero(found < 1e-6).tolist() == [3, 650]
+    assert_allclose(found[some], interaction_chances(bins, some, rows), rtol=0.01)
