@@ -168,31 +168,27 @@ def _whole_codes(j: int, values: np.ndarray, rows: Rows) -> Iterator[Derived]:
         return
     codes = WholeCodes(j, distinct)
     counts = tally(codes.levels(values), rows)
-    near, chance = _differences(counts, 1)
+    near, chance, contrast = _differences(counts, 1)
+    *_, contrast_apart = _differences(counts, _FEW_PLACES)
     # Each pair's say is capped, so that a measurement with a few sharp steps is no code.
     excess = (np.minimum(near, 3 * chance + 4) - chance).sum()
-    is_rough = _contrast(counts, 1) > _CODE_RATIO * _contrast(counts, _FEW_PLACES)
+    is_rough = contrast > _CODE_RATIO * contrast_apart
     # Pairs overlap, which adds about a half to the variance of their sum.
     if is_rough and excess > _CODE_SCORE * np.sqrt(3 * chance.sum()):
         yield codes
 
 
-def _contrast(counts: np.ndarray, lag: int) -> float:
-    """Return how much values `lag` places apart differ in class beyond chance, for each case.
+def _differences(counts: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return Pearson's statistic between each row of counts and a later one, its mean by chance,
+    and the contrast: the excess over that mean for each case, in all the pairs together.
 
-    Distant pairs reach into a measurement's thin tails, so their plain statistics are too small.
+    Distant pairs reach into a measurement's thin tails, so only contrasts compare across lags.
     """
-    statistics, chance = _differences(counts, lag)
-    cases = counts.sum(axis=1)
-    sizes = cases[:-lag] * cases[lag:] / (cases[:-lag] + cases[lag:])
-    return float((statistics - chance).sum() / sizes.sum())
-
-
-def _differences(counts: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return Pearson's statistic between each row of counts and a later one, and its mean."""
     pairs = np.stack([counts[:-lag], counts[lag:]])
     both, sizes = pairs.sum(axis=0), pairs.sum(axis=2, keepdims=True)
     total = both.sum(axis=1)
     expected = both * sizes / total[:, None]
     statistics = ((pairs - expected) ** 2 / np.maximum(expected, 1e-300)).sum(axis=(0, 2))
-    return statistics, (np.count_nonzero(both, axis=1) - 1) * total / np.maximum(total - 1, 1)
+    chance = (np.count_nonzero(both, axis=1) - 1) * total / np.maximum(total - 1, 1)
+    cases = sizes.prod(axis=0).ravel() / total
+    return statistics, chance, float((statistics - chance).sum() / cases.sum())
