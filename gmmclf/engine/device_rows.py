@@ -1,15 +1,30 @@
-"""Passes over complete rows of numbers that stay on their device. Only sums leave it."""
+"""Passes over rows of numbers that stay on their device. Only sums leave it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from gmmclf.engine.devices import on_host
-from gmmclf.engine.products import STRIP_ROWS, BlockSums, Total
-from gmmclf.scoring.arrays import Array
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.products import STRIP_ROWS, Expansion, Total
+from gmmclf.scoring.arrays import Array, namespace
 from gmmclf.scoring.rows import Rows
+
+
+class Joints(NamedTuple):
+    """A formula for a mixture's (K, n) log p(row, component), on a device."""
+
+    formula: Callable[[Rows], Array]
+    row_entries: int  # that each row adds to its largest array
+
+    def scores(self, rows: Rows) -> Array:
+        """Return the (2, n) log-densities of the mixture and of its best part."""
+        xp, joints = namespace(rows.numbers), self.formula(rows)
+        joints -= (best := xp.max(joints, axis=0))
+        return xp.stack([best + xp.log(xp.sum(xp.exp(joints), axis=0)), best])
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,19 +33,20 @@ class DeviceRows:
     # Each label's positions, which are None if it has all the rows, and its weights
     by_label: dict[int, tuple[Array | None, Array]]
     block_entries: int  # at most, in a block's largest array
-    row_entries: int  # that each row adds to that array in `total`
+    joints: Callable[[Mixture], Joints]
 
-    def total(self, work: Callable[[Rows], Array]) -> np.ndarray:
-        """Add up the blocks' results, and bring the sum to the host."""
-        blocks = (rows for it in self.by_label for rows in self._blocks(it, self.row_entries))
-        return on_host(sum(map(work, blocks)))
+    def summed_scores(self, mixture: Mixture) -> np.ndarray:
+        """Return the two weighted sums of `Joints.scores`."""
+        joints = self.joints(mixture)
+        blocks = (rows for it in self.by_label for rows in self._blocks(it, joints.row_entries))
+        return on_host(sum(joints.scores(rows) @ rows.weights for rows in blocks))
 
     @property
     def label_totals(self) -> dict[int, Total]:
         """The rows, as `products.summarize` takes them."""
         return {label: partial(self._label_total, label) for label in self.by_label}
 
-    def _label_total(self, label: int, sums: BlockSums) -> np.ndarray:
+    def _label_total(self, label: int, sums: Expansion) -> np.ndarray:
         blocks = self._blocks(label, sums.row_entries)
         return on_host(sum(map(sums.beside(self.by_label[label][1]), blocks)))
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import log_densities
-from gmmclf.scoring.arrays import Array, namespace
 from gmmclf.scoring.components import Components
 from gmmclf.scoring.rows import Rows
 
@@ -29,9 +28,7 @@ class GaussianPredictive(Mixture, Predictive):
         return log_densities(self, rows, starts, (self.tail_df,))[0]
 
 
-def log_joints(mixture: Predictive, rows: Rows) -> Array:
-    """Return (K, n) log p(row, component), by the kernels if the rows are NumPy's."""
-    log_weights = namespace(rows.numbers).asarray(np.log(mixture.weights)[:, None])
-    if not isinstance(rows.numbers, np.ndarray):
-        return mixture.log_scores(rows) + log_weights
+def log_joints(mixture: Predictive, rows: Rows) -> np.ndarray:
+    """Return (K, n) log p(row, component)."""
+    log_weights = np.log(mixture.weights)[:, None]
     return mixture.log_densities(rows, np.arange(len(mixture.weights) + 1)) + log_weights

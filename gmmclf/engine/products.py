@@ -29,7 +29,7 @@ STRIP_ROWS = 1024
 _SETUP_COMPONENTS, _COMPONENT_COLUMNS = 5, 16
 
 # Adds up the results for some rows' blocks.
-Total = Callable[["BlockSums"], np.ndarray]
+Total = Callable[["Expansion"], np.ndarray]
 
 
 def quickest_step(total: Callable[[Callable], Any], floor: np.ndarray) -> Summarize:
@@ -63,14 +63,26 @@ def summarize(
     Components with one dense covariance may get shares of their pooled scatter, which is all that
     its estimate needs.
     """
-    centre = (mixture.weights @ mixture.means)[None]
-    if _keeps_digits(mixture.means - centre, mixture.covariance.precision_cholesky):
-        stats = _summarize_about(centre, by_label, mixture, log_priors)
-        # One step can make a component far narrower than it was.
-        variances = diagonals(stats.scatter) / np.maximum(stats.mass, 1e-300)[:, None]
-        if _keeps_digits(stats.means - centre, Diagonal(variances + floor).precision_cholesky):
-            return stats
+    centres = _centres(mixture)
+    stats = _summarize_about(centres, by_label, mixture, log_priors)
+    # One step can make a component far narrower than it was.
+    variances = diagonals(stats.scatter) / np.maximum(stats.mass, 1e-300)[:, None]
+    roots = Diagonal(variances + floor).precision_cholesky
+    if centres is mixture.means or _keeps_digits(stats.means - centres, roots):
+        return stats
     return _summarize_about(mixture.means, by_label, mixture, log_priors)
+
+
+def expanded(mixture: Mixture) -> "Expansion":
+    """Expand the log joints of all a mixture's components."""
+    everyone, log_weights = np.arange(len(mixture.weights)), np.log(mixture.weights)
+    return Expansion.of(mixture, _centres(mixture), everyone, log_weights, is_pooled=False)
+
+
+def _centres(mixture: Mixture) -> np.ndarray:
+    """Return one centre for all components, or their own means if digits would cancel."""
+    centre, roots = (mixture.weights @ mixture.means)[None], mixture.covariance.precision_cholesky
+    return centre if _keeps_digits(mixture.means - centre, roots) else mixture.means
 
 
 def _keeps_digits(gaps: np.ndarray, precision_cholesky: np.ndarray) -> bool:
@@ -90,7 +102,7 @@ def _summarize_about(
     second, log_likelihood = np.zeros((1 if is_pooled else count, *roots.shape[1:])), 0.0
     for label, total in by_label.items():
         own = np.flatnonzero(np.isfinite(log_priors[label]))
-        sums = total(BlockSums.of(mixture, centres, own, log_priors[label, own], is_pooled))
+        sums = total(Expansion.of(mixture, centres, own, log_priors[label, own], is_pooled))
         likelihood, mass, firsts, seconds = np.split(sums, np.cumsum([1, len(own), len(own) * d]))
         log_likelihood += likelihood.item()
         class_mass[own, label] = mass
@@ -108,8 +120,8 @@ def _summarize_about(
 
 
 @dataclass(frozen=True, eq=False)
-class BlockSums:
-    """Gives a block's log-likelihood and K components' moments about G centres; G is 1 or K."""
+class Expansion:
+    """K components' log joints, as quadratics about G centres; G is 1 or K."""
 
     quadratic: Callable  # `_diagonal`, `_dense` or `_pooled`
     centres: Array  # (G, 1, d)
@@ -124,7 +136,7 @@ class BlockSums:
         own: np.ndarray,
         log_priors: np.ndarray,
         is_pooled: bool,
-    ) -> "BlockSums":
+    ) -> "Expansion":
         """Expand the log joints of a mixture's `own` components."""
         parts = centres, mixture.covariance.precision_cholesky, mixture.covariance.precisions
         centres, roots, precisions = (it[own] if len(it) > 1 else it for it in parts)
@@ -132,7 +144,7 @@ class BlockSums:
         slopes = precisions * gaps if diagonal else (precisions @ gaps[:, :, None])[:, :, 0]
         heights = np.log(diagonals(roots)).sum(axis=1) + log_norms(np.inf, d)[d]
         curvatures = precisions / 2 if diagonal else roots[:, : 0 if is_pooled else d] / np.sqrt(2)
-        return BlockSums(
+        return Expansion(
             _diagonal if diagonal else _pooled if is_pooled else _dense,
             centres[:, None],
             (log_priors + heights - np.vecdot(slopes, gaps) / 2)[:, None],
@@ -140,10 +152,10 @@ class BlockSums:
             curvatures.reshape(min(len(centres), len(roots)), -1, d),
         )
 
-    def beside(self, array: Array) -> "BlockSums":
+    def beside(self, array: Array) -> "Expansion":
         """Put the parameters on the device of an array."""
         arrays = self.centres, self.offsets, self.slopes, self.curvatures
-        return BlockSums(self.quadratic, *map(namespace(array).asarray, arrays))
+        return Expansion(self.quadratic, *map(namespace(array).asarray, arrays))
 
     @property
     def row_entries(self) -> int:
@@ -151,14 +163,25 @@ class BlockSums:
         groups, count, d = self.slopes.shape
         return groups * max(count, d, self.curvatures.shape[1])
 
-    def __call__(self, rows: Rows) -> Array:
-        xp, n = namespace(rows.numbers), rows.numbers.shape[0]
-        deviations = rows.numbers - self.centres
-        misfits, second_moments = self.quadratic(self.curvatures, deviations, rows.weights)
-        # A GPU's time goes on moving arrays, so these steps work in place.
+    def log_joints(self, rows: Rows) -> Array:
+        """Return (K, n) log p(row, component)."""
+        return self._evaluated(rows.numbers - self.centres, rows.weights)[0]
+
+    def _evaluated(self, deviations: Array, weights: Array) -> tuple[Array, Callable]:
+        """Return the log joints, and a function from shares to their second moments."""
+        xp, n = namespace(deviations), deviations.shape[1]
+        misfits, second_moments = self.quadratic(self.curvatures, deviations, weights)
+        # A GPU's time goes on moving arrays, so the steps on the joints work in place.
         joints = xp.reshape(self.slopes @ deviations.mT, (-1, n))
         joints -= misfits
         joints += self.offsets
+        return joints, second_moments
+
+    def __call__(self, rows: Rows) -> Array:
+        """Return a block's log-likelihood and the components' moments, in one flat array."""
+        xp, n = namespace(rows.numbers), rows.numbers.shape[0]
+        deviations = rows.numbers - self.centres
+        joints, second_moments = self._evaluated(deviations, rows.weights)
         joints -= (tops := xp.max(joints, axis=0))
         shares = xp.exp(joints)
         totals = xp.sum(shares, axis=0)

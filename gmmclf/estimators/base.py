@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -21,10 +20,9 @@ from gmmclf.engine.devices import on_host
 from gmmclf.engine.threads import single_blas_thread
 from gmmclf.estimators import inputs
 from gmmclf.estimators.answering import answer
-from gmmclf.estimators.on_device import DeviceTable, for_numpy, log_density
+from gmmclf.estimators.on_device import DeviceTable, for_numpy, log_densities
 from gmmclf.export.forms import export_file
 from gmmclf.model.density import Density
-from gmmclf.scoring.arrays import Array, namespace
 from gmmclf.scoring.rows import Rows
 from gmmclf.scoring.scorer import Scorer
 from gmmclf.storage.model_file import plain_scorer, write_model
@@ -113,8 +111,7 @@ class MixtureEstimator(BaseEstimator):
         model, density = self._fitted(), self._density
         is_plain = not (model.schema.derived or density.encoder.bent.any())
         if table := self._on_device(X, "" if is_plain else "A warped or derived column's density"):
-            entries = density.mixture.scratch_size(table.most_blanks)
-            return table.answer(model.schema, partial(log_density, density), entries)
+            return log_densities(table, model.schema, density)
         return self._answer(X, model.log_density, np.empty(0))
 
     def typicality(self, X: Any) -> np.ndarray:
@@ -173,17 +170,6 @@ class MixtureEstimator(BaseEstimator):
 
         self._fitted()
         return DeviceTable.of(X, found, self._sizes.device_entries)
-
-    def _device_probabilities(self, table: DeviceTable, likeliest: bool = False) -> Array:
-        """Give each row's probabilities, or only the index of its `likeliest` class."""
-        scorer, xp = self.scorer(), namespace(table.cells)
-
-        def ask(rows: Rows) -> Array:
-            probabilities = scorer.probabilities(rows)
-            return xp.argmax(probabilities, axis=1) if likeliest else probabilities
-
-        entries = scorer.head.scratch_size(table.most_blanks + 1, len(scorer.inputs.derived))
-        return table.answer(self._model.schema, ask, entries)
 
     def _as_given(self, frame: pd.DataFrame) -> np.ndarray | pd.DataFrame:
         """Return made-up rows in the form of the training table."""

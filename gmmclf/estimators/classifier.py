@@ -312,14 +312,15 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give each class's probability, which equals `responsibilities(X) @ class_table_`."""
         if table := self._on_device(X):
-            return self._device_probabilities(table)
+            return textbook.probabilities(table, self.scorer())
         return self._predict(X, self._fitted().probabilities, np.empty((0, len(self.classes_))))
 
     def predict(self, X: Any) -> np.ndarray:
         """Give each row's likeliest class."""
         model = self._fitted()
         if table := self._on_device(X):
-            return textbook.labels(model.classes, self._device_probabilities(table, likeliest=True))
+            indexes = textbook.probabilities(table, self.scorer(), likeliest=True)
+            return textbook.labels(model.classes, indexes)
 
         def likeliest(rows: Rows) -> np.ndarray:
             return model.classes[model.probabilities(rows).argmax(axis=1)]
@@ -460,7 +461,7 @@ class GMMClassifier(ClassifierMixin, MixtureEstimator):
         model = self._fitted()
         predict: Callable[[Block], np.ndarray] = partial(_likeliest, model)
         if device := self._on_device(X):
-            found = on_host(self._device_probabilities(device, likeliest=True))
+            found = on_host(textbook.probabilities(device, self.scorer(), likeliest=True))
             X, predict = device.positions, lambda block: found[block.cells[:, 0]]
         table = self._table(X, y, sample_weight, unlabeled=self.unlabeled, reset=False)
         right, total = np.sum(list(table.map(partial(_weight_right, model, predict))), axis=0)

@@ -1,6 +1,7 @@
 """`GaussianMixture`."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -34,9 +35,9 @@ from gmmclf.learning.clustering.fitting import fit_clustering
 from gmmclf.learning.clustering.strays import Blanking, listed_strays, sketched, without_strays
 from gmmclf.learning.clustering.stream import ClusterStream
 from gmmclf.learning.progress import Workers, progress_bar
-from gmmclf.model.clustering import NO_CLASSES, Clustering, criteria, row_scores, shares_and_scores
+from gmmclf.model.clustering import NO_CLASSES, Clustering, criteria, row_scores
 from gmmclf.model.passes import in_passes
-from gmmclf.scoring.arrays import Array
+from gmmclf.scoring.arrays import Array, namespace, normalised
 
 
 class GaussianMixture(DensityMixin, MixtureEstimator):
@@ -214,8 +215,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         set_aside = listed_strays(sketch, schema, table)
         all_rows: AllRows | DeviceRows
         if device:
-            labels, entries = whole.codes(NO_CLASSES), settings.counts[-1] * len(schema.numeric)
-            all_rows = device.all_rows(schema, labels, whole.weights / unit, row_entries=entries)
+            all_rows = device.all_rows(schema, whole.codes(NO_CLASSES), whole.weights / unit)
         else:
             all_rows = AllRows.of(table, Blanking.of(schema, set_aside), NO_CLASSES, unit)
         with progress_bar(bool(self.verbose), self._sizes, "EM", self.verbose_interval) as bar:
@@ -249,7 +249,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         """Give each row's likeliest component."""
         model = self._fitted()
         if table := self._on_device(X):
-            return self._device_probabilities(table, likeliest=True)
+            return self._of_joints(table, partial(namespace(table.cells).argmax, axis=0))
         return self._answer(
             X, lambda rows: model.responsibilities(rows).argmax(axis=1), np.empty(0, int)
         )
@@ -257,8 +257,13 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give (rows, components) responsibilities."""
         if table := self._on_device(X):
-            return self._device_probabilities(table)
+            return self._of_joints(table, lambda joints: normalised(joints).T)
         return self._answer(X, self._fitted().responsibilities, np.empty((0, self.n_components_)))
+
+    def _of_joints(self, table: DeviceTable, ask: Callable[[Array], Array]) -> Array:
+        """Answer on a device, from each block's (K, n) log joints."""
+        formula, entries = table.joints(self._model.mixture, self._model.bounds)
+        return table.answer(self._model.schema, lambda rows: ask(formula(rows)), entries)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Give the mean log-density."""
@@ -286,10 +291,8 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         if device := self._on_device(X):
             weights = inputs.as_block(device.positions, None, on_host(sample_weight)).weights
             require_weight(weights)
-            entries = model.mixture.scratch_size(device.most_blanks)
-            labels = np.full(len(weights), -1)
-            rows = device.all_rows(model.schema, labels, weights, row_entries=entries)
-            sums = rows.total(lambda own: shares_and_scores(model.mixture, own)[1])
+            rows = device.all_rows(model.schema, np.full(len(weights), -1), weights)
+            sums = rows.summed_scores(model.mixture)
             return sums / weights.sum(), float(max(weights.sum(), np.count_nonzero(weights)))
         table = self._table(X, None, sample_weight, reset=False)
         totals = np.sum(list(table.map(partial(_block_sums, model))), axis=0)

@@ -12,12 +12,14 @@ from gmmclf.encoding.limits import LARGEST_NUMBER
 from gmmclf.encoding.sampling import Census
 from gmmclf.encoding.schema import Schema
 from gmmclf.encoding.tables import Block
-from gmmclf.engine.device_rows import DeviceRows
+from gmmclf.engine.device_rows import DeviceRows, Joints
 from gmmclf.engine.devices import adopted, is_foreign, lacking, on_host
-from gmmclf.model.clustering import row_scores
+from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.products import expanded
 from gmmclf.model.density import Density
 from gmmclf.scoring.arrays import Array, namespace
-from gmmclf.scoring.encoders import Encoder, unchanged
+from gmmclf.scoring.encoders import Bounds, Encoder, unchanged
+from gmmclf.scoring.inputs import Inputs
 from gmmclf.scoring.rows import Rows
 
 
@@ -77,8 +79,18 @@ class DeviceTable:
         return np.broadcast_to(np.arange(self.cells.shape[0])[:, None], self.cells.shape)
 
     @cached_property
+    def is_ordinary(self) -> bool:
+        """Whether no cell is blank or vast, which the two extremes show."""
+        xp, cells = namespace(self.cells), self.cells
+        if not xp.isdtype(cells.dtype, "real floating"):
+            return True
+        return all(abs(float(extreme(cells))) <= LARGEST_NUMBER for extreme in (xp.min, xp.max))
+
+    @cached_property
     def most_blanks(self) -> int:
         """The most blank cells in a row. Counting them also refuses an infinite one."""
+        if self.is_ordinary:
+            return 0
         xp, most = namespace(self.cells), 0
         for start, numbers in self._blocks(0):
             if xp.may_have(infinite := xp.isinf(numbers)):
@@ -92,9 +104,17 @@ class DeviceTable:
         """The kind of cell, if any, that keeps a device from fitting this table."""
         if self.most_blanks:
             return "Fitting to blank cells"
-        xp, cells = namespace(self.cells), self.cells
-        is_vast = cells.dtype == xp.float64 and max(xp.max(cells), -xp.min(cells)) > LARGEST_NUMBER
-        return f"Fitting to numbers beyond {LARGEST_NUMBER}" if is_vast else ""
+        return "" if self.is_ordinary else f"Fitting to numbers beyond {LARGEST_NUMBER}"
+
+    def joints(self, mixture: Mixture, bounds: Bounds | None = None) -> Joints:
+        """Choose the formula for these rows: matrix products where they apply, or the scorer's."""
+        if self.is_ordinary and mixture.tail_df == np.inf and not bounds:
+            expansion = expanded(mixture).beside(self.cells)
+            return Joints(expansion.log_joints, expansion.row_entries)
+        formula, bounded = mixture.formula([mixture]), bounds or unchanged
+        log_weights = namespace(self.cells).asarray(np.log(mixture.weights)[:, None])
+        entries = mixture.scratch_size(self.most_blanks + bool(bounds))
+        return Joints(lambda rows: formula(bounded(rows)) + log_weights, entries)
 
     def fetched(self, sample: Block, whole: Block, census: Census) -> Block:
         """Bring the cells of a sample of `positions` to the host."""
@@ -111,14 +131,9 @@ class DeviceTable:
         return fetched
 
     def all_rows(
-        self,
-        schema: Schema,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        encoder: Encoder = unchanged,
-        row_entries: int = 0,
+        self, schema: Schema, labels: np.ndarray, weights: np.ndarray, encoder: Encoder = unchanged
     ) -> DeviceRows:
-        """Prepare the rows that have weight for passes. In a `total` each needs so many entries."""
+        """Prepare the rows that have weight for passes."""
         xp, by_label, has_weight = namespace(self.cells), {}, weights > 0
         for label in range(labels.min(), labels.max() + 1):
             is_own = (labels == label) & has_weight
@@ -130,10 +145,10 @@ class DeviceTable:
             lambda positions: encoder(_rows(schema, self._taken(positions))),
             by_label,
             self.block_entries,
-            max(row_entries, self.cells.shape[1]),
+            self.joints,
         )
 
-    def answer(self, schema: Schema, ask: Callable[[Rows], Array], row_entries: int) -> Array:
+    def answer(self, schema: Inputs, ask: Callable[[Rows], Array], row_entries: int) -> Array:
         """Ask about all rows, in blocks. Fractions come back in the precision of X."""
         xp = namespace(self.cells)
         blocks = self._blocks(row_entries)
@@ -164,15 +179,19 @@ def beside(like: Array, values: Any) -> Array:
     return xp.astype(values, xp.float32) if is_narrowed else values
 
 
-def log_density(density: Density, rows: Rows) -> Array:
+def log_densities(table: DeviceTable, schema: Schema, density: Density) -> Array:
     """Return `density.log_density` for a density whose columns are standardised but not bent."""
-    xp, warp = namespace(rows.numbers), density.encoder
+    xp, warp, joints = namespace(table.cells), density.encoder, table.joints(density.mixture)
     log_scales = xp.asarray(np.log(warp.units * warp.scales))
-    known = xp.astype(~xp.isnan(rows.numbers), xp.float64)
-    return row_scores(density.mixture, warp(rows))[1][0, :] - known @ log_scales
+
+    def ask(rows: Rows) -> Array:
+        known = xp.astype(~xp.isnan(rows.numbers), xp.float64)
+        return joints.scores(warp(rows))[0, :] - known @ log_scales
+
+    return table.answer(schema, ask, joints.row_entries)
 
 
-def _rows(schema: Schema, cells: Array) -> Rows:
+def _rows(schema: Inputs, cells: Array) -> Rows:
     xp, nothing = namespace(cells), np.empty(0)
     numbers = xp.astype(cells, xp.float64, copy=False)
     if len(schema.numeric) < cells.shape[1]:

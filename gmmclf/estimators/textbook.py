@@ -16,6 +16,8 @@ from gmmclf.learning.configuration import Configuration
 from gmmclf.learning.finishing import finished
 from gmmclf.model.ensemble import Ensemble
 from gmmclf.scoring.arrays import Array, namespace
+from gmmclf.scoring.rows import Rows
+from gmmclf.scoring.scorer import Scorer
 
 # On a device these must be as `textbook` leaves them.
 _FIXED = (
@@ -49,6 +51,17 @@ def fit(
     weights = whole.weights * configuration.class_factors(len(census.classes))[codes]
     rows_for = partial(device.all_rows, model.schema, codes, weights)
     return finished(model, configuration.em, rows_for), loss
+
+
+def probabilities(device: DeviceTable, scorer: Scorer, likeliest: bool = False) -> Array:
+    """Return each row's probabilities, or only the index of its `likeliest` class."""
+
+    def ask(rows: Rows) -> Array:
+        own = scorer.probabilities(rows)
+        return namespace(own).argmax(own, axis=1) if likeliest else own
+
+    entries = scorer.head.scratch_size(device.most_blanks + 1, len(scorer.inputs.derived))
+    return device.answer(scorer.inputs, ask, entries)
 
 
 def labels(classes: np.ndarray, indexes: Array) -> Array:

@@ -16,7 +16,7 @@ from gmmclf.engine.predictive import GaussianPredictive, log_joints
 from gmmclf.model.density import Density
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.set_aside import SetAside
-from gmmclf.scoring.arrays import Array, namespace, normalised
+from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.checks import POSITIVE, require, require_numbers
 from gmmclf.scoring.covariances import Diagonal
 from gmmclf.scoring.encoders import Bounds, Warp
@@ -115,12 +115,11 @@ def shares_and_scores(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndar
     return shares, scores @ rows.weights
 
 
-def row_scores(mixture: Mixture, rows: Rows) -> tuple[Array, Array]:
+def row_scores(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Return (K, n) responsibilities; and (2, n) log-densities of the mixture and its best part."""
-    xp = namespace(rows.numbers)
     joints = log_joints(GaussianPredictive.of(mixture, mixture.tail_df), rows)
-    shares, best = normalised(joints), xp.max(joints, axis=0)
-    return shares, xp.stack([best - xp.log(xp.max(shares, axis=0)), best])
+    shares, best = normalised(joints), joints.max(axis=0)
+    return shares, np.stack([best - np.log(shares.max(axis=0)), best])
 
 
 def criteria(scores: np.ndarray, parameters: int, n: float) -> dict[str, float]:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import multivariate_t
 from sklearn import config_context
 from sklearn.base import clone
 
@@ -84,10 +85,12 @@ def test_a_mixture_is_the_one_that_numpy_gives(put, clusters, kind, dtype):
         )
     assert_allclose(model.lower_bounds_, expected.lower_bounds_, rtol=1e-8)
     assert model.search_results_["icl"][0] == pytest.approx(expected.search_results_["icl"][0])
-    X[::3, 0], X[::7, 1:] = np.nan, np.nan
-    assert_same_answers(model, expected, X, put)
-    assert model.score(put(X)) == pytest.approx(expected.score(X))
-    assert model.bic(put(X), put(weights)) == pytest.approx(expected.bic(X, weights))
+    blank = X.copy()
+    blank[::3, 0], blank[::7, 1:] = np.nan, np.nan
+    for cells in (X, blank):
+        assert_same_answers(model, expected, cells, put)
+        assert model.score(put(cells)) == pytest.approx(expected.score(cells))
+        assert model.bic(put(cells), put(weights)) == pytest.approx(expected.bic(cells, weights))
 
 
 @pytest.mark.parametrize("kind", ["full", "tied", "diag"])
@@ -100,6 +103,7 @@ def test_a_textbook_classifier_is_the_one_that_numpy_gives(put, clusters, kind):
     assert_allclose(model.means_, expected.means_, atol=1e-4)
     ours, theirs = (it.components_.filter(regex="weight|centre|spread") for it in (model, expected))
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-3)
+    assert_same_answers(model, expected, X, put, atol=1e-4)
     X[::3, 0] = np.nan
     assert_same_answers(model, expected, X, put, atol=1e-4)
     assert model.score(put(X), put(10 * y)) == pytest.approx(expected.score(X, 10 * y))
@@ -133,6 +137,30 @@ def test_clusters_keep_their_digits_however_far_apart(put, clusters, kind, gap):
     expected.fit(X)
     assert_allclose(got(model.covariances_, put), expected.covariances_, atol=1e-6)
     assert_allclose(model.lower_bounds_, expected.lower_bounds_, atol=1e-6)
+    assert_same_answers(expected, expected, X, put, atol=1e-6)
+
+
+@pytest.mark.parametrize("cell", [1e3, -1e99, 1e101, -1e300])
+@pytest.mark.parametrize("count", [3, [2, 3]], ids=["given", "searched"])
+def test_a_far_cell_gets_the_answer_that_numpy_gives(put, clusters, count, cell):
+    X = clusters(300)[0]
+    model = GaussianMixture(count).fit(X)
+    X[5, 1] = cell
+    assert_same_answers(model, model, X, put)
+
+
+@pytest.mark.parametrize("tail_df", [4, np.inf])
+def test_the_joints_are_scipys(put, clusters, tail_df):
+    X = clusters(300)[0]
+    model = GaussianMixture(2).fit(X)
+    table = on_device.DeviceTable.of(put(X), lambda table: "", SMALL.device_entries)
+    formula, entries = table.joints(replace(model._model.mixture, tail_df=tail_df))
+    joints = table.answer(model._model.schema, lambda rows: formula(rows).T, entries)
+    laws = (
+        multivariate_t(*it, tail_df) for it in zip(model.means_, model.covariances_, strict=True)
+    )
+    expected = np.transpose([law.logpdf(X) for law in laws]) + np.log(model.weights_)
+    assert_allclose(got(joints, put), expected, rtol=1e-10)
 
 
 def test_only_the_sample_and_sums_leave_the_device(clusters, monkeypatch):

@@ -113,7 +113,7 @@ def _fit(
 
     def finish_alone(own: Settings) -> tuple[Clustering, dict[str, Any]]:
         fitted = finish(sample.prior(own.models[0], own.counts[0]), _starts(own, sample, workers))
-        scores = all_rows.total(partial(_summed_scores, fitted.mixture)) / n
+        scores = _summed_scores(all_rows, fitted.mixture) / n
         cell = (fitted.covariance_model, len(fitted.mixture.weights))
         return fitted, {**result_row(cell, scores, fitted.parameter_count, n), "found": True}
 
@@ -203,7 +203,13 @@ def _unraced_starts(settings: Settings, sample: Sample, rivals: list[Stats]) -> 
     return [best.mixture]
 
 
-def _summed_scores(mixture: Mixture, rows: Rows) -> np.ndarray:
+def _summed_scores(all_rows: AllRows | DeviceRows, mixture: Mixture) -> np.ndarray:
+    if isinstance(all_rows, DeviceRows):
+        return all_rows.summed_scores(mixture)
+    return all_rows.total(partial(_block_scores, mixture))
+
+
+def _block_scores(mixture: Mixture, rows: Rows) -> np.ndarray:
     return shares_and_scores(mixture, rows)[1]
 
 
