@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from gmmclf.engine.kernels.blocks import get, get_down, nothing, put
 from gmmclf.engine.kernels.compiling import helper, inlined
-from gmmclf.engine.kernels.lanes import WIDTH, fill, load, log, maximum, sqrt, store
+from gmmclf.engine.kernels.lanes import BLOCK, WIDTH, dot, fill, load, log, maximum, sqrt, store
 from gmmclf.engine.kernels.strips import Densities, Strip
 from gmmclf.scoring.covariances import SMALLEST_PIVOT
 
-# Arithmetic on one lane at a time is this many times slower than on all of them together.
-_LOOKUP_COST = 10
 
 
 @inlined
@@ -111,23 +110,26 @@ def _find_pulls(strip: Strip, densities: Densities, s: int, m: int) -> None:
 
     A present cell has its deviation. A missing one has minus the precision times the deviations.
     """
-    precisions, listed, deviations = densities.matrices, strip.listed, strip.deviations
-    d, pulls, source = precisions.shape[1], strip.pulls, strip.deviations
-    if not densities.by_present:
-        if m * _LOOKUP_COST <= d:
-            for a in range(m):
-                for lane in range(WIDTH):
-                    row, total = listed[a, lane], 0.0
-                    for j in range(d if row < d else 0):
-                        total -= precisions[s, row, j] * deviations[j, lane]
-                    pulls[a, lane] = total
-            return
-        source = pulls
-        for i in range(d):
-            pull = fill(0.0)
-            for j in range(d):
-                pull -= precisions[s, i, j] * load(deviations, j)
-            store(pulls, i, pull)
-    for a in range(m):  # the columns ascend, so no pull is overwritten before it is moved
+    listed, deviations, pulls, upright = strip.listed, strip.deviations, strip.pulls, strip.upright
+    if densities.by_present:
+        for a in range(m):
+            for lane in range(WIDTH):
+                pulls[a, lane] = deviations[listed[a, lane], lane]
+        return
+    # Each lane needs other rows of the precision, so the products run along the columns.
+    precision, d = densities.matrices[s], upright.shape[1]
+    tail = d - d % BLOCK
+    for at in range(0, tail, BLOCK):
         for lane in range(WIDTH):
-            pulls[a, lane] = source[listed[a, lane], lane]
+            put(upright, lane, at, get_down(deviations, at, lane))
+    for a in range(m):
+        for lane in range(WIDTH):
+            row, total = listed[a, lane], 0.0
+            if row < d:
+                block = nothing()
+                for at in range(0, tail, BLOCK):
+                    block += get(precision, row, at) * get(upright, lane, at)
+                total = dot(block, nothing() + 1.0)
+                for j in range(tail, d):
+                    total += precision[row, np.uintp(j)] * deviations[np.uintp(j), lane]
+            pulls[a, lane] = -total

@@ -45,6 +45,7 @@ class Strip(NamedTuple):
     levels: np.ndarray  # (WIDTH, q) each row's known levels come first
     known_levels: np.ndarray  # (WIDTH,) how many those are
     deviations: np.ndarray  # (d + 1, WIDTH)
+    upright: np.ndarray  # (WIDTH, d) the deviations, row by row
     pulls: np.ndarray  # (d + 1, WIDTH)
     factor: np.ndarray  # the lower triangle of a listed block's Cholesky factor, row after row
     factorised: np.ndarray  # (1,) the matrix that `factor` belongs to, or -1
@@ -67,6 +68,7 @@ def new_strip(d: int, level_columns: int, most_solved: int, components: int) -> 
         positions((WIDTH, level_columns)),
         positions((WIDTH,)),
         zeros((d + 1, WIDTH)),
+        zeros((WIDTH, d)),
         zeros((d + 1, WIDTH)),
         zeros((most_solved * (most_solved + 1) // 2, WIDTH)),
         integers((1,)),
