@@ -14,6 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from gmmclf.encoding.copies import FEW_CELLS, crowds, judge_cells
+from gmmclf.encoding.sorting import sorted_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,7 @@ def find_cases(
     """
     weights = np.ones(len(labels)) if weights is None else weights
     keys = _keys(features)
-    order = np.lexsort((weights, labels, *keys.T[::-1]))
-    starts = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1))
+    order, starts = sorted_runs(keys, labels, weights)
     ranks = np.argsort(order)
     cells = (np.cumsum(starts) - 1)[ranks]
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmmclf.encoding.cases import find_cases
+from gmmclf.encoding.sorting import sorted_runs
 from gmmclf.scoring.rows import Rows
 from gmmclf.weights import effective_count, effective_counts
 
@@ -52,7 +53,8 @@ def deal_folds(units: np.ndarray, labels: np.ndarray, fold_count: int, seed: int
 
 def merge_copies(rows: Rows) -> tuple[Rows, np.ndarray]:
     """Return distinct rows, sorted, with summed weights; and the index of one original of each."""
-    order, starts = _runs(np.nan_to_num(rows.numbers, nan=np.inf), rows.levels, rows.labels)
+    blanks_last = np.fmin(rows.numbers, np.inf)
+    order, starts = _runs(blanks_last, rows.levels, rows.labels)
     weights = np.add.reduceat(rows.weights[order], starts)
     return replace(rows[order[starts]], weights=weights), order[starts]
 
@@ -114,7 +116,5 @@ def _divided(
 
 def _runs(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the order that sorts rows by these columns, and where each run of equals starts."""
-    keys = np.column_stack(columns)
-    order = np.lexsort(keys.T[::-1])
-    keys = keys[order]
-    return order, np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))
+    order, starts = sorted_runs(np.column_stack(columns))
+    return order, np.flatnonzero(starts)
