@@ -8,6 +8,7 @@ import numpy as np
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import conditionals
 from gmmclf.engine.predictive import GaussianPredictive, log_joints
+from gmmclf.engine.threads import single_blas_thread
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.rows import Rows
 
@@ -58,9 +59,10 @@ def draw_rows(
     """Draw a row from each of these components."""
     numbers = np.empty((len(components), mixture.means.shape[1]))
     levels = np.empty((len(components), len(level_starts) - 1), np.intp)
-    for k in np.unique(components):
+    for k in np.flatnonzero(np.bincount(components)).tolist():
         own = np.flatnonzero(components == k)
-        numbers[own] = mixture.covariance.draw(k, len(own), generator)
+        with single_blas_thread():
+            numbers[own] = mixture.covariance.draw(k, len(own), generator)
         for i, first in enumerate(level_starts[:-1]):
             shares = mixture.level_shares[k, first : level_starts[i + 1]]
             levels[own, i] = first + generator.choice(
@@ -68,4 +70,5 @@ def draw_rows(
             )
     if tail_df != np.inf:
         numbers /= np.sqrt(generator.chisquare(tail_df, (len(numbers), 1)) / tail_df)
-    return Rows.of(numbers + mixture.means[components], levels)
+    numbers += mixture.means.take(components, axis=0)
+    return Rows.of(numbers, levels)

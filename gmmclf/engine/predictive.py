@@ -28,6 +28,11 @@ class GaussianPredictive(Mixture, Predictive):
         return log_densities(self, rows, starts, (self.tail_df,))[0]
 
 
+def log_density(mixture: Predictive, rows: Rows) -> np.ndarray:
+    """Return (n,) log p(row)."""
+    return mixture.log_densities(rows, np.array([0, len(mixture.weights)]))[0]
+
+
 def log_joints(mixture: Predictive, rows: Rows) -> np.ndarray:
     """Return (K, n) log p(row, component)."""
     log_weights = np.log(mixture.weights)[:, None]

@@ -250,9 +250,7 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         model = self._fitted()
         if table := self._on_device(X):
             return self._of_joints(table, partial(namespace(table.cells).argmax, axis=0))
-        return self._answer(
-            X, lambda rows: model.responsibilities(rows).argmax(axis=1), np.empty(0, int)
-        )
+        return self._answer(X, lambda rows: model.log_joints(rows).argmax(axis=0), np.empty(0, int))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give (rows, components) responsibilities."""
@@ -305,13 +303,13 @@ class GaussianMixture(DensityMixin, MixtureEstimator):
         The rows are an array if every column is a number, and otherwise a DataFrame.
         """
         model, seed = self._fitted(), inputs.seed_from(self.random_state)
-        frame, components = model.sample(
+        rows, components = model.sample(
             whole_number("n_samples", n_samples), np.random.default_rng(seed)
         )
         all_numbers = set(self.column_kinds_.values()) == {"number"}
         if all_numbers:
-            return self._placed(frame.to_numpy()), self._placed(components)
-        return self._as_given(frame), components
+            return self._placed(rows.numbers), self._placed(components)
+        return self._as_given(model.schema.made_up(rows)), components
 
     def _placed(self, values: np.ndarray) -> Array:
         """Put an array on the device that the model was fitted on, as scikit-learn does."""

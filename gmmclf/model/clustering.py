@@ -9,10 +9,11 @@ from scipy.special import gammaincc
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.covariance import CovarianceModel
+from gmmclf.engine.generating import draw_rows
 from gmmclf.engine.maximize import over_column
 from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.passes import log_densities, peak_log_densities
-from gmmclf.engine.predictive import GaussianPredictive, log_joints
+from gmmclf.engine.predictive import GaussianPredictive, log_density, log_joints
 from gmmclf.model.density import Density
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.set_aside import SetAside
@@ -53,15 +54,18 @@ class Clustering:
 
     @property
     def density_bounds(self) -> Bounds:
-        """The bounds for imputing and sampling. A single count and type has none."""
+        """The bounds for imputing. A single count and type has none."""
         return self.bounds or Bounds.none(len(self.floor))
 
     def log_density(self, rows: Rows) -> np.ndarray:
-        return self.density.log_density(rows)
+        return log_density(self.density.mixture, rows)
+
+    def log_joints(self, rows: Rows) -> np.ndarray:
+        """Return (K, n) log p(row, component), with any stray cell taken as unknown."""
+        return log_joints(self.density.mixture, self.bounds(rows) if self.bounds else rows)
 
     def responsibilities(self, rows: Rows) -> np.ndarray:
-        rows = self.bounds(rows) if self.bounds else rows
-        return normalised(log_joints(self.density.mixture, rows)).T
+        return normalised(self.log_joints(rows)).T
 
     def p_values(self, rows: Rows) -> np.ndarray:
         """Return the chance of a row at least this far out, in the component where it is highest.
@@ -85,12 +89,11 @@ class Clustering:
         scales = (2 * numbers + level_variances[:, firsts] @ known) / means
         return np.where(deviances > 1e-9, gammaincc(means / scales, deviances / scales), 1).max(0)
 
-    def sample(self, count: int, generator: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
-        """Draw rows with numbered columns, in the order of their components; and give those."""
+    def sample(self, count: int, generator: np.random.Generator) -> tuple[Rows, np.ndarray]:
+        """Draw rows in the order of their components, and give those too."""
         weights = self.mixture.weights
         components = np.repeat(range(len(weights)), generator.multinomial(count, weights))
-        rows = self.density.drawn(self.schema, self.density_bounds, components, generator)
-        return rows, components
+        return draw_rows(self.mixture, components, self.schema.level_starts, generator), components
 
     def profiles(self) -> pd.DataFrame:
         """Return `components_`: each one's weight, and its centre and spread in each column."""

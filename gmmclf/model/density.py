@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, ndtr
+from scipy.special import ndtr
 
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine.generating import draw_rows, imputed
-from gmmclf.engine.predictive import GaussianPredictive, log_joints
+from gmmclf.engine.predictive import GaussianPredictive, log_density
 from gmmclf.model.member import Member
 from gmmclf.scoring.encoders import Bounds, Warp
 from gmmclf.scoring.groups import Groups
@@ -43,8 +43,8 @@ class Density(Member):
 
     def log_density(self, rows: Rows) -> np.ndarray:
         """Return the log-density of the cells that are present, in the user's units."""
-        joints = log_joints(self.mixture, self.encoder(rows))
-        return logsumexp(joints, axis=0) + self.encoder.log_jacobian(rows.numbers)
+        warp = self.encoder
+        return log_density(self.mixture, warp(rows)) + warp.log_jacobian(rows.numbers)
 
     def imputed(self, schema: Schema, bounds: Bounds, frame: pd.DataFrame) -> pd.DataFrame:
         """Return a copy of the frame with conditional means, or likeliest levels, in its gaps.
@@ -80,17 +80,10 @@ class Density(Member):
         joint = mixture.weights[:, None] * mixture.table
         drawn = generator.choice(joint.size, count, p=joint.ravel() / joint.sum())
         components, labels = np.divmod(drawn, joint.shape[1])
-        return self.drawn(schema, bounds, components, generator), labels
-
-    def drawn(
-        self, schema: Schema, bounds: Bounds, components: np.ndarray, generator: np.random.Generator
-    ) -> pd.DataFrame:
-        """Draw a row from each of these components, with numbered columns."""
-        mixture = self.mixture
         rows = draw_rows(mixture, components, schema.level_starts, generator, mixture.tail_df)
-        numbers = self.encoder.invert(rows.numbers)
-        held = np.where(self.encoder.bent, numbers.clip(*bounds.edges), numbers)
-        return schema.made_up(replace(rows, numbers=held))
+        numbers, bent = self.encoder.invert(rows.numbers), self.encoder.bent
+        numbers[:, bent] = numbers[:, bent].clip(*bounds.edges[:, bent])
+        return schema.made_up(replace(rows, numbers=numbers)), labels
 
 
 def _held_sinh(

@@ -10,10 +10,15 @@ import numpy as np
 Array: TypeAlias = Any
 
 
+def hypotenuse(xp: Any, sizes: Array) -> Array:
+    """Return hypot(1, size) for sizes that are not negative. NumPy's own is far slower."""
+    return xp.maximum(sizes, xp.sqrt(xp.minimum(sizes, 1e150) ** 2 + 1))
+
+
 def asinh_by_log(xp: Any, values: Array) -> Array:
     """Return asinh from a library's root and logarithm, with an absolute error near 1e-16."""
     sizes = xp.abs(values)
-    sizes += xp.maximum(sizes, xp.sqrt(xp.minimum(sizes, 1e150) ** 2 + 1))
+    sizes += hypotenuse(xp, sizes)
     return xp.sign(values) * xp.log(sizes)
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gmmclf.scoring.arrays import Array, may_have, namespace, take_columns
+from gmmclf.scoring.arrays import Array, hypotenuse, may_have, namespace, take_columns
 from gmmclf.scoring.checks import POSITIVE, require, require_numbers
 from gmmclf.scoring.rows import ENDLESS, Rows
 
@@ -151,15 +151,19 @@ class Warp:
     def log_jacobian(self, numbers: np.ndarray) -> np.ndarray:
         """Return what to add to each warped row's log-density to get one in the user's units."""
         with np.errstate(over="ignore"):
-            slopes = np.log(np.hypot(1, self._reduced(numbers))) * self.bent
-        return -np.nansum(slopes + np.log(self.units) + np.log(self.scales), axis=1)
+            reduced = self.of_columns(self.bent)._reduced(numbers[:, self.bent])
+        bends = np.log(hypotenuse(np, np.abs(reduced)))
+        stretches = ~np.isnan(numbers) @ (np.log(self.units) + np.log(self.scales))
+        return -(np.nansum(bends, axis=1) + stretches)
 
     def invert(self, values: np.ndarray, variances: np.ndarray | float = 0.0) -> np.ndarray:
         """Return the mean, in the user's units, of a normal variable on the warped scale."""
         values = values * self.scales + self.means
-        growth = np.exp(np.minimum(variances * self.scales**2 / 2, 100))
-        unbent = np.sinh(np.clip(values, -100, 100)) * growth
-        return np.where(self.bent, unbent, values) * self.units + self.origins
+        growth = np.exp(np.minimum(variances * self.scales**2 / 2, 100))[..., self.bent]
+        values[..., self.bent] = np.sinh(np.clip(values[..., self.bent], -100, 100)) * growth
+        values *= self.units
+        values += self.origins
+        return values
 
     def check(self, d: int) -> int:
         require(self.bent.shape == (d,) and self.bent.dtype == bool, "a warp")

@@ -152,7 +152,9 @@ def labelled(rows: Rows) -> Rows:
 
 def column_moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Return weighted means and variances of the cells that are present."""
-    present = ~np.isnan(rows.numbers)
-    mass = np.maximum(rows.weights @ present, 1e-300)
-    means = rows.weights @ np.where(present, rows.numbers, 0) / mass
-    return means, rows.weights @ np.where(present, rows.numbers - means, 0) ** 2 / mass
+    missing = np.isnan(rows.numbers)
+    mass, cells = np.maximum(rows.weights @ ~missing, 1e-300), np.where(missing, 0.0, rows.numbers)
+    means = rows.weights @ cells / mass
+    cells -= means
+    cells[missing] = 0
+    return means, rows.weights @ np.square(cells, out=cells) / mass

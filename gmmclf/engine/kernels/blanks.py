@@ -17,7 +17,6 @@ from gmmclf.engine.kernels.strips import Densities, Strip
 from gmmclf.scoring.covariances import SMALLEST_PIVOT
 
 
-
 @inlined
 def _start(row: int) -> int:
     """Return where a row of `Strip.factor` starts."""

@@ -1,7 +1,8 @@
 """The rows that a clustering is searched on, and whether a fit to them has collapsed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -47,7 +48,9 @@ class Sample:
     cases: np.ndarray  # (n,) those weights before any thinning
     level_columns: np.ndarray
     scales: np.ndarray  # (d,) standard deviations, and 1 for a constant column
-    least_variances: np.ndarray  # (d,) below these, a component sits on tied values
+    # Gives (d,) variances below which a component sits on tied values. That sorts each column,
+    # which a fit from a given start never needs.
+    least_variances: Callable[[], np.ndarray]
     floor: np.ndarray  # (d,) added to every variance
     level_mass: np.ndarray  # (L,) among all the rows
     tie_floor: np.ndarray | float = 0.0  # the part of `floor` that stands for a real spread
@@ -58,7 +61,6 @@ class Sample:
         variances = column_moments(rows)[1]
         # A constant column has no scale of its own, and its variance is only rounding.
         varies = (np.fmin.reduce(rows.numbers) < np.fmax.reduce(rows.numbers)) & (variances > 0)
-        least = np.minimum(resolutions(rows), _NARROW_SHARE * variances) * varies
         variances = np.where(varies, variances, 1.0)
         known = rows.levels >= 0
         level_mass = np.bincount(
@@ -69,14 +71,14 @@ class Sample:
             rows.weights,
             level_columns,
             np.sqrt(variances),
-            least,
+            cache(lambda: np.minimum(resolutions(rows), _NARROW_SHARE * variances) * varies),
             reg_covar * variances,
             level_mass,
         )
 
     def with_floors(self, floor: np.ndarray, tie_floor: np.ndarray) -> "Sample":
         """Let a component have one value in the columns that have a `tie_floor`."""
-        varies = self.least_variances > 0
+        varies = self.least_variances() > 0
         floor, tie_floor = np.where(varies, floor, self.floor), tie_floor * varies
         return replace(self, floor=floor + tie_floor, tie_floor=tie_floor)
 
@@ -150,7 +152,7 @@ class Sample:
         """Check the part of `has_collapsed` that needs no pass over the rows."""
         lightest = weights.min() * self.weight
         too_light = lightest < self.fewest_rows(model) - 0.5
-        return bool(too_light or (variances < self.least_variances).any())
+        return bool(too_light or (variances < self.least_variances()).any())
 
     def has_collapsed(self, model: CovarianceModel, mixture: Mixture, shares: np.ndarray) -> bool:
         """Tell whether a component rests on a handful of rows, on tied values, or in a plane.
