@@ -1,7 +1,7 @@
 """The parameters of a mixture of Gaussians and categoricals."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +12,12 @@ from gmmclf.scoring.components import Gaussians
 @dataclass(frozen=True, eq=False)
 class Mixture(Gaussians):
     covariance: Covariance
+
+    def of_components(self, kept: np.ndarray) -> Self:
+        """Return the components at these positions, with their weights as they are."""
+        names = "weights", "means", "level_shares", "table"
+        arrays = {name: getattr(self, name)[kept] for name in names}
+        return replace(self, covariance=self.covariance.of_components(kept), **arrays)
 
     def parameter_count(
         self, model: CovarianceModel, level_columns: np.ndarray, count: int | None = None

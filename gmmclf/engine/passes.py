@@ -114,10 +114,7 @@ def peak_log_densities(
 
     Only a row's pattern of blanks then matters, so each pattern is scored once.
     """
-    # One more bit gives a table without columns its one pattern.
-    bits = np.packbits(np.pad(rows.unknown, ((0, 0), (0, 1))), axis=1)
-    keys = np.ascontiguousarray(bits).view(f"V{bits.shape[1]}")[:, 0]
-    _, firsts, patterns = np.unique(keys, return_index=True, return_inverse=True)
+    firsts, patterns = rows.patterns
     commonest = over_column(np.maximum, mixture.level_shares, level_columns)
     centred = replace(mixture, means=np.zeros_like(mixture.means), level_shares=commonest)
     some = rows[firsts]

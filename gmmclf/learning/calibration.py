@@ -160,7 +160,7 @@ def member_weights(truths: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
     truths = truths + SLIP
     weights = np.full(len(truths), 1 / len(truths))
     # EM is slow here, as members agree on most rows. It still stops short, nearer to even weights.
-    for _ in range(_WEIGHT_STEPS):
+    for _ in range(_WEIGHT_STEPS if len(truths) > 1 else 0):
         weights = weights * (truths @ (row_weights / (weights @ truths))) + 0.5
         weights /= weights.sum()
     return weights

@@ -41,6 +41,13 @@ class Density(Member):
         table = joint / joint.sum() / weights[:, None]
         return replace(self, mixture=replace(self.mixture, weights=weights, table=table))
 
+    def of_class(self, label: int) -> GaussianPredictive:
+        """Return the mixture for p(row | class), of only the components that the class has."""
+        groups = self.groups
+        weights = (np.exp(groups.log_priors) * groups.table[:, label])[groups.of_component]
+        weights *= np.exp(self.mixture.log_shares(groups.starts)) / weights.max()
+        return replace(self.mixture, weights=weights).of_components(np.flatnonzero(weights))
+
     def log_density(self, rows: Rows) -> np.ndarray:
         """Return the log-density of the cells that are present, in the user's units."""
         warp = self.encoder

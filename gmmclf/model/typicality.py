@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmmclf.encoding.schema import Schema
+from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import log_densities, peak_log_densities
 from gmmclf.model.coalitions import Coalitions
 from gmmclf.model.density import Density
@@ -107,11 +108,12 @@ class Typicality:
         density, columns = self._density(density, of_class), schema.level_columns
         scaled = (_surprises(density, rows, columns)[0] - self.centres) / self.scales
         classes = scaled.argmin(axis=1) if of_class is None else np.full(len(rows), of_class)
-
-        def deviance(copies: Rows, at: np.ndarray) -> np.ndarray:
-            return _deviances(density, copies, columns)[classes[at], np.arange(len(at))]
-
-        return Coalitions(schema, rows, deviance, threads).shapley_values()
+        shares = np.empty((len(rows), len(schema.columns)))
+        for label in np.unique(classes):
+            own = np.flatnonzero(classes == label)
+            encoded = density.encoder(rows[own])
+            shares[own] = _shared_deviances(density.of_class(label), schema, encoded, threads)
+        return shares
 
     @property
     def _all(self) -> Peers:
@@ -139,6 +141,24 @@ def _deviances(density: Density, rows: Rows, level_columns: np.ndarray) -> np.nd
     actual = groups.class_log_densities(log_densities(*scored)[0])
     peak = groups.class_log_densities(peak_log_densities(*scored, level_columns))
     return 2 * np.maximum(np.where(np.isfinite(peak), peak, 0) - actual, 0)
+
+
+def _shared_deviances(mixture: Mixture, schema: Schema, rows: Rows, threads: int) -> np.ndarray:
+    """Return the (n, columns) Shapley values of rows' deviances under one class's mixture.
+
+    Shapley values add, and a row's peak depends only on its blanks. So the peaks' shares are found
+    once for each pattern of blanks.
+    """
+    starts, (firsts, patterns) = np.array([0, len(mixture.weights)]), rows.patterns
+
+    def actual(copies: Rows, at: np.ndarray) -> np.ndarray:
+        return log_densities(mixture, copies, starts)[0, 0]
+
+    def peak(copies: Rows, at: np.ndarray) -> np.ndarray:
+        return peak_log_densities(mixture, copies, starts, schema.level_columns)[0]
+
+    peaks = Coalitions(schema, rows[firsts], peak, threads).shapley_values()
+    return 2 * (peaks[patterns] - Coalitions(schema, rows, actual, threads).shapley_values())
 
 
 def _surprises(

@@ -129,6 +129,14 @@ class Rows:
         return columns, is_monotone
 
     @cached_property
+    def patterns(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first row with each pattern of unknown cells, and the (n,) number of each row's."""
+        # One more bit gives a table without columns its one pattern.
+        bits = np.packbits(np.pad(self.unknown, ((0, 0), (0, 1))), axis=1)
+        keys = np.ascontiguousarray(bits).view(f"V{bits.shape[1]}")[:, 0]
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+    @cached_property
     def located(self) -> dict[bytes, tuple[np.ndarray, np.ndarray]]:
         """The cells' places among each set of knots, which mixtures with the same knots share."""
         return {}

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
+from scipy.stats import multivariate_normal, norm
 
 from gmmclf import GMMClassifier, load
+from gmmclf.scoring.rows import Rows
 
 FIXTURES = Path(__file__).parents[1] / "storage" / "fixtures"
 SENSORS = [f"s{j}" for j in range(12)]
@@ -61,6 +62,26 @@ def test_the_columns_shares_add_up_to_the_squared_distance():
     distances = np.sum(centred @ np.linalg.inv(own.cov(ddof=0)) * centred, axis=1)
     shares = model.explain_typicality(new, of_class=True)
     np.testing.assert_allclose(shares.sum(axis=1), distances, rtol=1e-4)
+
+
+@pytest.mark.parametrize("mixture", ["per_class", "shared"])
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "low_rank", "tied_low_rank"])
+def test_with_blanks_the_shares_add_up_to_scipys_deviance(clusters, kind, mixture):
+    X, y = clusters(600)
+    model = GMMClassifier.textbook(3, covariance_type=kind, mixture=mixture).fit(X, y)
+    new = np.where(np.random.default_rng(0).random((12, 4)) < [0, 0.3, 0.3, 0.3], np.nan, X[:12])
+    density = model._density
+    means, covariance = density.mixture.means, density.mixture.covariance
+    for label in range(3):
+        weights, expected = density.mixture.weights * density.mixture.table[:, label], []
+        for row in density.encoder(Rows.of(new)).numbers:
+            known = np.flatnonzero(~np.isnan(row))
+            blocks = np.broadcast_to(covariance.marginal(known), (len(means), *2 * known.shape))
+            laws = list(map(multivariate_normal, means[:, known], blocks))
+            peak, actual = weights @ [[law.pdf(law.mean), law.pdf(row[known])] for law in laws]
+            expected.append(2 * np.log(peak / actual))
+        shares = model.explain_typicality(new, of_class=label)
+        np.testing.assert_allclose(shares.sum(axis=1), expected, rtol=1e-8)
 
 
 def test_the_unusual_columns_are_named():

@@ -34,6 +34,12 @@ class Covariance(ABC):
     def precisions(self) -> np.ndarray:
         """The inverses."""
 
+    def of_components(self, kept: np.ndarray) -> Self:
+        """Return the covariances of the components at these positions."""
+        if len(self.matrices) == 1:
+            return self
+        return replace(self, matrices=self.matrices[kept])  # type: ignore[type-var]
+
     @abstractmethod
     def marginal(self, columns: np.ndarray) -> np.ndarray:
         """Return the (S, m, m) covariances of m columns."""

@@ -4,9 +4,9 @@ In units of the noise such a covariance is I + W W' for (d, r) factors W. By Woo
 its inverse is I - G G', for a G of the same shape.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -69,6 +69,12 @@ class LowRankCovariance(LowRank, Covariance):
         matrices = own @ own.mT + self.scales[:, None, None] * (common @ common.T)
         diagonals(matrices)[:] += self.scales[:, None] * self.noise[:, columns]
         return matrices
+
+    def of_components(self, kept: np.ndarray) -> Self:
+        if len(self.scales) == 1:
+            return self
+        noise = self.noise[kept] if len(self.noise) > 1 else self.noise
+        return replace(self, noise=noise, scales=self.scales[kept], loadings=self.loadings[kept])
 
     def of_columns(self, kept: np.ndarray) -> "LowRankCovariance":
         """Return the marginal, still in low rank."""

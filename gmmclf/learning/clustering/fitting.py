@@ -12,7 +12,7 @@ from gmmclf.encoding.folds import merge_copies
 from gmmclf.encoding.limits import require_room
 from gmmclf.encoding.schema import Schema
 from gmmclf.engine import products
-from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel, as_covariance
+from gmmclf.engine.covariance import COVARIANCE_MODELS, CovarianceModel
 from gmmclf.engine.covariance.eigenvalue import letters_of
 from gmmclf.engine.device_rows import DeviceRows
 from gmmclf.engine.em import Summarize, best_run, run_em
@@ -217,13 +217,7 @@ def _in_order(mixture: Mixture, model: CovarianceModel) -> Mixture:
     """Sort components by their first column's mean, so that the start does not number them."""
     if not letters_of(model):
         return mixture
-    order = np.lexsort((-mixture.weights, *mixture.means.T[:1]))
-    matrices = mixture.covariance.matrices
-    covariance = as_covariance(matrices[order] if len(matrices) > 1 else matrices)
-    weights, means, shares = (
-        a[order] for a in (mixture.weights, mixture.means, mixture.level_shares)
-    )
-    return Mixture(weights, means, covariance, shares, mixture.table)
+    return mixture.of_components(np.lexsort((-mixture.weights, *mixture.means.T[:1])))
 
 
 def _with_results(fitted: Clustering, rows: list[dict[str, Any]]) -> Clustering:
