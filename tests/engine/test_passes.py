@@ -31,7 +31,7 @@ from gmmclf.scoring.rows import Rows
 
 problems = st.tuples(
     st.integers(0, 10**6),
-    st.integers(1, 13),
+    st.integers(1, 20),
     st.sampled_from(["full", "tied", "diag", "low rank"]),
     st.sampled_from([0, 0.01, 0.2, 0.5, 0.8]),
 )
