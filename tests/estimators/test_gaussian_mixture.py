@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import gmmclf
 from gmmclf import GaussianMixture
+from gmmclf.learning.clustering import search
 
 TYPES = ["full", "tied", "diag", "spherical"]
 IRIS = load_iris().data
@@ -90,6 +91,16 @@ def test_the_floor_follows_the_units(blobs, scale):
     X = blobs[0]
     scaled = GaussianMixture(2).fit(X * scale).predict_proba(X * scale)
     assert_allclose(scaled, GaussianMixture(2).fit(X).predict_proba(X), atol=1e-9)
+
+
+def test_a_loose_tolerance_also_shortens_the_starts(monkeypatch):
+    X, runs = np.random.default_rng(0).normal(size=(500, 2)), []
+    run_em = search.run_em
+    monkeypatch.setattr(search, "run_em", lambda *it: runs.append(run_em(*it)) or runs[-1])
+    for tol in (1e-6, 1e-2):
+        GaussianMixture(3, tol=tol).fit(X)
+    tight, loose = (len(run.history) for run in runs)
+    assert loose < tight / 2
 
 
 def test_a_slow_climb_is_not_called_converged():

@@ -173,7 +173,7 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
     best_fits.revisit(models, count)
 
     start = next(restarts(settings, model, count, raced))
-    best = run_on(raced, model, start, settings.max_iter)
+    best = run_on(raced, model, start, settings.max_iter, settings.tol)
     if sound := best_fits.by_cell.get((model, count)):
         # A far handful of rows that k-means sets apart is there to see, and the user who named the
         # count may have counted it. A collapse that EM only drifts into is an accident.
@@ -183,7 +183,7 @@ def _starts(settings: Settings, sample: Sample, workers: Workers) -> Iterable[Mi
         ):
             best = sound.mixture
     if raced is not sample:
-        best = run_on(sample, model, best, settings.max_iter)
+        best = run_on(sample, model, best, settings.max_iter, settings.tol)
     return [_in_order(best, model)]
 
 

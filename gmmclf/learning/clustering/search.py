@@ -189,13 +189,15 @@ def _settle_contenders(leaderboard: Leaderboard, cells: list[Cell], steps: int) 
         settled.update(pending)
 
 
-def run_on(sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int) -> Mixture:
-    """Take up to that many steps of EM, to a looser tolerance than a final fit's.
+def run_on(
+    sample: Sample, model: CovarianceModel, mixture: Mixture, steps: int, final_tol: float = 0.0
+) -> Mixture:
+    """Take up to that many steps of EM, to a loose tolerance, or the final fit's if that is looser.
 
     A rank is then chosen again, as the start's may count the gaps between clusters as factors.
     """
     prior = sample.prior_from(model, mixture)
     steps = sample.affordable_steps(model, len(mixture.weights), steps)
     summarize = quickest_step(lambda work: work(sample.rows), sample.floor)
-    run = run_em(summarize, mixture, prior, steps, _CONTENDER_TOL)
+    run = run_em(summarize, mixture, prior, steps, max(final_tol, _CONTENDER_TOL))
     return run.mixture if letters_of(model) else maximize(run.stats, prior)
