@@ -1,4 +1,4 @@
-"""One EM iteration against scikit-learn's.
+"""One EM iteration, and a fitted mixture's methods, against scikit-learn's.
 
 python experiments/em_speed.py
 SCIPY_ARRAY_API=1 python experiments/em_speed.py --library torch --device cuda [--rows 25]
@@ -87,15 +87,28 @@ def on_device(library, device, scale):
     show(f"With {library} on {X.device}", pd.DataFrame(rows, index).T, 2)
 
 
+def times_faster(models, X):
+    """How many times quicker the first of two fitted mixtures is, in each method."""
+    given = {"predict_proba": X, "score_samples": X, "sample": len(X)}
+    times = {
+        name: [cpu_seconds(getattr(model, name), argument, repeats=5) for model in models]
+        for name, argument in given.items()
+    }
+    return {name: theirs / ours for name, (ours, theirs) in times.items()}
+
+
 def main():
-    rows = {}
+    rows, methods = {}, {}
     for n, d, count, kind in CASES:
         X, _, centres = clusters(n, d, count)
-        ours = iteration_seconds(GaussianMixture(n_jobs=1), X, centres, kind, 20)
-        theirs = iteration_seconds(mixture.GaussianMixture(), X, centres, kind, 2)
+        case = f"{n:,} x {d} x {count}, {kind}"
+        models = GaussianMixture(n_jobs=1), mixture.GaussianMixture()
+        ours = iteration_seconds(models[0], X, centres, kind, 20)
+        theirs = iteration_seconds(models[1], X, centres, kind, 2)
+        methods[case] = times_faster(models, X)
         X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
         with_missing = iteration_seconds(GaussianMixture(n_jobs=1), X, centres, kind, 5)
-        rows[f"{n:,} x {d} x {count}, {kind}"] = {
+        rows[case] = {
             "ms": 1000 * ours,
             "scikit-learn ms": 1000 * theirs,
             "times faster": theirs / ours,
@@ -104,6 +117,7 @@ def main():
     table = pd.DataFrame(rows).T
     show("One EM iteration", table, 2)
     print(f"Geometric mean, full covariances: {gmean(table['times faster'][:3]):.1f} times faster")
+    show("Times faster than scikit-learn", pd.DataFrame(methods).T, 1)
 
 
 if __name__ == "__main__":
