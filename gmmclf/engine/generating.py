@@ -8,7 +8,6 @@ import numpy as np
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import conditionals
 from gmmclf.engine.predictive import GaussianPredictive, log_joints
-from gmmclf.engine.threads import single_blas_thread
 from gmmclf.scoring.arrays import normalised
 from gmmclf.scoring.rows import Rows
 
@@ -61,8 +60,7 @@ def draw_rows(
     levels = np.empty((len(components), len(level_starts) - 1), np.intp)
     for k in np.flatnonzero(np.bincount(components)).tolist():
         own = np.flatnonzero(components == k)
-        with single_blas_thread():
-            numbers[own] = mixture.covariance.draw(k, len(own), generator)
+        numbers[own] = mixture.covariance.draw(k, len(own), generator)
         for i, first in enumerate(level_starts[:-1]):
             shares = mixture.level_shares[k, first : level_starts[i + 1]]
             levels[own, i] = first + generator.choice(

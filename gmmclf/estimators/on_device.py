@@ -111,10 +111,10 @@ class DeviceTable:
         if self.is_ordinary and mixture.tail_df == np.inf and not bounds:
             expansion = expanded(mixture).beside(self.cells)
             return Joints(expansion.log_joints, expansion.row_entries)
-        formula, bounded = mixture.formula([mixture]), bounds or unchanged
         log_weights = namespace(self.cells).asarray(np.log(mixture.weights)[:, None])
-        entries = mixture.scratch_size(self.most_blanks + bool(bounds))
-        return Joints(lambda rows: formula(bounded(rows)) + log_weights, entries)
+        # Bounds may blank a cell, so the blocks leave room for one more.
+        bounded, entries = bounds or unchanged, mixture.scratch_size(self.most_blanks + 1)
+        return Joints(lambda rows: mixture.log_scores(bounded(rows)) + log_weights, entries)
 
     def fetched(self, sample: Block, whole: Block, census: Census) -> Block:
         """Bring the cells of a sample of `positions` to the host."""

@@ -149,6 +149,14 @@ def test_a_far_cell_gets_the_answer_that_numpy_gives(put, clusters, count, cell)
     assert_same_answers(model, model, X, put)
 
 
+def test_whole_numbers_are_fitted_and_answered_in_double_precision(put, clusters):
+    X = (100 * clusters(3000)[0]).astype(np.int32)
+    expected = GaussianMixture(3, tol=0, max_iter=5, init_params="kmeans")
+    answers = got(clone(expected).fit(put(X)).predict_proba(put(X)), put)
+    assert answers.dtype == np.float64
+    assert_allclose(answers, expected.fit(X).predict_proba(X), atol=1e-9)
+
+
 @pytest.mark.parametrize("tail_df", [4, np.inf])
 def test_the_joints_are_scipys(put, clusters, tail_df):
     X = clusters(300)[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from gmmclf.engine.covariance.base import Covariance, CovarianceModel
 from gmmclf.engine.kernels.cholesky import inverse_factors
@@ -31,8 +31,7 @@ class FullCovariance(Dense, Covariance):
 
     def draw(self, component: int, count: int, generator: np.random.Generator) -> np.ndarray:
         factor = self.precision_cholesky[min(component, len(self.matrices) - 1)]
-        root = solve_triangular(factor, np.eye(len(factor)), lower=True)
-        return generator.standard_normal((len(factor), count)).T @ root.T
+        return generator.standard_normal((len(factor), count)).T @ np.linalg.inv(factor).T
 
 
 def factorised(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
