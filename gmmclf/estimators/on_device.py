@@ -108,12 +108,14 @@ class DeviceTable:
 
     def joints(self, mixture: Mixture, bounds: Bounds | None = None) -> Joints:
         """Choose the formula for these rows: matrix products where they apply, or the scorer's."""
+        columns = self.cells.shape[1]  # a block is read whole, with any unused columns
         if self.is_ordinary and mixture.tail_df == np.inf and not bounds:
             expansion = expanded(mixture).beside(self.cells)
-            return Joints(expansion.log_joints, expansion.row_entries)
+            return Joints(expansion.log_joints, max(expansion.row_entries, columns))
         log_weights = namespace(self.cells).asarray(np.log(mixture.weights)[:, None])
         # Bounds may blank a cell, so the blocks leave room for one more.
-        bounded, entries = bounds or unchanged, mixture.scratch_size(self.most_blanks + 1)
+        entries = max(mixture.scratch_size(self.most_blanks + 1), columns)
+        bounded = bounds or unchanged
         return Joints(lambda rows: mixture.log_scores(bounded(rows)) + log_weights, entries)
 
     def fetched(self, sample: Block, whole: Block, census: Census) -> Block:

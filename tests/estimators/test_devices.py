@@ -124,6 +124,16 @@ def test_blocks_are_bounded_and_add_up_to_the_kernels_statistics(put, clusters):
     assert (sum(sizes), max(sizes)) == (9000, 2048)
 
 
+@pytest.mark.parametrize("cell", [0, np.nan])
+def test_unused_columns_count_toward_a_scored_blocks_size(put, clusters, cell):
+    X, y = clusters(300)
+    X = np.c_[X, np.ones((300, 60))]
+    mixture = GMMClassifier.textbook().fit(X, y)._model.density.mixture
+    X[0, 0] = cell
+    table = on_device.DeviceTable.of(put(X), lambda table: "", SMALL.device_entries)
+    assert (mixture.means.shape[1], table.joints(mixture).row_entries) == (4, 64)
+
+
 @pytest.mark.parametrize("gap", [1e1, 1e4, 4e4, 1e9])
 @pytest.mark.parametrize("kind", ["full", "tied", "diag"])
 def test_clusters_keep_their_digits_however_far_apart(put, clusters, kind, gap):
