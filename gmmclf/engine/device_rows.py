@@ -9,8 +9,9 @@ import numpy as np
 
 from gmmclf.engine.devices import on_host
 from gmmclf.engine.mixture import Mixture
+from gmmclf.engine.predictive import joint_scores
 from gmmclf.engine.products import STRIP_ROWS, Expansion, Total
-from gmmclf.scoring.arrays import Array, namespace
+from gmmclf.scoring.arrays import Array
 from gmmclf.scoring.rows import Rows
 
 
@@ -22,9 +23,7 @@ class Joints(NamedTuple):
 
     def scores(self, rows: Rows) -> Array:
         """Return the (2, n) log-densities of the mixture and of its best part."""
-        xp, joints = namespace(rows.numbers), self.formula(rows)
-        joints -= (best := xp.max(joints, axis=0))
-        return xp.stack([best + xp.log(xp.sum(xp.exp(joints), axis=0)), best])
+        return joint_scores(self.formula(rows))[1]
 
 
 @dataclass(frozen=True, eq=False)

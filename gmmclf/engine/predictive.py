@@ -7,6 +7,7 @@ import numpy as np
 
 from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import log_densities
+from gmmclf.scoring.arrays import Array, namespace, normalised
 from gmmclf.scoring.components import Components
 from gmmclf.scoring.rows import Rows
 
@@ -37,3 +38,10 @@ def log_joints(mixture: Predictive, rows: Rows) -> np.ndarray:
     """Return (K, n) log p(row, component)."""
     log_weights = np.log(mixture.weights)[:, None]
     return mixture.log_densities(rows, np.arange(len(mixture.weights) + 1)) + log_weights
+
+
+def joint_scores(joints: Array) -> tuple[Array, Array]:
+    """Return (K, n) responsibilities; and (2, n) log-densities of the mixture and its best part."""
+    xp = namespace(joints)
+    shares, best = normalised(joints), xp.max(joints, axis=0)
+    return shares, xp.stack([best - xp.log(xp.max(shares, axis=0)), best])

@@ -65,10 +65,11 @@ def summarize(
     """
     centres = _centres(mixture)
     stats = _summarize_about(centres, by_label, mixture, log_priors)
+    if centres is mixture.means:
+        return stats
     # One step can make a component far narrower than it was.
     variances = diagonals(stats.scatter) / np.maximum(stats.mass, 1e-300)[:, None]
-    roots = Diagonal(variances + floor).precision_cholesky
-    if centres is mixture.means or _keeps_digits(stats.means - centres, roots):
+    if _keeps_digits(stats.means - centres, Diagonal(variances + floor).precision_cholesky):
         return stats
     return _summarize_about(mixture.means, by_label, mixture, log_priors)
 

@@ -13,7 +13,7 @@ from gmmclf.engine.generating import draw_rows
 from gmmclf.engine.maximize import over_column
 from gmmclf.engine.mixture import Mixture, information_criteria
 from gmmclf.engine.passes import log_densities, peak_log_densities
-from gmmclf.engine.predictive import GaussianPredictive, log_density, log_joints
+from gmmclf.engine.predictive import GaussianPredictive, joint_scores, log_density, log_joints
 from gmmclf.model.density import Density
 from gmmclf.model.profiles import Profiles
 from gmmclf.model.set_aside import SetAside
@@ -119,10 +119,8 @@ def shares_and_scores(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndar
 
 
 def row_scores(mixture: Mixture, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Return (K, n) responsibilities; and (2, n) log-densities of the mixture and its best part."""
-    joints = log_joints(GaussianPredictive.of(mixture, mixture.tail_df), rows)
-    shares, best = normalised(joints), joints.max(axis=0)
-    return shares, np.stack([best - np.log(shares.max(axis=0)), best])
+    """Return the rows' `joint_scores`, by the kernels."""
+    return joint_scores(log_joints(GaussianPredictive.of(mixture, mixture.tail_df), rows))
 
 
 def criteria(scores: np.ndarray, parameters: int, n: float) -> dict[str, float]:

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmmclf.encoding.schema import Schema
-from gmmclf.engine.mixture import Mixture
 from gmmclf.engine.passes import log_densities, peak_log_densities
+from gmmclf.engine.predictive import GaussianPredictive, log_density
 from gmmclf.model.coalitions import Coalitions
 from gmmclf.model.density import Density
 from gmmclf.scoring.checks import POSITIVE, require, require_numbers
@@ -143,7 +143,9 @@ def _deviances(density: Density, rows: Rows, level_columns: np.ndarray) -> np.nd
     return 2 * np.maximum(np.where(np.isfinite(peak), peak, 0) - actual, 0)
 
 
-def _shared_deviances(mixture: Mixture, schema: Schema, rows: Rows, threads: int) -> np.ndarray:
+def _shared_deviances(
+    mixture: GaussianPredictive, schema: Schema, rows: Rows, threads: int
+) -> np.ndarray:
     """Return the (n, columns) Shapley values of rows' deviances under one class's mixture.
 
     Shapley values add, and a row's peak depends only on its blanks. So the peaks' shares are found
@@ -152,7 +154,7 @@ def _shared_deviances(mixture: Mixture, schema: Schema, rows: Rows, threads: int
     starts, (firsts, patterns) = np.array([0, len(mixture.weights)]), rows.patterns
 
     def actual(copies: Rows, at: np.ndarray) -> np.ndarray:
-        return log_densities(mixture, copies, starts)[0, 0]
+        return log_density(mixture, copies)
 
     def peak(copies: Rows, at: np.ndarray) -> np.ndarray:
         return peak_log_densities(mixture, copies, starts, schema.level_columns)[0]

@@ -35,7 +35,7 @@ class Densities(NamedTuple):
 
 
 class Strip(NamedTuple):
-    """Scratch space. Row d of `deviations` and `pulls` stays zero and pads short lists."""
+    """Scratch space. Row d of `deviations` stays zero and pads short lists."""
 
     values: np.ndarray  # (d, WIDTH), zero where missing
     present: np.ndarray  # (d, WIDTH)
@@ -46,7 +46,7 @@ class Strip(NamedTuple):
     known_levels: np.ndarray  # (WIDTH,) how many those are
     deviations: np.ndarray  # (d + 1, WIDTH)
     upright: np.ndarray  # (WIDTH, d) the deviations, row by row
-    pulls: np.ndarray  # (d + 1, WIDTH)
+    pulls: np.ndarray  # (d, WIDTH) a row for each listed cell
     factor: np.ndarray  # the lower triangle of a listed block's Cholesky factor, row after row
     factorised: np.ndarray  # (1,) the matrix that `factor` belongs to, or -1
     log_scale: np.ndarray  # (1, WIDTH) -log(det(that block)) / 2
@@ -69,7 +69,7 @@ def new_strip(d: int, level_columns: int, most_solved: int, components: int) -> 
         positions((WIDTH,)),
         zeros((d + 1, WIDTH)),
         zeros((WIDTH, d)),
-        zeros((d + 1, WIDTH)),
+        zeros((d, WIDTH)),
         zeros((most_solved * (most_solved + 1) // 2, WIDTH)),
         integers((1,)),
         zeros((1, WIDTH)),
